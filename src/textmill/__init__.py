@@ -1,0 +1,11 @@
+"""A labelled file goes in. A tuned, checked, served text classifier comes out."""
+
+from textmill.api import load, train
+from textmill.environment import disable_telemetry
+from textmill.errors import InputError, TextmillError
+
+__all__ = ["InputError", "TextmillError", "load", "train"]
+
+# The one effect of importing textmill. The libraries read these switches as they are imported,
+# and a Prefect or Dask worker enters through no function of ours that could set them earlier.
+disable_telemetry()

@@ -1,0 +1,24 @@
+"""The settings that say how a file is laid out, for when it cannot be told from the file."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ColumnKind = Literal["number", "category", "date", "time", "list"]
+
+
+class Settings(BaseModel):
+    """Frozen, and a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class ReadOptions(Settings):
+    """Each is a job key, and a flag (`--date-order`) of every command that reads a file."""
+
+    encoding: str = Field("utf-8", description="Text encoding of the file.")
+    delimiter: str | None = Field(None, description="Column separator; `tab` for a tab.")
+    header: int | None = Field(None, ge=0, description="Line of the header; 0 if there is none.")
+    sheet: str | None = Field(None, description="Sheet of a workbook.")
+    decimal: Literal[".", ","] | None = Field(None, description="Decimal mark in numbers.")
+    date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read 01/02/2024.")

@@ -1,0 +1,69 @@
+"""What textmill reads from, and sets in, the process environment."""
+
+import os
+import re
+from pathlib import Path
+
+from textmill.errors import InputError
+
+_NO_TELEMETRY = {
+    "GX_ANALYTICS_ENABLED": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+}
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_PASSWORD = re.compile(r"(://[^\s/:@]*:)(?!\$\{\w+\}@)\S*@")
+_QUERY = re.compile(r"(://[^\s?]{1,2000}\?)\S+")
+
+
+def disable_telemetry() -> None:
+    """Keep the libraries from reporting home, unless the user has decided otherwise."""
+    for variable, value in _NO_TELEMETRY.items():
+        os.environ.setdefault(variable, value)
+
+
+def home() -> Path:
+    """The folder of the embedded store."""
+    return Path(os.environ.get("TEXTMILL_HOME") or "mlruns").expanduser().resolve()
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def expand_variables(setting: str) -> str:
+    """Fill in each `${NAME}`. Call this at the moment of use: the result may hold a secret."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"The job needs the environment variable {match[1]}, which is unset.")
+        return os.environ[match[1]]
+
+    return _VARIABLE.sub(value, setting)
+
+
+def without_secrets(message: str) -> str:
+    """Mask the password and the query string of every URL in a message."""
+    return _QUERY.sub(r"\1***", _PASSWORD.sub(r"\1***@", message))
+
+
+def find_resource(name: str) -> Path:
+    """A word list or a vector file: as named, or else inside `TEXTMILL_RESOURCES`."""
+    path = Path(name).expanduser()
+    folder = os.environ.get("TEXTMILL_RESOURCES")
+    if path.is_file():
+        return path
+    if folder and (Path(folder) / path).is_file():
+        return Path(folder) / path
+    raise InputError(
+        f"The file {name} was not found. Put it beside the job file, or in the folder that "
+        f"TEXTMILL_RESOURCES names (now {folder or 'unset'})."
+    )

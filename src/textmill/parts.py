@@ -1,0 +1,110 @@
+"""The saved format: a tree of dataclasses, written as JSON and arrays and never as a pickle."""
+
+import dataclasses
+import importlib
+import json
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from textmill.errors import TextmillError
+
+FORMAT_VERSION = 1
+_MANIFEST = "manifest.json"
+_KINDS: dict[str, type["Part"]] = {}
+# Importing these registers every kind, so they keep heavy libraries out of their module level.
+_PACKAGES = ("textmill.text", "textmill.features", "textmill.models", "textmill.neural")
+
+
+class Part:
+    """A dataclass that can be saved: `class Linear(Part, kind="linear")`.
+
+    Its fields hold JSON values, tuples, numeric arrays, bytes and other parts. The kind and the
+    field names are the stored format: renaming one needs a migration, adding one needs a default.
+    """
+
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            cls.kind = kind
+            _KINDS[kind] = cls
+
+
+P = TypeVar("P", bound=Part)
+
+
+def save(part: Part, folder: Path) -> None:
+    """Write `part` into a new folder."""
+    folder.mkdir(parents=True)
+    manifest = {"format_version": FORMAT_VERSION, "root": _encode(part, folder, {})}
+    (folder / _MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+
+
+def load(expected: type[P], folder: Path) -> P:
+    """Read back what `save` wrote."""
+    for package in _PACKAGES:
+        importlib.import_module(package)
+    try:
+        manifest = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise TextmillError(
+                f"{folder} has format {manifest['format_version']}, and this textmill reads up "
+                f"to format {FORMAT_VERSION}. Upgrade textmill."
+            )
+        part = _decode(manifest["root"], folder, {})
+    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
+        raise TextmillError(f"The saved model in {folder} cannot be read: {error!r}") from error
+    if not isinstance(part, expected):
+        raise TextmillError(f"{folder} does not hold a {expected.kind}.")
+    return part
+
+
+def _encode(value: Any, folder: Path, files: dict[int, str]) -> Any:
+    match value:
+        case Part() if dataclasses.is_dataclass(value):
+            fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+            return {"part": value.kind, "fields": _encode(fields, folder, files)["dict"]}
+        case dict():
+            return {"dict": {key: _encode(item, folder, files) for key, item in value.items()}}
+        case tuple():
+            return {"tuple": [_encode(item, folder, files) for item in value]}
+        case list():
+            return [_encode(item, folder, files) for item in value]
+        case np.ndarray() | bytes():
+            if id(value) not in files:  # members of a blend share their encoder's weights
+                files[id(value)] = _write_file(value, folder / str(len(files)))
+            return {"file": files[id(value)]}
+        case np.generic():
+            return value.item()
+    return value
+
+
+def _write_file(value: Any, stem: Path) -> str:
+    if isinstance(value, bytes):
+        path = stem.with_suffix(".bin")
+        path.write_bytes(value)
+    else:
+        path = stem.with_suffix(".npy")
+        np.save(path, value, allow_pickle=False)
+    return path.name
+
+
+def _decode(value: Any, folder: Path, files: dict[str, Any]) -> Any:
+    match value:
+        case {"part": kind, "fields": fields}:
+            return _KINDS[kind](**_decode({"dict": fields}, folder, files))
+        case {"dict": items}:
+            return {key: _decode(item, folder, files) for key, item in items.items()}
+        case {"tuple": items}:
+            return tuple(_decode(items, folder, files))
+        case {"file": name}:
+            if name not in files:
+                path = folder / Path(name).name
+                is_array = path.suffix == ".npy"
+                files[name] = np.load(path, allow_pickle=False) if is_array else path.read_bytes()
+            return files[name]
+        case list():
+            return [_decode(item, folder, files) for item in value]
+    return value
