@@ -1,0 +1,57 @@
+"""Reads NLTK's data files, fetching a package the first time that it is needed."""
+
+import queue
+import threading
+from typing import Any
+
+from textmill.errors import InputError
+
+_DOWNLOAD_SECONDS = 120
+
+
+def read_nltk_file(package: str, name: str) -> bytes:
+    """The file `name` in a package such as `corpora/stopwords`."""
+    folder = _find(package) or _fetch(package)
+    try:
+        with folder.join(name).open() as file:
+            return bytes(file.read())
+    except (OSError, ValueError) as error:
+        raise InputError(f"NLTK's {package} data, in {folder}, has no {name!r}.") from error
+
+
+def _find(package: str) -> Any:
+    import nltk
+
+    try:
+        return nltk.data.find(f"{package}/")  # with the slash, it looks inside zip files too
+    except LookupError:
+        return None
+
+
+def _fetch(package: str) -> Any:
+    name = package.rpartition("/")[2]
+    outcome: queue.SimpleQueue[str] = queue.SimpleQueue()
+    # The downloader has no overall time limit, and a daemon thread can be left behind.
+    threading.Thread(target=lambda: outcome.put(_download(name)), daemon=True).start()
+    try:
+        fault = outcome.get(timeout=_DOWNLOAD_SECONDS)
+    except queue.Empty:
+        fault = f"no answer in {_DOWNLOAD_SECONDS} seconds"
+    if folder := _find(package):
+        return folder
+    raise InputError(
+        f"This job needs NLTK's {name} data, which could not be downloaded ({fault}). "
+        f"Run `python -m nltk.downloader -d FOLDER {name}` where there is a connection, "
+        "and set NLTK_DATA to that folder."
+    )
+
+
+def _download(name: str) -> str:
+    """What went wrong, if anything did."""
+    from nltk.downloader import Downloader, ErrorMessage
+
+    try:
+        messages = Downloader().incr_download(name)
+        return "; ".join(str(m.message) for m in messages if isinstance(m, ErrorMessage))
+    except Exception as error:  # a proxy's page in place of the index, a folder we cannot write
+        return str(error)
