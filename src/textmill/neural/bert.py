@@ -1,0 +1,166 @@
+"""BERT and RoBERTa in Keras: loaded from Hugging Face's safetensors, and written out as ONNX."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from textmill.arrays import Array, Floats
+from textmill.errors import InputError
+from textmill.neural.checkpoint import Checkpoint
+from textmill.neural.graph import RUNTIME_DOMAIN, Graph
+from textmill.neural.quantise import quantise
+from textmill.neural.runtime import Network
+
+_MODEL_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
+_MASKED = -1e4
+
+Weights = dict[str, Floats]
+
+
+class Bert(keras.layers.Layer):  # type: ignore[misc]
+    """A transformer encoder whose token and position tables stay frozen, outside Keras.
+
+    They are most of the weights, so the optimiser would otherwise spend most of its time on them.
+    """
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        config = _supported_config(checkpoint)
+        try:
+            weights = _read_weights(checkpoint)
+            self.token_table = weights["embeddings.word_embeddings.weight"]
+            first = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
+            positions = weights["embeddings.position_embeddings.weight"][first:]
+            self.position_table = positions + weights["embeddings.token_type_embeddings.weight"][0]
+            self.norm = _norm(weights, "embeddings", config)
+            self.blocks = [
+                _Block(weights, f"encoder.layer.{index}", config)
+                for index in range(config["num_hidden_layers"])
+            ]
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise InputError(
+                f"The weights of {checkpoint.name} cannot be read ({error!r}). "
+                "Name another model as `encoder`."
+            ) from error
+        self.built = True
+
+    def embed(self, ids: Array, positions: Array) -> Floats:
+        embedded: Floats = self.token_table[ids] + self.position_table[positions]
+        return embedded
+
+    def call(self, embedded: Any, segments: Any) -> Any:
+        """Each token's final state. It attends to the tokens of its row that share its segment."""
+        apart = ops.not_equal(segments[:, None, :, None], segments[:, None, None, :])
+        mask = ops.cast(apart, self.compute_dtype) * _MASKED
+        states = self.norm(embedded)
+        for block in self.blocks:
+            states = block(states, mask)
+        return states
+
+    def export(self) -> Network:
+        """The same function, for rows of one segment, in ONNX Runtime's fused operators."""
+        graph = Graph("bert")
+        length = graph.add("Shape", "input_ids", start=1)
+        positions = graph.add("Slice", self.position_table, np.zeros(1, np.int64), length)
+        embedded = graph.add("Add", graph.add("Gather", self.token_table, "input_ids"), positions)
+        states = _export_norm(graph, self.norm, embedded)
+        for block in self.blocks:
+            states = block.export(graph, states)
+        return quantise(graph.model(states))
+
+
+class _Block(keras.layers.Layer):  # type: ignore[misc]
+    def __init__(self, weights: Weights, name: str, config: dict[str, Any]) -> None:
+        super().__init__()
+        self.heads = config["num_attention_heads"]
+        self.projections = [
+            _dense(weights, f"{name}.attention.self.{role}") for role in ("query", "key", "value")
+        ]
+        self.merge = _dense(weights, f"{name}.attention.output.dense")
+        self.attention_norm = _norm(weights, f"{name}.attention.output", config)
+        self.widen = _dense(weights, f"{name}.intermediate.dense")
+        self.narrow = _dense(weights, f"{name}.output.dense")
+        self.output_norm = _norm(weights, f"{name}.output", config)
+        self.built = True
+
+    def call(self, states: Any, attention_mask: Any) -> Any:
+        rows, tokens, width = states.shape
+        query, key, value = (
+            ops.transpose(
+                ops.reshape(project(states), (rows, tokens, self.heads, -1)), (0, 2, 1, 3)
+            )
+            for project in self.projections
+        )
+        affinity = ops.matmul(query * (width // self.heads) ** -0.5, ops.swapaxes(key, 2, 3))
+        attended = ops.matmul(ops.softmax(affinity + attention_mask), value)
+        attended = ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (rows, tokens, width))
+        states = self.attention_norm(states + self.merge(attended))
+        hidden = ops.gelu(self.widen(states), approximate=False)
+        return self.output_norm(states + self.narrow(hidden))
+
+    def export(self, graph: Graph, states: str) -> str:
+        projected = [export_dense(graph, layer, states) for layer in self.projections]
+        attended = graph.add(
+            "MultiHeadAttention", *projected, num_heads=self.heads, domain=RUNTIME_DOMAIN
+        )
+        merged = graph.add("Add", states, export_dense(graph, self.merge, attended))
+        states = _export_norm(graph, self.attention_norm, merged)
+        hidden = graph.add("Gelu", export_dense(graph, self.widen, states), domain=RUNTIME_DOMAIN)
+        output = graph.add("Add", states, export_dense(graph, self.narrow, hidden))
+        return _export_norm(graph, self.output_norm, output)
+
+
+def convert(checkpoint: Checkpoint) -> Network:
+    """A model that has no ONNX file, as one."""
+    return Bert(checkpoint).export()
+
+
+def _supported_config(checkpoint: Checkpoint) -> dict[str, Any]:
+    config = checkpoint.config()
+    model_type, activation = config.get("model_type"), config.get("hidden_act")
+    absolute = config.get("position_embedding_type", "absolute") == "absolute"
+    if model_type not in _MODEL_TYPES or activation != "gelu" or not absolute:
+        raise InputError(
+            f"To be converted or fine-tuned, a model must be a plain {', '.join(_MODEL_TYPES)}; "
+            f"{checkpoint.name} is a {model_type!r}. Name another as `encoder`."
+        )
+    return config
+
+
+def _read_weights(checkpoint: Checkpoint) -> Weights:
+    """By their modern names, whichever task's head the model was saved with."""
+    assert checkpoint.weights
+    weights = {}
+    for name, values in load_file(checkpoint.weights).items():
+        modern = name.removeprefix("bert.").removeprefix("roberta.")
+        modern = modern.replace(".gamma", ".weight").replace(".beta", ".bias")
+        weights[modern] = values.astype(np.float32, copy=False)
+    return weights
+
+
+def _dense(weights: Weights, name: str) -> Any:
+    kernel = weights[f"{name}.weight"].T
+    layer = keras.layers.Dense(kernel.shape[1], kernel_initializer="zeros")
+    layer.build(kernel.shape[:1])
+    layer.set_weights([kernel, weights[f"{name}.bias"]])
+    return layer
+
+
+def _norm(weights: Weights, name: str, config: dict[str, Any]) -> Any:
+    layer = keras.layers.LayerNormalization(epsilon=config["layer_norm_eps"])
+    layer.build((None, None, config["hidden_size"]))
+    layer.set_weights([weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"]])
+    return layer
+
+
+def export_dense(graph: Graph, layer: Any, states: str) -> str:
+    kernel, bias = layer.get_weights()
+    return graph.add("Add", graph.add("MatMul", states, kernel), bias)
+
+
+def _export_norm(graph: Graph, layer: Any, states: str) -> str:
+    return graph.add("LayerNormalization", states, *layer.get_weights(), epsilon=layer.epsilon)

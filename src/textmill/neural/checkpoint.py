@@ -1,0 +1,123 @@
+"""A pretrained model's files, in Hugging Face's layout: fetched by name, or in a user's folder."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+from textmill.errors import InputError, UnavailableError
+from textmill.neural.encoder import POOLINGS
+
+SAFETENSORS = "model.safetensors"
+ONNX = ("onnx/model.onnx", "model.onnx")
+_CONFIG, _TOKENIZER, _POOLING = "config.json", "tokenizer.json", "1_Pooling/config.json"
+_POOLING_FLAGS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"}
+_HUB_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    revision: str  # the hub's commit, or a digest of a folder's files
+    folder: Path
+    weights: Path | None  # None if it has none in a format that was asked for
+
+    def config(self) -> dict[str, Any]:
+        return self._json(_CONFIG)
+
+    def tokenizer(self) -> bytes:
+        """The tokenizer's JSON, without the indentation that is half of its size."""
+        compact = json.dumps(self._json(_TOKENIZER), ensure_ascii=False, separators=(",", ":"))
+        return compact.encode()
+
+    def pooling(self) -> str:
+        """As Sentence Transformers would pool: by the model's settings, or else by the mean."""
+        if not (self.folder / _POOLING).is_file():
+            return "mean"
+        settings = self._json(_POOLING)
+        flagged = (
+            mode for flag, mode in _POOLING_FLAGS.items() if settings.get(f"pooling_mode_{flag}")
+        )
+        pooling = str(settings.get("pooling_mode") or next(flagged, None))
+        if pooling not in POOLINGS:
+            raise InputError(
+                f"An encoder must pool its tokens by {', '.join(POOLINGS)}, and {self.name} does "
+                "not. Name another as `encoder`."
+            )
+        return pooling
+
+    def _json(self, file: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / file).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"An encoder needs a readable {file}, and {self.name} has none. "
+                "Name another as `encoder`."
+            ) from error
+
+
+def find_checkpoint(name: str, formats: tuple[str, ...]) -> Checkpoint:
+    """A folder or a hub model, with its weights in the first of these files that it has."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        folder = _download(name, formats)
+        return Checkpoint(name, folder.name, folder, _first_file(folder, formats))
+    weights = _first_file(folder, formats)
+    digest = hashlib.sha256()
+    for path in (folder / _CONFIG, folder / _TOKENIZER, folder / _POOLING, weights):
+        if path and path.is_file():
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return Checkpoint(name, digest.hexdigest()[:40], folder, weights)
+
+
+def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:
+    return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def _download(name: str, formats: tuple[str, ...]) -> Path:
+    """The snapshot of the model's newest commit or, with the hub out of reach, an earlier one."""
+    import huggingface_hub as hub
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    unknown = InputError(
+        f"The encoder {name!r} is neither a folder nor a model that Hugging Face will serve. "
+        "Check `encoder`; a private model needs HF_TOKEN."
+    )
+    hub.logging.set_verbosity_error()
+    try:
+        # This question has a time limit of ours; a download waits as long as HF_HUB_* allow.
+        model = hub.model_info(name, timeout=_HUB_SECONDS)
+        listed = {file.rfilename for file in model.siblings or ()}
+        weights = [file for file in formats if file in listed][:1]
+        if _CONFIG not in listed:
+            raise unknown
+        with hub.utils.disable_progress_bars():
+            paths = {
+                file: hub.hf_hub_download(name, file, revision=model.sha)
+                for file in (_CONFIG, _TOKENIZER, _POOLING, *weights)
+                if file in listed
+            }
+        return Path(paths[_CONFIG]).parent
+    except HFValidationError as error:
+        raise unknown from error
+    except (OSError, hub.utils.httpx.HTTPError) as error:
+        if earlier := _newest_snapshot(name, formats):
+            return earlier
+        refusals = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+        if isinstance(error, HfHubHTTPError) and error.response.status_code in refusals:
+            raise unknown from error
+        raise UnavailableError(
+            f"The encoder {name} is not on this machine, and Hugging Face cannot be reached "
+            f"({type(error).__name__})."
+        ) from error
+
+
+def _newest_snapshot(name: str, formats: tuple[str, ...]) -> Path | None:
+    from huggingface_hub import constants
+
+    snapshots = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")
+    whole = [folder for folder in snapshots.glob("*") if _first_file(folder, formats)]
+    return max(whole, key=lambda folder: folder.stat().st_mtime, default=None)

@@ -1,0 +1,58 @@
+"""The feature block that gives each text a pretrained model's sentence vector."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from textmill.arrays import Floats, Matrix
+from textmill.data.batch import Batch
+from textmill.features.base import Block
+from textmill.neural.runtime import Network
+from textmill.neural.windows import token_windows
+
+# From windows x tokens x width to windows x width.
+POOLINGS: dict[str, Callable[[Floats], Floats]] = {
+    "mean": lambda states: states.mean(axis=1),
+    "cls": lambda states: states[:, 0].copy(),
+    "max": lambda states: states.max(axis=1),
+}
+_TEXTS_AT_ONCE = 4096  # bounds the memory that token ids take
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder(Block, kind="encoder"):
+    """A frozen transformer, with all that it needs to run offline. See `hub.open_encoder`."""
+
+    reads_raw_text: ClassVar[bool] = True
+
+    name: str
+    revision: str
+    network: Network = field(repr=False)
+    tokenizer: bytes = field(repr=False)
+    pooling: str
+
+    @property
+    def extraction(self) -> Hashable:
+        return self.kind, self.name, self.revision
+
+    def extract(self, batch: Batch) -> Floats:
+        if not batch.texts:
+            return self._vectors([""])[:0]
+        starts = range(0, len(batch), _TEXTS_AT_ONCE)
+        return np.concatenate(
+            [self._vectors(batch.texts[start : start + _TEXTS_AT_ONCE]) for start in starts]
+        )
+
+    def encode(self, extracted: Floats) -> Matrix:
+        return extracted
+
+    def _vectors(self, texts: list[str]) -> Floats:
+        """The mean of each text's windows, at unit length."""
+        windows = token_windows(self.tokenizer, texts)
+        pooled = self.network.run([ids for text in windows for ids in text], POOLINGS[self.pooling])
+        firsts = np.cumsum([0] + [len(text) for text in windows[:-1]])
+        sums = np.add.reduceat(pooled, firsts)
+        vectors: Floats = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        return vectors

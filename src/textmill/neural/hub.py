@@ -1,0 +1,95 @@
+"""Chooses pretrained encoders, and makes each ready to run, once."""
+
+import hashlib
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from textmill import parts
+from textmill.data.batch import Batch
+from textmill.errors import InputError, require_extra
+from textmill.neural.checkpoint import ONNX, SAFETENSORS, Checkpoint, find_checkpoint
+from textmill.neural.child import call_in_child
+from textmill.neural.encoder import Encoder
+from textmill.neural.language import is_english
+from textmill.neural.runtime import Network
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_ONNX_COPIES = {ENGLISH: "Xenova/all-MiniLM-L6-v2"}  # for mirrors that lack the publisher's file
+_RECIPE = 1  # raise it when the same files would make a different Encoder
+
+
+def default_encoder(texts: list[str]) -> str:
+    """The name of the frozen encoder that suits these texts' language."""
+    return ENGLISH if is_english(texts) else MULTILINGUAL
+
+
+def open_encoder(name: str) -> Encoder:
+    """A Hugging Face model, or a folder laid out like one, as a feature block.
+
+    A model stays at the revision that was first fetched, so its vectors do not change between
+    runs and opening it again needs no network. A folder is read again when its files change.
+    """
+    formats = (*ONNX, SAFETENSORS)
+    local = find_checkpoint(name, formats) if Path(name).expanduser().is_dir() else None
+    key = hashlib.sha256(f"{_RECIPE} {local.revision if local else name}".encode())
+    folder = _cache_folder() / "encoders" / key.hexdigest()[:16]
+    if not folder.is_dir():
+        _save_atomically(_prepare(local or _fetch(name, formats)), folder)
+    return replace(parts.load(Encoder, folder), name=name)
+
+
+def _fetch(name: str, formats: tuple[str, ...]) -> Checkpoint:
+    if name not in _ONNX_COPIES:
+        return find_checkpoint(name, formats)
+    checkpoint = find_checkpoint(name, ONNX)
+    weights = checkpoint.weights or find_checkpoint(_ONNX_COPIES[name], ONNX).weights
+    return replace(checkpoint, weights=weights)
+
+
+def _prepare(checkpoint: Checkpoint) -> Encoder:
+    name, tokenizer, pooling = checkpoint.name, checkpoint.tokenizer(), checkpoint.pooling()
+    if checkpoint.weights is None:
+        raise InputError(
+            f"An encoder needs {ONNX[0]} or {SAFETENSORS}, and {name} has neither. "
+            "Name another as `encoder`."
+        )
+    network: Network | None = None
+    if checkpoint.weights.suffix != ".onnx":
+        require_extra("deep", "tensorflow", f"Converting {name} to ONNX")
+        network = call_in_child("textmill.neural.bert:convert", checkpoint)
+    try:
+        network = network or _read_onnx(checkpoint.weights)
+        encoder = Encoder(name, checkpoint.revision, network, tokenizer, pooling)
+        encoder.transform(Batch(["A first text."]))
+    except Exception as error:  # ONNX Runtime and the tokenizer have no narrower base class
+        raise InputError(
+            f"{name} does not run as a sentence encoder ({error}). Name another as `encoder`."
+        ) from error
+    return encoder
+
+
+def _read_onnx(path: Path) -> Network:
+    import onnx
+
+    from textmill.neural.quantise import quantise
+
+    return quantise(onnx.load(path))
+
+
+def _cache_folder() -> Path:
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return Path(os.environ.get("TEXTMILL_CACHE") or user_cache / "textmill").expanduser()
+
+
+def _save_atomically(encoder: Encoder, folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        parts.save(encoder, Path(scratch, "encoder"))
+        try:
+            Path(scratch, "encoder").rename(folder)
+        except OSError:
+            if not folder.is_dir():  # otherwise another process has just saved the same
+                raise

@@ -1,0 +1,54 @@
+"""Cuts texts into the short runs of tokens that a network reads."""
+
+import math
+import unicodedata
+from functools import lru_cache
+from typing import Any, TypeVar
+
+WINDOW_TOKENS = 128  # sentence encoders were trained on no more, and attention is quadratic
+MAX_WINDOWS = 8
+_EXCERPT_CHARACTERS = 500  # about one window of English
+
+Run = TypeVar("Run", str, list[int])
+
+
+def token_windows(tokenizer: bytes, texts: list[str]) -> list[list[list[int]]]:
+    """For each text, one or more windows of token ids, each between the start and end tokens."""
+    compiled = _compile(tokenizer)
+    start, end = compiled.encode("").ids
+    encodings = compiled.encode_batch(
+        [excerpts(text) for text in texts],
+        add_special_tokens=False,
+        encode_special_tokens=True,  # a "[SEP]" that someone typed is only text
+    )
+    return [
+        [[start, *window, end] for window in spread(encoding.ids, WINDOW_TOKENS - 2)]
+        for encoding in encodings
+    ]
+
+
+def excerpts(text: str) -> str:
+    """A short text whole; of a long one, passages from its first line to its last."""
+    text = unicodedata.normalize("NFC", text)
+    if len(text) > MAX_WINDOWS * _EXCERPT_CHARACTERS:
+        text = " ".join(spread(text, _EXCERPT_CHARACTERS))
+    return text.encode(errors="replace").decode()  # the tokenizer refuses lone surrogates
+
+
+def spread(run: Run, longest: int) -> list[Run]:
+    """Equal windows that cover `run`, or `MAX_WINDOWS` of them, evenly spaced from end to end."""
+    if len(run) <= longest:
+        return [run]
+    count = min(math.ceil(len(run) / longest), MAX_WINDOWS)
+    size = min(math.ceil(len(run) / count), longest)
+    starts = (index * (len(run) - size) // (count - 1) for index in range(count))
+    return [run[start : start + size] for start in starts]
+
+
+@lru_cache(maxsize=2)  # a frozen and a fine-tuned model share one, and it can take a second
+def _compile(tokenizer: bytes) -> Any:
+    from tokenizers import Tokenizer
+
+    editable = Tokenizer.from_str(tokenizer.decode())
+    editable.padding = editable.truncation = None
+    return editable.compile()
