@@ -1,0 +1,212 @@
+"""Writing tables, a chunk at a time, in the format that a file's suffix names."""
+
+import csv
+import gzip
+import io
+import re
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, cast
+
+import orjson
+import pandas as pd
+
+from textmill.data.cells import as_json, as_text
+from textmill.errors import InputError, TextmillError
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_SIGNED_NUMBER = re.compile(r"[-+]\d+([.,]\d+)?([eE][-+]?\d+)?")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_SHEET_ROWS = 1_048_575  # under the header
+_SHEET_CELL_CHARACTERS = 32_767
+
+Chunks = Iterable[pd.DataFrame]
+
+
+def write_chunks(chunks: Chunks, path: Path) -> int:
+    """Write a table and count its rows. The file appears whole or not at all."""
+    name = path.name.lower()
+    write = _WRITERS.get(Path(name.removesuffix(".gz")).suffix)
+    if write is None:
+        raise InputError(
+            f"The name of the output, {path}, must end in one of {', '.join(_WRITERS)}, "
+            "with or without .gz."
+        )
+    if path.is_dir():
+        raise InputError(f"The output {path} is a folder.")
+    draft = path.with_name(f".textmill-{secrets.token_hex(8)}.part")
+    try:
+        stream: IO[bytes] = draft.open("xb")
+    except OSError as error:
+        raise InputError(f"The output {path} cannot be written: {error.strerror}.") from None
+    try:
+        with stream, ExitStack() as stack:
+            if name.endswith(".gz"):
+                packed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
+                stream = cast(IO[bytes], stack.enter_context(packed))
+            rows = write(chunks, stream)
+        draft.replace(path)
+    except OSError as error:
+        raise TextmillError(f"The output {path} was not written: {error}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return rows
+
+
+def write_csv(chunks: Chunks, stream: IO[str], delimiter: str = ",") -> int:
+    """Write CSV to an open text stream, and count its rows."""
+    # A lone \r is quoted only if it is part of the line ending, so that is cut to \n afterwards.
+    writer = csv.writer(_NewlineEnded(stream), delimiter=delimiter, lineterminator="\r\n")
+    count = 0
+    for position, chunk in enumerate(_alike(chunks)):
+        if position == 0:
+            writer.writerow(map(_inert, chunk.columns))
+        writer.writerows(map(_inert, row) for row in _rows(chunk))
+        count += len(chunk)
+    return count
+
+
+class _NewlineEnded:
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def write(self, row: str) -> None:
+        self._stream.write(f"{row[:-2]}\n")
+
+
+def _inert(value: object) -> str:
+    """A cell that a spreadsheet will show, and not run."""
+    text = as_text(value)
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+
+
+def _rows(chunk: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
+    return zip(*(cells.tolist() for _, cells in chunk.items()), strict=True)
+
+
+def _alike(chunks: Chunks) -> Iterator[pd.DataFrame]:
+    """Chunks with the first one's columns, for the formats that name them once."""
+    columns = None
+    for chunk in chunks:
+        columns = chunk.columns if columns is None else columns
+        if late := [name for name in chunk.columns if name not in columns]:
+            raise InputError(
+                f"The columns {late} first appear after the header was written. "
+                "Write a .jsonl file, whose rows may differ."
+            )
+        yield chunk if chunk.columns.equals(columns) else chunk.reindex(columns=columns)
+
+
+def _write_delimited(chunks: Chunks, stream: IO[bytes], delimiter: str) -> int:
+    with io.TextIOWrapper(stream, "utf-8", newline="") as text:
+        return write_csv(chunks, text, delimiter)
+
+
+def _json_rows(chunks: Chunks) -> Iterator[bytes]:
+    for chunk in chunks:
+        names = list(chunk.columns)
+        for row in _rows(chunk):
+            record = dict(zip(names, row, strict=True))
+            yield orjson.dumps(record, default=as_json, option=orjson.OPT_NON_STR_KEYS)
+
+
+def _write_json_lines(chunks: Chunks, stream: IO[bytes]) -> int:
+    count = 0
+    for row in _json_rows(chunks):
+        stream.write(row + b"\n")
+        count += 1
+    return count
+
+
+def _write_json_array(chunks: Chunks, stream: IO[bytes]) -> int:
+    count = 0
+    stream.write(b"[")
+    for row in _json_rows(chunks):
+        stream.write((b",\n" if count else b"\n") + row)
+        count += 1
+    stream.write(b"\n]\n")
+    return count
+
+
+def _write_parquet(chunks: Chunks, stream: IO[bytes]) -> int:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    def settled_type(found: pa.DataType) -> pa.DataType:
+        """The first chunk may hold only gaps or empty lists. Text is what will follow."""
+        if pa.types.is_list(found):
+            return pa.list_(settled_type(found.value_type))
+        return pa.string() if pa.types.is_null(found) else found
+
+    count = 0
+    with ExitStack() as stack:
+        writer = None
+        for chunk in _alike(chunks):
+            # Objects become JSON text: their keys may differ from row to row.
+            columns = {
+                str(name): cells.map(_flat) if cells.dtype == object else cells
+                for name, cells in chunk.items()
+            }
+            table = pa.table(columns)
+            if writer is None:
+                schema = pa.schema([(each.name, settled_type(each.type)) for each in table.schema])
+                writer = stack.enter_context(parquet.ParquetWriter(stream, schema))
+            writer.write_table(table.cast(writer.schema))
+            count += len(chunk)
+        if writer is None:
+            parquet.write_table(pa.table({}), stream)
+    return count
+
+
+def _flat(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [as_text(item) for item in value]
+    return as_text(value) if isinstance(value, dict) else value
+
+
+def _write_workbook(chunks: Chunks, stream: IO[bytes]) -> int:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    def cell(value: object) -> object:
+        text = as_text(value)
+        if text and isinstance(value, int | float) and "inf" not in text:
+            return value
+        text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+        if len(text) > _SHEET_CELL_CHARACTERS:
+            raise _too_big_for_a_sheet(f"{_SHEET_CELL_CHARACTERS:,} characters in a cell")
+        written = WriteOnlyCell(sheet, text)
+        written.data_type = "s"  # even if it starts with =
+        return written
+
+    book = Workbook(write_only=True)
+    count = 0
+    with closing(book.create_sheet("textmill")) as sheet:
+        for position, chunk in enumerate(_alike(chunks)):
+            if position == 0:
+                sheet.append([cell(name) for name in chunk.columns])
+            count += len(chunk)
+            if count > _SHEET_ROWS:
+                raise _too_big_for_a_sheet(f"{_SHEET_ROWS:,} rows")
+            for row in _rows(chunk):
+                sheet.append([cell(value) for value in row])
+    book.save(stream)
+    return count
+
+
+def _too_big_for_a_sheet(limit: str) -> InputError:
+    return InputError(f"A workbook holds at most {limit}. Write .csv, .jsonl or .parquet instead.")
+
+
+_WRITERS: dict[str, Callable[[Chunks, IO[bytes]], int]] = {
+    ".csv": partial(_write_delimited, delimiter=","),
+    ".tsv": partial(_write_delimited, delimiter="\t"),
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".json": _write_json_array,
+    ".parquet": _write_parquet,
+    ".xlsx": _write_workbook,
+}
