@@ -1,0 +1,1 @@
+"""Everything that touches MLflow. Its modules import MLflow only when they must."""

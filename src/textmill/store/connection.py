@@ -1,0 +1,204 @@
+"""Which store the environment names, and a quiet MLflow client on it that fails in seconds."""
+
+import importlib.util
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+from textmill.environment import home, without_secrets
+from textmill.errors import InputError, TextmillError, UnavailableError, require_extra
+from textmill.store import faults
+from textmill.store.embedded import Database
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
+    from sqlalchemy import Connection, Engine
+
+_SQL_SERVERS = ("postgresql", "mysql", "mssql")
+_CONNECT_SECONDS = 5
+_RETRY_PAUSES = (0.5, 1.0, 2.0)
+_MIGRATION_LOCK = 0x7465_7874  # any number that all of textmill's processes agree on
+# MLflow takes these from the environment only, and by default retries for four minutes.
+_REMOTE_DEFAULTS = {
+    "AWS_MAX_ATTEMPTS": "3",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+_in_store_call = ContextVar("in_store_call", default=False)
+_first_connection = threading.Lock()
+
+
+class Store:
+    """The embedded store, or the one that `MLFLOW_TRACKING_URI` names. Making one is free."""
+
+    def __init__(self) -> None:
+        self.home = home()
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+        self.is_http = self.uri.startswith(("http://", "https://"))
+        self.database: Database | None = None
+        self._client: MlflowClient | None = None
+        if not self.uri:
+            self.database = Database(self.home / "mlflow.db")
+        elif self.uri.startswith("sqlite:///"):
+            path = unquote(self.uri.removeprefix("sqlite:///").partition("?")[0])
+            self.database = Database(Path(path).resolve())
+        elif self.uri.startswith(_SQL_SERVERS):
+            self.uri = _with_driver(self.uri)
+        elif not self.is_http:
+            raise InputError(
+                "MLFLOW_TRACKING_URI must be an http(s) address or a database URL (sqlite:///, "
+                f"postgresql://), and is {without_secrets(self.uri)!r}. For a store in a folder, "
+                "unset it and set TEXTMILL_HOME."
+            )
+        if self.database:
+            self.uri = self.database.uri
+            self.database.relocate_if_writable()
+
+    def __str__(self) -> str:
+        return str(self.database.folder) if self.database else without_secrets(self.uri)
+
+    @property
+    def artifact_root(self) -> str | None:
+        """Where a new experiment keeps its files. A tracking server decides for itself."""
+        if self.database:
+            return (self.database.folder / "artifacts").as_uri()
+        if self.is_http:
+            return None
+        return os.environ.get("MLFLOW_DEFAULT_ARTIFACT_ROOT") or (self.home / "artifacts").as_uri()
+
+    def ui_address(self, port: int) -> str:
+        """The tracking server's address less its credentials, or else that of `textmill ui`."""
+        if not self.is_http:
+            return f"http://127.0.0.1:{port}"
+        server = urlsplit(self.uri)
+        return f"{server.scheme}://{server.netloc.rpartition('@')[2]}{server.path.rstrip('/')}"
+
+    def exists(self) -> bool:
+        return self.database is None or self.database.exists()
+
+    @contextmanager
+    def client(self) -> Iterator["MlflowClient"]:
+        """A client, creating the store if need be. What goes wrong comes out as our own errors."""
+        with self._calling(str(self)):
+            with _first_connection:
+                self._client = self._client or self._connect()
+            if self.database:
+                self.database.relocate()
+            elif not self.is_http:
+                self._reach_database().close()
+            yield self._client
+
+    @contextmanager
+    def files(self, uri: str) -> Iterator["ArtifactRepository"]:
+        """The artifacts at `uri`. The client caches them by run id, which a copied store shares."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        with self._calling(str(self) if local_path(uri) else f"{self} (files at {uri})"):
+            yield get_artifact_repository(uri, tracking_uri=self.uri, registry_uri=self.uri)
+
+    @contextmanager
+    def _calling(self, place: str) -> Iterator[None]:
+        if self.database is None:
+            for variable, value in _REMOTE_DEFAULTS.items():
+                os.environ.setdefault(variable, value)
+        _filter_library_logs()
+        token = _in_store_call.set(True)
+        try:
+            yield
+        except TextmillError:
+            raise
+        except Exception as error:
+            if explained := faults.explain(error, place):
+                raise explained from None  # the libraries' messages can quote the password
+            raise
+        finally:
+            _in_store_call.reset(token)
+
+    def _connect(self) -> "MlflowClient":
+        from mlflow import MlflowClient
+        from sqlalchemy import text
+
+        if self.database:
+            self.database.create()
+        if self.database or self.is_http:
+            return MlflowClient(self.uri, self.uri)
+        with self._reach_database() as connection:
+            if connection.dialect.name == "postgresql":  # the first client creates the tables
+                connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            return MlflowClient(self.uri, self.uri)
+
+    def _reach_database(self) -> "Connection":
+        """Wait briefly for a server that is down. MLflow would wait for minutes, or not at all."""
+        from sqlalchemy.exc import OperationalError
+
+        for pause in _RETRY_PAUSES:
+            try:
+                return _engine(self.uri).connect()
+            except OperationalError:
+                time.sleep(pause)
+        try:
+            return _engine(self.uri).connect()
+        except OperationalError as error:
+            raise UnavailableError(faults.unreachable(str(self), error.orig or error)) from None
+
+
+def local_path(uri: str) -> Path | None:
+    """The folder that an artifact URI names, unless it is on a server."""
+    if uri.startswith("file://"):
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(uri.removeprefix("file://")))
+    return Path(uri) if Path(uri).is_absolute() else None
+
+
+def every_page(search: Callable[..., Any], *args: Any, **options: Any) -> Iterator[Any]:
+    """All the results of one of the client's `search_` methods."""
+    token = None
+    while True:
+        page = search(*args, **options, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _with_driver(uri: str) -> str:
+    if not uri.startswith("postgresql"):
+        return uri
+    if uri.startswith("postgresql://") and importlib.util.find_spec("psycopg") is None:
+        require_extra("postgres", "psycopg2", "A PostgreSQL store")
+        uri = uri.replace("postgresql://", "postgresql+psycopg2://", 1)
+    if "connect_timeout=" in uri or "+psycopg" not in uri.partition(":")[0]:
+        return uri
+    return f"{uri}{'&' if '?' in uri else '?'}connect_timeout={_CONNECT_SECONDS}"
+
+
+@cache
+def _engine(uri: str) -> "Engine":
+    import sqlalchemy
+
+    return sqlalchemy.create_engine(uri, pool_pre_ping=True, pool_size=1)
+
+
+@cache
+def _filter_library_logs() -> None:
+    """Drop what the libraries log during our calls, and leave the user's own calls as they are."""
+    import mlflow
+
+    def is_users(record: logging.LogRecord) -> bool:
+        return not _in_store_call.get()
+
+    for handler in logging.getLogger(mlflow.__name__).handlers:
+        handler.addFilter(is_users)
+    logging.getLogger("urllib3.connectionpool").addFilter(is_users)

@@ -1,0 +1,77 @@
+"""Turns what MLflow and its drivers raise into errors that a user can act on."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from textmill.environment import without_secrets
+from textmill.errors import InputError, TextmillError, UnavailableError
+
+MISSING = "RESOURCE_DOES_NOT_EXIST"
+EXISTS = "RESOURCE_ALREADY_EXISTS"
+
+_LIBRARIES = {"mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3", "botocore", "boto3"}
+_PASSING = {"ConnectionError", "Timeout", "RetryError", "HTTPClientError", "OperationalError"}
+_REFUSED = {"UNAUTHENTICATED", "PERMISSION_DENIED", "CUSTOMER_UNAUTHORIZED"}
+
+
+@contextmanager
+def ignoring(code: str) -> Iterator[None]:
+    """Suppress the MLflow errors that have one code."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != code:
+            raise
+
+
+def explain(error: Exception, place: str) -> TextmillError | None:
+    """Our error for a fault of the store at `place`; None for anything else, such as a bug."""
+    kinds = type(error).__mro__
+    if not (OSError in kinds or any(k.__module__.split(".")[0] in _LIBRARIES for k in kinds)):
+        return None
+    causes = list(_causes(error))
+    place = without_secrets(place)
+    if any(map(_is_disk_full, causes)):
+        return TextmillError(
+            f"The disk is full, so nothing more was written to the store at {place}. "
+            "Free some space; `textmill prune` shows what can go."
+        )
+    if getattr(error, "error_code", None) in _REFUSED:
+        return InputError(
+            f"The store at {place} refused access. Check MLFLOW_TRACKING_USERNAME and "
+            "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
+        )
+    if any(map(_is_passing, causes)):
+        return UnavailableError(unreachable(place, causes[-1]))
+    return TextmillError(f"The store at {place} cannot be used: {_summary(error)}")
+
+
+def unreachable(place: str, cause: BaseException) -> str:
+    return f"The store at {place} cannot be reached: {_summary(cause)}"
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _is_disk_full(error: BaseException) -> bool:
+    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    return full or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
+
+
+def _is_passing(error: BaseException) -> bool:
+    module = type(error).__module__
+    if module.startswith("sqlite3"):
+        return "locked" in str(error)
+    # SQLAlchemy also calls a read-only file an OperationalError, so its driver's error decides.
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    return not module.startswith("sqlalchemy") and bool(kinds & _PASSING)
+
+
+def _summary(error: BaseException) -> str:
+    return without_secrets(str(error).strip()).partition("\n")[0][:400]

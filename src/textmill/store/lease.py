@@ -1,0 +1,90 @@
+"""A lock across machines, made of nothing but MLflow's registry.
+
+MLflow numbers a model's versions in order and never uses a number twice. So each contender makes
+a version of one bookkeeping model as its ticket, and the lowest ticket for a name holds the lock.
+Owners keep changing a tag on their tickets; whoever watches one stand still for a whole lease
+deletes it. No clocks are compared, and deleting a dead ticket can never remove its successor's.
+"""
+
+import random
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from textmill.errors import TextmillError, UnavailableError
+from textmill.store.connection import Store, every_page
+from textmill.store.faults import EXISTS, MISSING, ignoring
+from textmill.store.heartbeat import heartbeat
+
+QUEUE = "textmill-locks"
+LEASE_SECONDS = 30.0
+_POLL_SECONDS = 0.25
+_TICKET_ATTEMPTS = 6
+
+
+@contextmanager
+def lease(store: Store, name: str) -> Iterator[Callable[[], None]]:
+    """Hold the lock on `name`. Gives a check to call before each write: it fails if we lost it."""
+    ticket = _take_ticket(store, name)
+
+    def renew() -> None:
+        with store.client() as client, ignoring(MISSING):
+            client.set_model_version_tag(QUEUE, str(ticket), "beat", uuid.uuid4().hex)
+            return
+        raise UnavailableError(
+            f"The lock on {name} was lost: the store heard nothing from this process for "
+            f"{LEASE_SECONDS:.0f} s. Try again."
+        )
+
+    try:
+        with heartbeat(renew, LEASE_SECONDS / 6):
+            _wait_for_turn(store, name, ticket)
+            renew()
+            yield renew
+    finally:
+        with suppress(TextmillError):  # if the server is down, the lease runs out instead
+            _discard(store, ticket)
+
+
+def _take_ticket(store: Store, name: str) -> int:
+    from mlflow.exceptions import MlflowException
+
+    with store.client() as client:
+        with ignoring(EXISTS):
+            client.create_registered_model(
+                QUEUE, description="Not a model: textmill's promotion locks. Leave it in place."
+            )
+        for _ in range(_TICKET_ATTEMPTS):
+            try:
+                return int(
+                    client.create_model_version(QUEUE, "lock://", tags={"for": name}).version
+                )
+            except MlflowException as error:
+                if "Giving up" not in error.message:  # others kept taking the number first
+                    raise
+            time.sleep(random.uniform(0, _POLL_SECONDS))
+    raise UnavailableError(f"Too many processes want a lock in the store at {store}. Try again.")
+
+
+def _wait_for_turn(store: Store, name: str, ticket: int) -> None:
+    first_seen: dict[tuple[int, str | None], float] = {}
+    while True:
+        asked = time.monotonic()
+        with store.client() as client:
+            ahead = [
+                (int(other.version), other.tags.get("beat"))
+                for other in every_page(client.search_model_versions, f"name = '{QUEUE}'")
+                if other.tags.get("for") == name and int(other.version) < ticket
+            ]
+        if not ahead:
+            return
+        for number, beat in ahead:
+            if asked - first_seen.setdefault((number, beat), time.monotonic()) > LEASE_SECONDS:
+                _discard(store, number)
+        time.sleep(_POLL_SECONDS)
+
+
+def _discard(store: Store, ticket: int) -> None:
+    with store.client() as client, ignoring(MISSING):
+        client.delete_model_version(QUEUE, str(ticket))

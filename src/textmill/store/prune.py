@@ -1,0 +1,215 @@
+"""Freeing the space that old trainings take."""
+
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from textmill.errors import InputError
+from textmill.store import liveness
+from textmill.store.connection import Store, every_page, local_path
+from textmill.store.registry import MODEL_FOLDER, Registry
+from textmill.store.tracking import PARENT_TAG
+from textmill.store.version import Version
+
+STALE_STUDY_SECONDS = 30 * 24 * 3600
+_MODEL_FOLDERS = re.compile(rf"{MODEL_FOLDER}(-[0-9a-f]{{8}})?")
+_RUN_ID = re.compile(r"[0-9a-f]{32}")
+
+
+@dataclass(frozen=True)
+class Files:
+    """A file or a folder, on disk or among a server's artifacts."""
+
+    uri: str
+    bytes: int
+
+
+@dataclass(frozen=True)
+class ModelPlan:
+    """What would go of one model."""
+
+    name: str
+    versions: list[Version] = field(default_factory=list)
+    runs: list[str] = field(default_factory=list)  # trainings that no remaining version came from
+    trials: list[str] = field(default_factory=list)
+    files: list[Files] = field(default_factory=list)
+    studies: list[Files] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.versions or self.runs or self.trials or self.files or self.studies)
+
+    @property
+    def bytes(self) -> int:
+        """Of files; the database shrinks too."""
+        return sum(files.bytes for files in self.files + self.studies)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What would go, for each model that has something to free. False if there is nothing."""
+
+    keep_runs: int
+    models: list[ModelPlan]
+
+    def __bool__(self) -> bool:
+        return bool(self.models)
+
+    @property
+    def bytes(self) -> int:
+        return sum(model.bytes for model in self.models)
+
+
+def plan(name: str | None, keep_runs: int) -> Plan:
+    """Deletes nothing. Each model's newest `keep_runs` trainings stay whole."""
+    if keep_runs < 0:
+        raise InputError(f"The number of runs to keep cannot be negative, and is {keep_runs}.")
+    registry = Registry()
+    known = _experiments(registry.store)
+    if name is not None and name not in known:
+        raise InputError(
+            f"There is no model named {name!r} in the store at {registry.store}. "
+            f"It has: {', '.join(known) or 'none'}."
+        )
+    plans = [_plan(registry, each, keep_runs) for each in ([name] if name else known)]
+    return Plan(keep_runs, [model for model in plans if model])
+
+
+def apply(plan: Plan) -> Plan:
+    """Delete what was planned and may still go, and give what went."""
+    registry, done = Registry(), []
+    for shown in plan.models:
+        with registry.lock(shown.name):
+            agreed = _plan(registry, shown.name, plan.keep_runs, within=shown)
+            _delete(registry.store, agreed)
+        done += [agreed] if agreed else []
+    if done and registry.store.database:
+        registry.store.database.compact()
+    return Plan(plan.keep_runs, done)
+
+
+def _experiments(store: Store) -> list[str]:
+    if not store.exists():
+        return []
+    with store.client() as client:
+        found = every_page(client.search_experiments)
+        return sorted(each.name for each in found if each.name != "Default")
+
+
+def _plan(
+    registry: Registry, name: str, keep_runs: int, within: ModelPlan | None = None
+) -> ModelPlan:
+    from mlflow.entities import ViewType
+
+    store = registry.store
+    with store.client() as client:
+        experiment: Any = client.get_experiment_by_name(name)
+        # Listed before the runs, so that the folder of a run that starts now is not a stray.
+        folders = _run_folders(store, experiment.artifact_location)
+        view = ViewType.ALL if store.database else ViewType.ACTIVE_ONLY
+        runs = list(every_page(client.search_runs, [experiment.experiment_id], run_view_type=view))
+        # A version of any model counts: the UI can copy one to another name.
+        used = list(every_page(client.search_model_versions))
+
+    trainings = [run for run in runs if liveness.PROCESS_TAG in run.data.tags]  # newest first
+    ended = [r for r in trainings if r.info.status != "RUNNING" or liveness.is_gone(r.data.tags)]
+    recent = {run.info.run_id for run in trainings[:keep_runs]}
+    old = {run.info.run_id for run in ended} - recent
+    if within is not None:
+        shown = {*within.runs, *within.trials, *(version.run_id for version in within.versions)}
+        old &= shown | {r.data.tags.get(PARENT_TAG) for r in runs if r.info.run_id in shown}
+
+    reachable = {version.number for version in registry.past_champions(name)}
+    versions = [
+        version
+        for version in registry.versions(name)
+        if version.run_id in old and not version.aliases and version.number not in reachable
+        if within is None or version.number in {each.number for each in within.versions}
+    ]
+    going = {(name, version.number) for version in versions}
+    staying = [each for each in used if (each.name, int(each.version)) not in going]
+    whole = old - {each.run_id for each in staying}
+
+    files = [_files(store, folder.as_uri()) for folder in _strays(folders, runs)]
+    sources = {each.source for each in staying}
+    for run in ended:
+        if run.info.run_id in whole:
+            files.append(_files(store, run.info.artifact_uri))
+        elif not any(v.run_id == run.info.run_id and v.name != name for v in staying):
+            saved = _saved_models(store, run.info.artifact_uri)
+            files += [_files(store, uri) for uri in saved if uri not in sources]
+    trials = [run.info.run_id for run in runs if run.data.tags.get(PARENT_TAG) in old]
+    studies = [] if len(ended) < len(trainings) else _stale_studies(store, name)
+    return ModelPlan(name, versions, sorted(whole), trials, files, studies)
+
+
+def _delete(store: Store, plan: ModelPlan) -> None:
+    # Versions, then files, then runs: wherever a kill falls, no version lacks its files, and the
+    # next plan finds what is left.
+    with store.client() as client:
+        for version in plan.versions:
+            client.delete_model_version(version.name, str(version.number))
+        for files in plan.files + plan.studies:
+            _remove(store, files.uri)
+        if store.database:
+            store.database.erase_runs(plan.trials + plan.runs)
+        else:
+            for run_id in plan.trials + plan.runs:
+                client.delete_run(run_id)
+
+
+def _remove(store: Store, uri: str) -> None:
+    path = local_path(uri)
+    if path is None:
+        with store.files(uri) as files:
+            files.delete_artifacts()
+    elif path.is_dir():
+        shutil.rmtree(path)
+        if _RUN_ID.fullmatch(path.parent.name) and not any(path.parent.iterdir()):
+            path.parent.rmdir()
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _run_folders(store: Store, location: str) -> list[Path]:
+    folder = local_path(location)
+    if store.database is None or folder is None or not folder.is_relative_to(store.database.folder):
+        return []
+    return [path for path in folder.glob("*") if _RUN_ID.fullmatch(path.name)]
+
+
+def _strays(folders: list[Path], runs: list[Any]) -> list[Path]:
+    """The folders of runs that the database does not know, as after restoring an older one."""
+    known = {run.info.run_id for run in runs}
+    return [folder for folder in folders if folder.name not in known]
+
+
+def _saved_models(store: Store, artifact_uri: str) -> list[str]:
+    with store.files(artifact_uri) as files:
+        names = [each.path for each in files.list_artifacts()]
+    return [f"{artifact_uri}/{name}" for name in names if _MODEL_FOLDERS.fullmatch(name)]
+
+
+def _stale_studies(store: Store, name: str) -> list[Files]:
+    """Untouched for a month. The newest stays, since the next search starts from it."""
+    folder = store.home / "studies" / name
+    if folder.resolve().parent != (store.home / "studies").resolve():
+        return []
+    by_age = sorted(folder.glob("*"), key=lambda path: path.lstat().st_mtime)
+    cutoff = time.time() - STALE_STUDY_SECONDS
+    return [_files(store, p.as_uri()) for p in by_age[:-1] if p.lstat().st_mtime < cutoff]
+
+
+def _files(store: Store, uri: str) -> Files:
+    if path := local_path(uri):
+        return Files(uri, sum(p.stat().st_size for p in (path, *path.rglob("*")) if p.is_file()))
+    with store.files(uri) as files:
+        return Files(uri, sum(_sizes(files, None)))
+
+
+def _sizes(files: Any, folder: str | None) -> Iterator[int]:
+    for each in files.list_artifacts(folder):
+        yield from _sizes(files, each.path) if each.is_dir else [each.file_size or 0]

@@ -1,0 +1,103 @@
+"""A version's folder, which is also an MLflow model that `mlflow.pyfunc.load_model` opens.
+
+Saved models name this module as their loader, so it cannot be renamed.
+"""
+
+import importlib.metadata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from textmill import parts
+from textmill.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from mlflow.models import ModelSignature
+
+    from textmill.models.model import Model
+
+PREDICTOR = "predictor"
+_EXAMPLE_TEXT = "An example text."
+_EXAMPLE_CELLS = {
+    "number": 1.0,
+    "category": "example",
+    "date": "2000-01-01",
+    "time": "12:00:00",
+    "list": "example",
+}
+# MLflow turns a list of strings into a table whose one column is called 0, and then drops every
+# column that the signature does not name.
+_BARE_TEXTS: Any = 0
+
+
+def write(folder: Path, model: "Model", extras: Mapping[str, parts.Part], run_id: str) -> None:
+    import mlflow.pyfunc
+    import pandas as pd
+    from mlflow.models import Model as Description
+
+    example = dict.fromkeys(model.inputs.text, _EXAMPLE_TEXT) | {
+        column: _EXAMPLE_CELLS[kind] for column, kind in model.inputs.features.items()
+    }
+    description = Description(run_id=run_id, artifact_path=folder.name)
+    description.signature = _signature(model)
+    mlflow.pyfunc.save_model(
+        str(folder),
+        loader_module=__name__,
+        mlflow_model=description,
+        input_example=pd.DataFrame([example]),
+        signature=description.signature,
+        pip_requirements=[f"textmill=={importlib.metadata.version('textmill')}"],
+        metadata={"format_version": parts.FORMAT_VERSION},
+    )
+    for name, part in {PREDICTOR: model, **extras}.items():
+        parts.save(part, folder / name)
+
+
+def read(folder: Path) -> "Model":
+    from textmill.models.model import Model
+
+    return parts.load(Model, folder / PREDICTOR)
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    model: "Model"
+
+    def predict(self, table: "pd.DataFrame") -> list[dict[str, Any]]:
+        from mlflow.exceptions import MlflowException
+
+        inputs = self.model.inputs
+        if list(table.columns) == [_BARE_TEXTS]:
+            table = table.set_axis(inputs.text[:1], axis="columns")
+        try:
+            return self.model.answers(inputs.batch(table))
+        except InputError as error:  # MLflow's server shows the message of its own errors only
+            raise MlflowException.invalid_parameter_value(str(error)) from error
+
+
+def _load_pyfunc(path: str) -> _Predictor:
+    return _Predictor(read(Path(path)))
+
+
+def _signature(model: "Model") -> "ModelSignature":
+    from mlflow.models import ModelSignature
+    from mlflow.types.schema import AnyType, Array, ColSpec, DataType, Map, Schema
+
+    # Texts are strings, so that `007` in a CSV stays `007`. The model parses the other columns
+    # itself: MLflow's types would refuse an integer column with gaps.
+    types: dict[Any, Any] = dict.fromkeys(model.inputs.text, DataType.string)
+    types |= {column: AnyType() for column in model.inputs.features}
+    takes_bare_texts = len(types) == 1
+    if takes_bare_texts:
+        types[_BARE_TEXTS] = DataType.string
+    inputs = [
+        ColSpec(kind, column, required=not takes_bare_texts) for column, kind in types.items()
+    ]
+    labels = (
+        ColSpec(Array(DataType.string), "labels")
+        if model.multilabel
+        else ColSpec(DataType.string, "label")
+    )
+    return ModelSignature(Schema(inputs), Schema([labels, ColSpec(Map(DataType.double), "scores")]))

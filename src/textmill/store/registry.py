@@ -1,0 +1,236 @@
+"""Models, their versions, and which of them is champion."""
+
+import re
+import shutil
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textmill import parts
+from textmill.errors import InputError, TextmillError
+from textmill.store import history, pyfunc
+from textmill.store.connection import Store, local_path
+from textmill.store.faults import EXISTS, ignoring
+from textmill.store.history import History
+from textmill.store.lease import lease
+from textmill.store.locks import file_lock
+from textmill.store.remote import RemoteCatalog, download
+from textmill.store.text import as_markdown, as_values
+from textmill.store.version import CHALLENGER, CHAMPION, Catalog, Version
+
+if TYPE_CHECKING:
+    from textmill.models.model import Model
+
+__all__ = ["Registry", "Version"]
+
+MODEL_FOLDER = "model"
+_REFERENCE = re.compile(r"(?P<name>[^@/:]+)(?:@(?P<alias>[^@/]+)|/(?P<number>[0-9]{1,9}))?")
+
+
+class _HeldLocks(threading.local):
+    """This thread's locks by store and name, each with the check that it is still ours."""
+
+    def __init__(self) -> None:
+        self.checks: dict[tuple[str, str], Callable[[], None]] = {}
+
+
+_held = _HeldLocks()
+
+
+class Registry:
+    """The registry of the store that the environment names. Threads may share one."""
+
+    def __init__(self) -> None:
+        self.store = Store()
+        self._catalog: Catalog = self.store.database or RemoteCatalog(self.store)
+
+    def names(self) -> list[str]:
+        return sorted(self._catalog.names())
+
+    def versions(self, name: str) -> list[Version]:
+        """Oldest first; none if there is no such model."""
+        return self._catalog.versions(name)
+
+    def champion(self, name: str) -> Version | None:
+        return self._aliased(name, CHAMPION)
+
+    def resolve(self, reference: str) -> Version:
+        """The version that `NAME`, `NAME@alias` or `NAME/3` stands for."""
+        match = _REFERENCE.fullmatch(reference)
+        if match is None:
+            raise InputError(f"Name a model as NAME, NAME@alias or NAME/3, not {reference!r}.")
+        name, number, alias = match["name"], match["number"], match["alias"] or CHAMPION
+        found = self._catalog.version(name, int(number)) if number else self._aliased(name, alias)
+        if found is None:
+            raise self._not_found(name, f"version {number}" if number else alias)
+        return found
+
+    def folder(self, version: Version) -> Path:
+        """A local folder that holds the version's parts, one sub-folder each."""
+        folder = local_path(version.source) or download(self.store, version.source)
+        if not (folder / pyfunc.PREDICTOR).is_dir():
+            raise TextmillError(
+                f"{version} has no textmill model in {folder}. Its files were deleted or are on "
+                "another machine, or another tool registered it."
+            )
+        return folder
+
+    def load(self, version: Version) -> "Model":
+        return pyfunc.read(self.folder(version))
+
+    def register(
+        self,
+        name: str,
+        run_id: str,
+        model: "Model",
+        extras: Mapping[str, parts.Part],
+        tags: Mapping[str, object],
+    ) -> Version:
+        """Save the model with its run, and only then make it a version and the challenger."""
+        source = self._save(run_id, model, extras)
+        with self.lock(name), self.store.client() as client:
+            with ignoring(EXISTS):
+                client.create_registered_model(name)
+            number = client.create_model_version(name, source, run_id, as_values(tags)).version
+            self._set_alias(name, CHALLENGER, int(number))
+            return self.resolve(f"{name}/{number}")
+
+    def annotate(
+        self, version: Version, tags: Mapping[str, object], description: str | None = None
+    ) -> None:
+        """Add tags, and set the description. It is plain text: the UI shows it as written."""
+        with self.store.client() as client:
+            for key, value in as_values(tags).items():
+                client.set_model_version_tag(version.name, str(version.number), key, value)
+            if description is not None:
+                markdown = as_markdown(description)
+                client.update_model_version(version.name, str(version.number), markdown)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """While this is held, no other thread, process or machine changes the model's aliases."""
+        key = (self.store.uri, name)
+        with ExitStack() as stack:
+            if key not in _held.checks:
+                if database := self.store.database:
+                    stack.enter_context(file_lock(database.folder, "promotion", name))
+                    _held.checks[key] = lambda: None  # a file lock cannot be lost
+                else:
+                    _held.checks[key] = stack.enter_context(lease(self.store, name))
+                stack.callback(_held.checks.pop, key)
+            yield
+
+    def promote(self, name: str, number: int, *, automatic: bool) -> Version:
+        """Make a version the champion. By hand, this also lifts the hold that a rollback set."""
+        reference = f"{name}/{number}"
+        self.resolve(reference)  # before the lock, so that a mistyped name leaves nothing behind
+        with self.lock(name):
+            before = History.of(self._catalog.entry(name))
+            if automatic and before.held:
+                raise InputError(
+                    f"Automatic promotion of {name} is on hold since a rollback. "
+                    f"To lift the hold, run: textmill promote {name} {number}"
+                )
+            self.load(self.resolve(reference))
+            self._record(name, before)  # the outgoing champion may have been chosen in the UI
+            self._set_alias(name, CHAMPION, number)
+            self._record(name, before.followed_by(number, held=False))
+            return self.resolve(reference)
+
+    def rollback(self, name: str) -> Version:
+        """Go back to the champion before this one, and hold automatic promotion."""
+        if not self.versions(name):
+            raise self._not_found(name, CHAMPION)
+        with self.lock(name):
+            earlier = self.past_champions(name)
+            if not earlier:
+                raise InputError(
+                    f"{name} has no earlier champion to roll back to. `textmill models {name}` "
+                    f"lists its versions, and `textmill promote {name} VERSION` picks any of them."
+                )
+            target = earlier[0]
+            self.load(target)
+            # In this order, a kill in between leaves the hold on and the same step still to take.
+            self._record(name, History.of(self._catalog.entry(name)).back_to(target.number))
+            self._set_alias(name, CHAMPION, target.number)
+            return self.resolve(str(target))
+
+    def is_held(self, name: str) -> bool:
+        return History.of(self._catalog.entry(name)).held
+
+    def past_champions(self, name: str) -> list[Version]:
+        """The versions that `rollback` could reach, newest first."""
+        entry = self._catalog.entry(name)
+        existing = {version.number: version for version in self.versions(name)}
+        return [
+            existing[number]
+            for number in reversed(History.of(entry).champions)
+            if number in existing and number != entry.aliases.get(CHAMPION)
+        ]
+
+    def _aliased(self, name: str, alias: str) -> Version | None:
+        number = self._catalog.entry(name).aliases.get(alias)
+        return None if number is None else self._catalog.version(name, number)
+
+    def _set_alias(self, name: str, alias: str, number: int) -> None:
+        with self.store.client() as client:
+            _held.checks[self.store.uri, name]()
+            client.set_registered_model_alias(name, alias, str(number))
+
+    def _record(self, name: str, line: History) -> None:
+        with self.store.client() as client:
+            _held.checks[self.store.uri, name]()
+            client.set_registered_model_tag(name, history.TAG, line.as_tag())
+
+    def _save(self, run_id: str, model: "Model", extras: Mapping[str, parts.Part]) -> str:
+        """Write the model among its run's artifacts, and give its URI."""
+        with self.store.client() as client:
+            root = client.get_run(run_id).info.artifact_uri
+        with self.store.files(root) as files:
+            folder = MODEL_FOLDER
+            if files.list_artifacts(folder):  # a retry must not write over a version's files
+                folder += f"-{uuid.uuid4().hex[:8]}"
+            if local := local_path(root):
+                try:
+                    pyfunc.write(local / folder, model, extras, run_id)
+                except BaseException:
+                    shutil.rmtree(local / folder, ignore_errors=True)  # the disk may be full
+                    raise
+            else:
+                with tempfile.TemporaryDirectory() as scratch:
+                    pyfunc.write(Path(scratch) / folder, model, extras, run_id)
+                    files.log_artifacts(scratch)
+        return f"{root}/{folder}"
+
+    def _not_found(self, name: str, wanted: str) -> InputError:
+        versions = self.versions(name)
+        if not versions:
+            others = [other for other in self.names() if other != name]
+            hint = (
+                f"It has: {', '.join(others)}."
+                if others
+                else (
+                    "It has no models yet: run `textmill train`, or set TEXTMILL_HOME to another store."
+                )
+            )
+            return InputError(
+                f"There is no model named {name!r} in the store at {self.store}. {hint}"
+            )
+        newest = versions[-1]
+        if wanted == CHAMPION:
+            return InputError(
+                f"{name} has no champion: none of its versions was promoted. `textmill models "
+                f"{name}` says why. Use {newest} as it is, or run: textmill promote {name} "
+                f"{newest.number}"
+            )
+        listed = [
+            " ".join([str(version.number), *(f"@{alias}" for alias in version.aliases)])
+            for version in versions
+            if version.aliases or version in versions[-10:]
+        ]
+        wanted = wanted if wanted.startswith("version ") else f"alias {wanted!r}"
+        return InputError(f"{name} has no {wanted}. Its versions include: {', '.join(listed)}.")

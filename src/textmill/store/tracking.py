@@ -1,0 +1,185 @@
+"""MLflow runs: one for each training, with a child for each trial."""
+
+import json
+import math
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from textmill.errors import TextmillError
+from textmill.store import liveness
+from textmill.store.connection import Store, every_page
+from textmill.store.faults import EXISTS, ignoring
+from textmill.store.heartbeat import heartbeat
+from textmill.store.text import as_key, as_value, as_values
+from textmill.store.ui import DEFAULT_PORT
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Metric, Param
+
+PARENT_TAG = "mlflow.parentRunId"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that is being written. Keys may hold any text; threads may share a run."""
+
+    id: str
+    store: Store
+    experiment_id: str
+    artifact_uri: str
+
+    @property
+    def url(self) -> str:
+        """Its page on the tracking server, or in `textmill ui` on the default port."""
+        address = self.store.ui_address(DEFAULT_PORT)
+        return f"{address}/#/experiments/{self.experiment_id}/runs/{self.id}"
+
+    def log_params(self, params: Mapping[str, object]) -> None:
+        with self.store.client() as client:  # which splits a batch that is too large
+            client.log_batch(self.id, params=_params(params), synchronous=True)
+
+    def log_metrics(self, metrics: Mapping[str, float | None], step: int = 0) -> None:
+        """A value that is missing or not finite is left out."""
+        with self.store.client() as client:
+            client.log_batch(self.id, metrics=_metrics(metrics, step), synchronous=True)
+
+    def set_tags(self, tags: Mapping[str, object]) -> None:
+        from mlflow.entities import RunTag
+
+        with self.store.client() as client:
+            entries = [RunTag(key, value) for key, value in as_values(tags).items()]
+            client.log_batch(self.id, tags=entries, synchronous=True)
+
+    def rename(self, run_name: str) -> None:
+        self.set_tags({"mlflow.runName": _run_name(run_name)})
+
+    def log_text(self, text: str, path: str) -> None:
+        target = PurePosixPath(path)
+        with self.store.files(self.artifact_uri) as files, tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch) / target.name
+            file.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+            files.log_artifact(str(file), str(target.parent) if target.parent.name else None)
+
+    def log_json(self, value: object, path: str) -> None:
+        self.log_text(json.dumps(value, indent=2, ensure_ascii=False, default=_plain), path)
+
+    def log_trial(
+        self,
+        run_name: str,
+        params: Mapping[str, object],
+        metrics: Mapping[str, float | None],
+        curves: Mapping[str, Sequence[float]],
+        tags: Mapping[str, object],
+        started: float,
+        seconds: float,
+        failed: bool,
+    ) -> None:
+        """Record a trial that has ended as a child run. `started` is a Unix time."""
+        points = _metrics(metrics, 0)
+        for key, curve in curves.items():
+            for step, value in enumerate(curve):
+                points += _metrics({key: value}, step)
+        with self.store.client() as client:
+            child = client.create_run(
+                self.experiment_id,
+                start_time=int(started * 1000),
+                tags=as_values(tags) | {PARENT_TAG: self.id},
+                run_name=_run_name(run_name),
+            ).info.run_id
+            client.log_batch(child, points, _params(params), synchronous=True)
+            ended = int((started + seconds) * 1000)
+            client.set_terminated(child, "FAILED" if failed else "FINISHED", ended)
+
+    def _end(self, status: str) -> None:
+        with self.store.client() as client:
+            client.set_terminated(self.id, status)
+
+
+@contextmanager
+def start_run(name: str, run_name: str, tags: Mapping[str, object]) -> Iterator[Run]:
+    """A run in the experiment of the model `name`. How the block ends sets its status."""
+    store = Store()
+    with store.client() as client:
+        info = client.create_run(
+            _experiment_id(client, name, store.artifact_root),
+            tags=as_values(tags) | liveness.owner_tags(),
+            run_name=_run_name(run_name),
+        ).info
+    run = Run(info.run_id, store, info.experiment_id, info.artifact_uri)
+    try:
+        with heartbeat(lambda: run.set_tags(liveness.owner_tags()), liveness.HEARTBEAT_SECONDS):
+            yield run
+    except BaseException as error:
+        with suppress(TextmillError):  # the first error matters more; `close_orphans` will tidy up
+            run._end("FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+    run._end("FINISHED")
+
+
+def close_orphans(name: str) -> list[str]:
+    """Mark KILLED the model's runs whose process is gone, and give their ids."""
+    store = Store()
+    if not store.exists():
+        return []
+    with store.client() as client:
+        experiment = client.get_experiment_by_name(name)
+        if experiment is None:
+            return []
+        running = every_page(client.search_runs, [experiment.experiment_id], "status = 'RUNNING'")
+        orphans = [run.info.run_id for run in running if liveness.is_gone(_owner(client, run))]
+        # A run that ended well since the search has no process either.
+        orphans = [run_id for run_id in orphans if client.get_run(run_id).info.status == "RUNNING"]
+        for run_id in orphans:
+            client.set_terminated(run_id, "KILLED")
+    return orphans
+
+
+def _owner(client: "MlflowClient", run: Any) -> dict[str, str]:
+    parent = run.data.tags.get(PARENT_TAG)
+    return dict((client.get_run(parent) if parent else run).data.tags)
+
+
+def _experiment_id(client: "MlflowClient", name: str, artifact_root: str | None) -> str:
+    if client.get_experiment_by_name(name) is None:
+        location = artifact_root and f"{artifact_root.rstrip('/')}/{quote(name, safe='')}"
+        # Without the tag, the UI opens an experiment on its page of LLM traces.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        with ignoring(EXISTS):
+            client.create_experiment(name, location, kind)
+    experiment: Any = client.get_experiment_by_name(name)
+    if experiment.lifecycle_stage == "deleted":  # in the UI; its name stays taken
+        client.restore_experiment(experiment.experiment_id)
+    return str(experiment.experiment_id)
+
+
+def _run_name(run_name: str) -> str:
+    return as_value(run_name)[:250]
+
+
+def _params(params: Mapping[str, object]) -> list["Param"]:
+    from mlflow.entities import Param
+
+    return [Param(key, value) for key, value in as_values(params).items()]
+
+
+def _metrics(metrics: Mapping[str, float | None], step: int) -> list["Metric"]:
+    from mlflow.entities import Metric
+
+    now = int(time.time() * 1000)
+    return [
+        Metric(as_key(key), float(value), now, step)
+        for key, value in metrics.items()
+        if value is not None and math.isfinite(value)
+    ]
+
+
+def _plain(value: Any) -> Any:
+    """JSON for NumPy's values, and the text of anything else, such as a path or a date."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
