@@ -1,0 +1,107 @@
+"""Two ways to suit a column to linear models and naive Bayes: never negative, never above one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from textmill.arrays import Array, Floats, Matrix
+from textmill.parts import Part
+
+FEWEST_ROWS = 3  # a value seen in fewer rows is rare
+_MOST_VALUES = 10_000
+_QUANTILES = np.linspace(0, 1, 41)
+_LEVELS = ("very low", "low", "middling", "high", "very high")
+
+
+class Cells(NamedTuple):
+    """The entries of a sparse matrix."""
+
+    rows: Array
+    columns: Array
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Part, kind="column_scale"):
+    """Shares each number between the two nearest of five levels, and flags a gap.
+
+    It goes by rank among the training rows, so neither units nor outliers matter, and a linear
+    model can learn an effect that peaks in the middle.
+    """
+
+    labels: ClassVar[tuple[str, ...]] = (*_LEVELS, "missing")
+
+    quantiles: Floats
+
+    @classmethod
+    def fit(cls, numbers: Floats) -> Self:
+        known = numbers[np.isfinite(numbers)]
+        return cls(np.unique(np.quantile(known if len(known) else 0.0, _QUANTILES, method="lower")))
+
+    def cells(self, numbers: Floats) -> Cells:
+        levels = np.linspace(0, len(_LEVELS) - 1, len(self.quantiles))
+        level = np.where(
+            np.isnan(numbers), len(_LEVELS), np.interp(numbers, self.quantiles, levels)
+        )
+        below = level.astype(np.intp)
+        between = np.flatnonzero(level > below)
+        return Cells(
+            np.concatenate([np.arange(len(numbers)), between]),
+            np.concatenate([below, below[between] + 1]),
+            np.concatenate([1 - (level - below), (level - below)[between]]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class OneHot(Part, kind="column_one_hot"):
+    """A column for each common value, and one for all the rare. An unseen value has none.
+
+    Each row holds a tuple of values, whose weights make a vector of unit length.
+    """
+
+    common: tuple[str, ...]
+    rare: tuple[str, ...]
+
+    @classmethod
+    def fit(cls, rows: Array) -> Self:
+        counts = Counter(value for row in rows for value in dict.fromkeys(row))
+        # A value that every row has, such as the hour of dates without times, tells nothing.
+        telling = [value for value, count in counts.most_common() if count < len(rows)]
+        common = min(sum(counts[value] >= FEWEST_ROWS for value in telling), _MOST_VALUES)
+        return cls(tuple(telling[:common]), tuple(telling[common:]))
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return (*(value or "missing" for value in self.common), "rare")
+
+    def cells(self, rows: Array) -> Cells:
+        known = self._columns
+        found = [{known[value] for value in row if value in known} for row in rows]
+        sizes = np.fromiter(map(len, found), np.intp, len(found))
+        return Cells(
+            np.repeat(np.arange(len(found)), sizes),
+            np.array([column for columns in found for column in columns], np.intp),
+            np.repeat(sizes, sizes) ** -0.5,
+        )
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        own = {value: column for column, value in enumerate(self.common)}
+        return own | dict.fromkeys(self.rare, len(own))
+
+
+def encode_side_by_side(encoders: Sequence[Scale | OneHot], inputs: Sequence[Array]) -> Matrix:
+    """One sparse matrix from each encoder's cells. Stacking matrices is slow for a single row."""
+    pieces, width = [], 0
+    for encoder, values in zip(encoders, inputs, strict=True):
+        cells = encoder.cells(values)
+        pieces.append(cells._replace(columns=cells.columns + width))
+        width += len(encoder.labels)
+    rows, columns, weights = map(np.concatenate, zip(*pieces, strict=True))
+    positions = rows.astype(np.int32), columns.astype(np.int32)
+    return sparse.csr_array((weights, positions), (len(inputs[0]), width), dtype=np.float32)

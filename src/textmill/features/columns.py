@@ -1,0 +1,162 @@
+"""Feature blocks over number, category, date, time and list columns."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+
+from textmill.arrays import Array, Floats, Matrix
+from textmill.data.batch import Batch
+from textmill.errors import InputError
+from textmill.features.base import Block
+from textmill.features.column_encoders import FEWEST_ROWS, OneHot, Scale, encode_side_by_side
+from textmill.features.column_parts import NUMERIC_PARTS
+from textmill.features.length import text_lengths
+
+if TYPE_CHECKING:
+    from textmill.config.reading import ColumnKind
+
+_TEXT_PARTS = {"category": ("category",), "list": ("items",)}
+_SCALED_PARTS = {"value", "trend", "count"}  # the others name a value, and have no order
+_ONLY_ON_REQUEST = {"day"}  # 31 columns, which are mostly noise
+_LARGEST = np.finfo(np.float32).max
+
+
+def column_block(name: str, kind: "ColumnKind", parts: Sequence[str] = ()) -> Block:
+    """The block for one column. `parts` narrows what is derived from it."""
+    known = (*NUMERIC_PARTS[kind], *_TEXT_PARTS.get(kind, ()))
+    for part in parts:
+        if part not in known:
+            raise InputError(
+                f"The {kind} column {name!r} has no part {part!r}. Choose from: {', '.join(known)}."
+            )
+    chosen = set(parts) or set(known) - _ONLY_ON_REQUEST
+    return Column(name, kind, tuple(part for part in known if part in chosen))
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Block, kind="column"):
+    """One column as sparse features between 0 and 1."""
+
+    name: str
+    column_kind: "ColumnKind"
+    parts: tuple[str, ...]
+    encoders_: tuple[Scale | OneHot, ...] = ()
+
+    @property
+    def extraction(self) -> Hashable:
+        return self.kind, self.name, self.column_kind, self.parts
+
+    def extract(self, batch: Batch) -> Array:
+        """A record for each row, with a field for each part."""
+        fields = [(part, float if part in _SCALED_PARTS else object) for part in self.parts]
+        records = np.empty(len(batch), fields)
+        for part in self.parts:
+            records[part] = self._derive(part, batch.columns[self.name])
+        return records
+
+    def fit(self, extracted: Array) -> Self:
+        encoders = (
+            Scale.fit(extracted[part]) if part in _SCALED_PARTS else OneHot.fit(extracted[part])
+            for part in self.parts
+        )
+        return replace(self, encoders_=tuple(encoders))
+
+    def encode(self, extracted: Array) -> Matrix:
+        return encode_side_by_side(self.encoders_, [extracted[part] for part in self.parts])
+
+    def feature_names(self) -> list[str]:
+        return [
+            f"{_title(self.name, part)}: {label}"
+            for part, encoder in zip(self.parts, self.encoders_, strict=True)
+            for label in encoder.labels
+        ]
+
+    def _derive(self, part: str, values: Array) -> Array:
+        """Numbers for a `Scale`, or tuples of names for a `OneHot`."""
+        if part == "items":
+            return values
+        if part != "category":
+            numbers = NUMERIC_PARTS[self.column_kind][part](values)
+            if part in _SCALED_PARTS:
+                return numbers
+            values = np.where(np.isnan(numbers), "", np.nan_to_num(numbers).astype(int).astype(str))
+        return np.fromiter(zip(values.tolist()), object, len(values))
+
+
+@dataclass(frozen=True, eq=False)
+class TreeColumns(Block, kind="tree_columns"):
+    """All the columns, and the text's length, as a dense matrix for trees. A gap is NaN."""
+
+    reads_raw_text: ClassVar[bool] = True
+
+    kinds: dict[str, "ColumnKind"]
+    counts_: dict[str, dict[str, int]] = field(default_factory=dict)  # commonest first
+
+    @property
+    def extraction(self) -> Hashable:
+        return self.kind, *self.kinds.items()
+
+    @property
+    def categorical(self) -> list[int]:
+        """The positions of the category codes, which come first."""
+        return list(range(len(self._categories)))
+
+    def extract(self, batch: Batch) -> Array:
+        """A record for each row: its categories as they came, and all else as numbers."""
+        numbers = [
+            derive(batch.columns[name])
+            for name, kind in self.kinds.items()
+            for derive in NUMERIC_PARTS[kind].values()
+        ]
+        numbers.append(text_lengths(batch.texts))
+        records = np.empty(
+            len(batch),
+            [("names", object, (len(self._categories),)), ("numbers", np.float32, (len(numbers),))],
+        )
+        records["numbers"] = np.column_stack(numbers).clip(-_LARGEST, _LARGEST)
+        for position, name in enumerate(self._categories):
+            records["names"][:, position] = batch.columns[name]
+        return records
+
+    def fit(self, extracted: Array) -> Self:
+        counts = (dict(Counter(values).most_common()) for values in extracted["names"].T)
+        return replace(self, counts_=dict(zip(self._categories, counts, strict=True)))
+
+    def encode(self, extracted: Array) -> Floats:
+        codes, counts = [], []
+        for name, values in zip(self._categories, extracted["names"].T, strict=True):
+            codes.append([self._codes[name].get(value, np.nan) for value in values])
+            # An unseen value counts as 1, which is what a unique value looked like in training.
+            counts.append([self.counts_[name].get(value, 1) for value in values])
+        return np.column_stack([*codes, *counts, extracted["numbers"]]).astype(np.float32)
+
+    def feature_names(self) -> list[str]:
+        return [
+            *self._categories,
+            *(_title(name, "frequency") for name in self._categories),
+            *(
+                _title(name, part)
+                for name, kind in self.kinds.items()
+                for part in NUMERIC_PARTS[kind]
+            ),
+            "text length",
+        ]
+
+    @cached_property
+    def _categories(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind == "category"]
+
+    @cached_property
+    def _codes(self) -> dict[str, dict[str, int]]:
+        return {
+            name: {value: code for code, value in enumerate(counts) if counts[value] >= FEWEST_ROWS}
+            for name, counts in self.counts_.items()
+        }
+
+
+def _title(column: str, part: str) -> str:
+    return column if part in ("value", "category", "items") else f"{column} ({part})"

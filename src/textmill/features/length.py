@@ -1,0 +1,44 @@
+"""The length of a text as a feature."""
+
+import unicodedata
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from textmill.arrays import Floats, Matrix
+from textmill.data.batch import Batch
+from textmill.features.base import Block
+from textmill.features.column_encoders import Scale, encode_side_by_side
+
+
+def text_lengths(texts: list[str]) -> Floats:
+    """The characters in each text, however its accents were stored."""
+    return np.array([len(unicodedata.normalize("NFC", text)) for text in texts], np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class TextLength(Block, kind="text_length"):
+    """The length before any cleaning, encoded as a number column is."""
+
+    reads_raw_text: ClassVar[bool] = True
+
+    scale_: Scale | None = None
+
+    @property
+    def extraction(self) -> Hashable:
+        return self.kind
+
+    def extract(self, batch: Batch) -> Floats:
+        return text_lengths(batch.texts)
+
+    def fit(self, extracted: Floats) -> Self:
+        return replace(self, scale_=Scale.fit(extracted))
+
+    def encode(self, extracted: Floats) -> Matrix:
+        assert self.scale_ is not None, "fit comes before encode"
+        return encode_side_by_side([self.scale_], [extracted])
+
+    def feature_names(self) -> list[str]:
+        return [f"text length: {label}" for label in Scale.labels]
