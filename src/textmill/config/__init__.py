@@ -1,1 +1,1 @@
-"""."""
+"""What a user can set: the job and its search space."""

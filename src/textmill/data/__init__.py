@@ -1,1 +1,1 @@
-"""."""
+"""Reading, parsing and splitting the data of a job."""

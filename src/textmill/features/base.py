@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from textmill.arrays import Matrix
 from textmill.data.batch import Batch
@@ -14,6 +14,8 @@ class Block(Part, ABC):
 
     A block is a frozen dataclass of settings, plus fitted fields whose names end in `_`.
     """
+
+    reads_raw_text: ClassVar[bool] = False  # else it sees the text after the job's text steps
 
     @property
     @abstractmethod

@@ -1,1 +1,1 @@
-"""."""
+"""The search for the best candidate, and the final fit."""

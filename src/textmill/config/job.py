@@ -1,0 +1,125 @@
+"""The job: everything a user can say about what to learn, from YAML, flags or Python."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_serializer, model_validator
+
+from textmill.config.reading import ColumnKind, ReadOptions, Settings
+from textmill.environment import without_secrets
+
+Metric = Literal["macro_f1", "accuracy", "macro_recall", "roc_auc", "average_precision", "log_loss"]
+Preset = Literal["fast", "balanced", "best"]
+PRESET_SECONDS: dict[Preset, float] = {"fast": 30, "balanced": 300, "best": 1200}
+NAME_PATTERN = r"\w[\w.\-]{0,99}"
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def _duration(value: Any) -> Any:
+    if isinstance(value, str) and (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw]?)", value)):
+        return timedelta(**{_UNITS[match[2] or "s"]: float(match[1])})
+    return value
+
+
+Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is bool else value)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))]
+
+
+class SplitSettings(Settings):
+    share: float = Field(0.2, gt=0, lt=1)
+    folds: int = Field(5, ge=2, le=20)
+    group: str | None = None
+    time: str | None = None
+
+
+class ValidationSettings(Settings):
+    max_unusable: Share = 0.05
+    suites: Names = []
+
+
+class Job(ReadOptions):
+    """docs/jobs.md describes every key."""
+
+    name: str = Field(pattern=f"^{NAME_PATTERN}$")
+    data: str
+    query: str | None = None
+    test: Names = []
+
+    text: Names = []
+    label: Names = []
+    label_rule: str | None = None
+    label_type: Literal["str", "int", "bool"] = "str"
+    class_names: dict[Label, Label] = {}
+    feature: Names = []
+    feature_kinds: dict[str, ColumnKind] = {}
+    id: str | None = None
+    validation: ValidationSettings = ValidationSettings()
+    split: SplitSettings = SplitSettings()
+
+    metric: Metric = "macro_f1"
+    positive: Label | None = None
+    min_score: float | None = None
+    min_precision: dict[Label, Share] = {}
+    min_recall: dict[Label, Share] = {}
+    max_latency_ms: float | None = Field(None, gt=0)
+
+    preset: Preset = "balanced"
+    budget: float | None = Field(None, gt=0)
+    trials: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0, lt=2**31)
+    encoder: str | None = None
+    search: dict[str, Any] = {}
+    variants: dict[str, dict[str, Any]] = {}
+    all_variants: bool = False
+    blend: bool = True
+    cluster: str | None = None
+
+    accept_changes: bool = False
+    force: bool = False
+
+    cron: str | None = None
+    every: Duration | None = None
+    timezone: str | None = None
+    max_age: Duration | None = None
+    webhook: str | None = None
+
+    @property
+    def seconds(self) -> float:
+        """The time allowed. A number of trials with no budget has no limit, and so repeats."""
+        if self.budget is not None:
+            return self.budget
+        return PRESET_SECONDS[self.preset] if self.trials is None else float("inf")
+
+    @property
+    def repeatable(self) -> bool:
+        return self.trials is not None and self.budget is None
+
+    # Prefect and MLflow record a job in its JSON form, so that form holds no secret.
+    @field_serializer("data", "cluster", when_used="json-unless-none")
+    def _mask_url(self, url: str) -> str:
+        return without_secrets(url)
+
+    @field_serializer("test", when_used="json")
+    def _mask_urls(self, urls: list[str]) -> list[str]:
+        return [without_secrets(url) for url in urls]
+
+    @field_serializer("webhook", when_used="json-unless-none")
+    def _mask_webhook(self, _: str) -> str:
+        return "***"  # a Slack webhook's path is its password
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        if self.label and self.label_rule:
+            raise ValueError("give `label` or `label_rule`, not both")
+        if self.split.group and self.split.time:
+            raise ValueError("give `split.group` or `split.time`, not both")
+        if self.cron and self.every:
+            raise ValueError("give `cron` or `every`, not both")
+        return self

@@ -1,0 +1,124 @@
+"""From a job file or a data file, and the flags that override it, to a `Job`."""
+
+import re
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from pathlib import Path, PurePath
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from textmill.config.job import Job
+from textmill.environment import without_secrets
+from textmill.errors import InputError
+
+
+class _AsTyped(yaml.SafeLoader):
+    """Leaves `007`, `no` and `1.0` as typed, for they may be labels. Each key converts its own."""
+
+
+_AsTyped.yaml_implicit_resolvers = {
+    first: [entry for entry in resolvers if entry[0].endswith((":null", ":merge"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def is_job_file(source: str) -> bool:
+    return source.lower().endswith((".yaml", ".yml"))
+
+
+def load_job(source: str, overrides: Mapping[str, Any]) -> Job:
+    """`overrides` may reach nested keys with dots: `{"split.share": 0.1}`."""
+    settings = _read_job_file(Path(source)) if is_job_file(source) else {"data": source}
+    settings.setdefault("name", _name_from(source))
+    for key, value in overrides.items():
+        section, _, inner = key.partition(".")
+        section = section.replace("-", "_")
+        if inner:
+            known = settings.get(section)
+            value = {**(known if isinstance(known, dict) else {}), inner: value}
+        settings[section] = value
+    if "data" not in settings:
+        raise InputError(f"{source} names no data. Add a `data` key to it, or pass --data FILE.")
+    try:
+        return Job.model_validate(settings)
+    except ValidationError as error:
+        raise settings_error(error, Job, "The job") from None
+
+
+def parse_assignment(assignment: str) -> tuple[str, Any]:
+    """`--set KEY=VALUE`, where the value is written as in a job file."""
+    key, equals, value = assignment.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, and was given {assignment!r}.")
+    structured = value.startswith(("[", "{")) or value in ("null", "")
+    return key.strip(), _parse_yaml(value, "--set") if structured else value
+
+
+def settings_error(error: ValidationError, model: type[BaseModel], subject: str) -> InputError:
+    lines = [f"{subject} is not valid:"]
+    for problem in error.errors():
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            close = get_close_matches(key, list(model.model_fields), n=1)
+            lines.append(f"  {key}: no such key." + (f" Did you mean {close[0]}?" if close else ""))
+        elif key == "name":
+            lines.append(f"  name: use letters, digits, _ . and -, not {problem['input']!r}.")
+        elif key:
+            lines.append(f"  {key}: {problem['msg']}, not {problem['input']!r}.")
+        else:
+            lines.append(f"  {problem['msg'].removeprefix('Value error, ')}.")
+    return InputError(without_secrets("\n".join(lines)))
+
+
+def _name_from(source: str) -> str:
+    stem = PurePath(urlsplit(source).path if "://" in source else source).name.partition(".")[0]
+    return re.sub(r"[^\w-]+", "-", stem).strip("-_")[:100] or "model"
+
+
+def _parse_yaml(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.load(text, _AsTyped)
+    except yaml.YAMLError as error:
+        raise InputError(without_secrets(f"{origin} is not valid YAML: {error}")) from None
+
+
+def _read_job_file(path: Path) -> dict[str, Any]:
+    try:
+        settings = _parse_yaml(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"The job file {path} cannot be read: {error.strerror}.") from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold keys and values, such as `data: tickets.csv`.")
+    folder = path.resolve().parent
+    settings = {str(key).replace("-", "_"): value for key, value in settings.items()}
+    for key, value in settings.items():
+        if key in ("data", "test"):
+            settings[key] = _each_string(value, lambda name: _data_path(name, folder))
+        elif key in ("validation", "encoder", "search", "variants"):
+            settings[key] = _each_string(value, lambda name: _beside(name, folder))
+    return settings
+
+
+def _each_string(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_string(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each_string(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _data_path(name: str, folder: Path) -> str:
+    is_path = "://" not in name and not name.startswith("${")
+    return str(folder / Path(name).expanduser()) if is_path else name
+
+
+def _beside(value: str, folder: Path) -> str:
+    """A file that lies beside the job, alone or as a step's argument, gets its full path."""
+    step, colon, name = value.rpartition(":")
+    looks_like_path = "/" in name or re.search(r"\.[a-z]+$", name)
+    return (
+        f"{step}{colon}{folder / name}" if looks_like_path and (folder / name).exists() else value
+    )

@@ -1,0 +1,118 @@
+"""What a job wants of its predictions, and the calibration and decision rule that best give it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from textmill.arrays import Floats, Indicators
+from textmill.config.job import Job, Metric
+from textmill.data.labels import find_class
+from textmill.errors import InputError
+from textmill.evaluation.metrics import Predictions
+from textmill.models.calibration import Calibration
+from textmill.models.decision import DecisionRule
+
+# How far to undo the classes' shares: 0 suits accuracy, 1 macro recall, and macro F1 lies between.
+# One number is all that the out-of-fold rows must settle, so it holds for any number of classes.
+_CORRECTIONS = np.linspace(0, 1.2, 13)
+_LABEL_OFFSETS = np.array(sorted(np.arange(-2, 6, 0.2).round(1), key=abs))
+_SAFETY = 1.64  # standard errors by which a floor is cleared, so that it holds on new rows too
+
+
+@dataclass(frozen=True)
+class Judgement:
+    calibration: Calibration
+    rule: DecisionRule
+    predictions: Predictions
+    merit: float  # the metric, signed so that higher is better
+
+
+@dataclass(frozen=True)
+class Goal:
+    classes: list[str]
+    multilabel: bool
+    metric: Metric
+    positive: int | None = None
+    min_precision: dict[int, float] = field(default_factory=dict)
+    min_recall: dict[int, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, job: Job, classes: list[str], targets: Indicators, multilabel: bool) -> "Goal":
+        if multilabel and job.metric == "macro_recall":
+            raise InputError(
+                "macro_recall cannot judge a multi-label job: giving every label to every text "
+                "would score 100%. Use macro_f1, with `min_recall` for the labels that matter."
+            )
+        positive = None
+        if len(classes) == 2 and not multilabel:
+            named = job.positive or ("1" if "1" in classes else classes[targets.sum(0).argmin()])
+            positive = find_class(named, classes, "positive")
+        floors = [
+            {find_class(label, classes, key): floor for label, floor in getattr(job, key).items()}
+            for key in ("min_precision", "min_recall")
+        ]
+        return cls(classes, multilabel, job.metric, positive, *floors)
+
+    def judge(self, scores: Floats, targets: Indicators) -> Judgement:
+        """Fit both to out-of-fold scores, and score the result."""
+        calibration = Calibration.fit(scores, targets, self.multilabel)
+        probabilities = calibration.probabilities(scores)
+        undecided = Predictions(
+            self.classes, targets, probabilities, targets, self.multilabel, self.positive
+        )
+        rule = self._label_thresholds(undecided) if self.multilabel else self._offsets(undecided)
+        for label in sorted(self.min_precision.keys() | self.min_recall.keys()):
+            rule = self._within_floors(rule, undecided, label)
+        predictions = replace(undecided, decisions=rule.decide(probabilities))
+        merit = predictions.merit(self.metric)
+        if np.isnan(merit):  # a fold with one class has no curve
+            merit = predictions.score("accuracy") / 2
+        return Judgement(calibration, rule, predictions, merit)
+
+    def _offsets(self, p: Predictions) -> DecisionRule:
+        metric = self.metric if self.metric in ("accuracy", "macro_recall") else "macro_f1"
+        sizes = p.targets.sum(axis=0)
+        rarity = np.where(sizes > 0, np.log((sizes.max() + 1) / (sizes + 1)), 0)
+        rules = [DecisionRule(share * rarity, multilabel=False) for share in _CORRECTIONS]
+        scores = [
+            replace(p, decisions=rule.decide(p.probabilities)).score(metric) for rule in rules
+        ]
+        return rules[int(np.argmax(scores))]
+
+    def _label_thresholds(self, p: Predictions) -> DecisionRule:
+        offsets = np.zeros(len(self.classes))
+        if self.metric != "accuracy":
+            thresholds = 1 / (1 + np.exp(_LABEL_OFFSETS))
+            for label, target in enumerate(p.targets.T):
+                chosen = p.probabilities[:, label] > thresholds[:, None]
+                f1 = chosen[:, target].sum(axis=1) / (chosen.sum(axis=1) + target.sum() + 1e-9)
+                offsets[label] = _LABEL_OFFSETS[f1.argmax()]
+        return DecisionRule(offsets, multilabel=True)
+
+    def _within_floors(self, rule: DecisionRule, p: Predictions, label: int) -> DecisionRule:
+        """Move one class's offset the least that meets its floors, if anything does."""
+        leads = rule.leads(p.probabilities, label)
+        order = np.argsort(-leads)
+        leads, hits = leads[order], p.targets[order, label].cumsum()
+        chosen = np.arange(1, len(leads) + 1)
+        following = np.r_[leads[1:], leads[-1] - 1]
+        for safety in (_SAFETY, 0.0):
+            meets = (
+                (_lower_bound(hits, chosen, safety) >= self.min_precision.get(label, 0))
+                & (_lower_bound(hits, max(hits[-1], 1), safety) >= self.min_recall.get(label, 0))
+                & (leads > following)
+            )
+            if (meets & (leads > 0) & (following <= 0)).any():
+                return rule
+            if meets.any():
+                cuts = ((leads + following) / 2)[meets]
+                offsets = rule.offsets.copy()
+                offsets[label] -= cuts[np.abs(cuts).argmin()]
+                return replace(rule, offsets=offsets)
+        return rule
+
+
+def _lower_bound(hits: Floats, rows: "Floats | int", z: float) -> Floats:
+    """Wilson's lower bound of a share."""
+    spread = z * np.sqrt(hits * (rows - hits) / rows + z**2 / 4)
+    return np.asarray(np.maximum(hits + z**2 / 2 - spread, 0) / (rows + z**2))

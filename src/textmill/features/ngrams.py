@@ -1,0 +1,72 @@
+"""The word and character n-gram block."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from textmill.arrays import Array, Matrix
+from textmill.data.batch import Batch
+from textmill.features.base import Block
+from textmill.features.counting import Counts, Unit, count_each, count_together
+from textmill.features.term_index import TermIndex
+from textmill.features.weighting import weigh
+
+Weighting = Literal["counts", "tfidf", "sublinear"]
+
+
+@dataclass(frozen=True, eq=False)
+class Ngrams(Block, kind="ngrams"):
+    """Counts, TF-IDF, or TF-IDF of 1 + log(count), as scikit-learn's vectorisers define them."""
+
+    unit: Unit = "words"
+    low: int = 1
+    high: int = 1
+    weighting: Weighting = "tfidf"
+    min_df: float = 1  # a number of rows; below 1, a share of them
+    max_df: float = 1.0  # a share of the rows
+    max_terms: int | None = None
+    vocabulary_: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    idf_: Array = field(default_factory=lambda: np.empty(0, np.float32))
+
+    @property
+    def extraction(self) -> Hashable:
+        return (self.kind, self.unit, self.low, self.high)
+
+    def extract(self, batch: Batch) -> Counts:
+        return count_together(batch.texts, self.unit, self.low, self.high)
+
+    def fit(self, extracted: Counts) -> Self:
+        rows = extracted.matrix.shape[0]
+        frequency = np.zeros(len(extracted.terms), np.int32)
+        np.add.at(frequency, extracted.matrix.indices, np.int32(1))
+        fewest = max(1, self.min_df * rows if self.min_df < 1 else self.min_df)
+        kept = np.flatnonzero((frequency >= fewest) & (frequency <= self.max_df * rows))
+        # Commonest first, which also keeps the busiest weights together in the processor's cache.
+        kept = kept[np.lexsort((extracted.terms[kept], -frequency[kept]))][: self.max_terms]
+        idf = 1 + np.log((1 + rows) / (1 + frequency[kept]))
+        if self.weighting == "counts":
+            idf = np.ones_like(idf)
+        return replace(self, vocabulary_=extracted.terms[kept], idf_=idf.astype(np.float32))
+
+    def encode(self, extracted: Counts) -> Matrix:
+        matrix = extracted.matrix
+        columns = self._index.find(extracted.terms)[matrix.indices]
+        return self._weigh(matrix.data, columns, matrix.indptr)
+
+    def transform(self, batch: Batch) -> Matrix:
+        # As `encode(extract(batch))`, less the work of giving the batch a vocabulary of its own.
+        terms, counts, bounds = count_each(batch.texts, self.unit, self.low, self.high)
+        return self._weigh(counts, self._index.find(terms), bounds)
+
+    @cached_property
+    def _index(self) -> TermIndex:
+        return TermIndex(self.vocabulary_)
+
+    def _weigh(self, counts: Array, columns: Array, bounds: Array) -> Matrix:
+        sublinear, unit_length = self.weighting == "sublinear", self.weighting != "counts"
+        return weigh(
+            counts, columns, bounds, self.idf_, sublinear=sublinear, unit_length=unit_length
+        )

@@ -1,0 +1,33 @@
+"""From probabilities to labels: the one rule that the search, the gate and prediction all use."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textmill.arrays import Floats, Indicators
+from textmill.parts import Part
+
+_TINY = 1e-300
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionRule(Part, kind="decision_rule"):
+    """An offset for each class, added to its log probability (with several labels, log-odds)."""
+
+    offsets: Floats
+    multilabel: bool
+
+    def decide(self, probabilities: Floats) -> Indicators:
+        if self.multilabel:
+            return probabilities > 1 / (1 + np.exp(self.offsets))
+        winners = (probabilities * np.exp(self.offsets)).argmax(axis=1)
+        return np.asarray(winners[:, None] == np.arange(len(self.offsets)))
+
+    def leads(self, probabilities: Floats, label: int) -> Floats:
+        """How far, in log-odds, `label` is ahead of being passed over. It is chosen above 0."""
+        weighted = probabilities * np.exp(self.offsets)
+        if self.multilabel:
+            rival = 1 - probabilities[:, label]
+        else:
+            rival = np.delete(weighted, label, axis=1).max(axis=1)
+        return np.asarray(np.log(weighted[:, label] + _TINY) - np.log(rival + _TINY))

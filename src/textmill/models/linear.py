@@ -1,0 +1,50 @@
+"""The linear head, which most families fit, and the SVM and logistic regression families."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from textmill.arrays import Floats, Matrix
+from textmill.models.base import Family, Head, Problem
+from textmill.models.solver import solve
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Head, kind="linear"):
+    weights: Floats  # features x classes
+    intercepts: Floats
+
+    def scores(self, features: list[Matrix]) -> Floats:
+        scores, first = self.intercepts, 0
+        for block in features:
+            scores = scores + block @ self.weights[first : first + block.shape[1]]
+            first += block.shape[1]
+        return scores
+
+
+def _fit(problem: Problem, *, C: float, logistic: bool) -> Linear:  # noqa: N803
+    targets, positive = problem.targets, problem.class_weights
+    costs = np.stack([np.ones_like(positive), positive])
+    binary = targets.shape[1] == 2 and not problem.multilabel
+    if binary:  # the two classes' problems mirror each other
+        targets, costs = targets[:, 1:], positive.reshape(2, 1)
+    weights, intercepts = solve(
+        problem.features, targets, C * costs, logistic=logistic, seed=problem.seed
+    )
+    if binary:
+        mirror = np.array([-0.5, 0.5], np.float32)
+        weights, intercepts = weights * mirror, intercepts * mirror
+    return Linear(weights, intercepts)
+
+
+SVM = Family(
+    partial(_fit, logistic=False),
+    defaults={"C": 0.2},
+    space={"C": {"low": 0.01, "high": 3.0, "log": True}},
+)
+LOGISTIC = Family(
+    partial(_fit, logistic=True),
+    defaults={"C": 3.0},
+    space={"C": {"low": 0.2, "high": 50.0, "log": True}},
+)

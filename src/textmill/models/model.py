@@ -1,0 +1,109 @@
+"""The one predictor, behind the command line, Python, HTTP and MLflow."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from textmill.arrays import Array, Floats
+from textmill.data.batch import Batch
+from textmill.data.inputs import Data, Inputs
+from textmill.models.base import Scorer
+from textmill.models.calibration import Calibration
+from textmill.models.decision import DecisionRule
+from textmill.models.explanation import explain_row
+from textmill.parts import Part
+
+Answer: TypeAlias = dict[str, Any]  # one line of `predict --json`
+LabelType: TypeAlias = Literal["str", "int", "bool"]
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Part, kind="model"):
+    """A trained classifier. `predict`, `predict_proba` and `classes_` are as in scikit-learn."""
+
+    inputs: Inputs
+    classes: list[str]
+    scorer: Scorer
+    calibration: Calibration
+    rule: DecisionRule
+    label_type: LabelType = "str"  # what Python callers get back
+
+    @property
+    def multilabel(self) -> bool:
+        return self.rule.multilabel
+
+    @property
+    def classes_(self) -> Array:
+        if self.label_type == "int":
+            return np.array([int(label) for label in self.classes])
+        if self.label_type == "bool":
+            return np.array([label == "True" for label in self.classes])
+        return np.array(self.classes, dtype=object)
+
+    def predict_proba(self, data: Data) -> Floats:
+        """Rows x `classes_`, for a list of texts, a list of dicts or a DataFrame."""
+        return self.probabilities(self.inputs.batch(data))
+
+    def predict(self, data: Data) -> Array:
+        """A label for each row. For a multi-label model, rows x `classes_` of 0 and 1."""
+        decisions = self.rule.decide(self.predict_proba(data))
+        return decisions.astype(int) if self.multilabel else self.classes_[decisions.argmax(axis=1)]
+
+    def probabilities(self, batch: Batch) -> Floats:
+        if not len(batch):
+            return np.empty((0, len(self.classes)))
+        return self.calibration.probabilities(self.scorer.scores(batch))
+
+    def logits(self, batch: Batch) -> Floats:
+        """The calibrated scores before the softmax or sigmoid, which do not saturate."""
+        return self.calibration.logits(self.scorer.scores(batch))
+
+    def answers(
+        self,
+        batch: Batch,
+        *,
+        top_k: int | None = None,
+        min_confidence: float = 0.0,
+        explain: bool = False,
+    ) -> list[Answer]:
+        return self.describe(
+            batch,
+            self.probabilities(batch),
+            top_k=top_k,
+            min_confidence=min_confidence,
+            explain=explain,
+        )
+
+    def describe(
+        self,
+        batch: Batch,
+        probabilities: Floats,
+        *,
+        top_k: int | None = None,
+        min_confidence: float = 0.0,
+        explain: bool = False,
+    ) -> list[Answer]:
+        """The answers for rows that are already scored.
+
+        A label whose probability is under `min_confidence` is withheld: `label` is then None.
+        """
+        classes, decisions = self.classes, self.rule.decide(probabilities)
+        leading = (probabilities + decisions).argmax(axis=1).tolist()
+        given = (decisions & (probabilities >= min_confidence)).tolist()
+        answers = []
+        for row, values in enumerate(probabilities.tolist()):
+            answer: Answer = {}
+            if self.multilabel:
+                answer["labels"] = [c for c, on in zip(classes, given[row], strict=True) if on]
+            else:
+                answer["label"] = classes[leading[row]] if given[row][leading[row]] else None
+            if top_k is None:
+                answer["scores"] = dict(zip(classes, values, strict=True))
+            else:  # the chosen labels come first, so that they are never the ones cut off
+                best = np.argsort(-(probabilities[row] + decisions[row]), kind="stable")[:top_k]
+                answer["scores"] = {classes[label]: values[label] for label in best.tolist()}
+            if explain:
+                answer["explanation"] = explain_row(self, batch[row : row + 1], leading[row])
+            answers.append(answer)
+        return answers

@@ -1,0 +1,71 @@
+"""The scorers that put other parts together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textmill.arrays import Floats, Matrix
+from textmill.data.batch import Batch
+from textmill.features.base import Block
+from textmill.features.reduction import Projection, Rescaling, side_by_side
+from textmill.models.base import Head, Scorer
+from textmill.models.linear import Linear
+from textmill.parallel import map_pieces
+from textmill.text import Chain
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline(Scorer, kind="pipeline"):
+    """Text steps, then feature blocks, then a head."""
+
+    chain: Chain
+    blocks: list[Block]
+    head: Head
+
+    def scores(self, batch: Batch) -> Floats:
+        cleaned = Batch(self.chain.apply(batch.texts), batch.columns)
+
+        def score(rows: slice) -> Floats:
+            pieces = {True: batch[rows], False: cleaned[rows]}
+            return self.head.scores([b.transform(pieces[b.reads_raw_text]) for b in self.blocks])
+
+        return np.concatenate(list(map_pieces(score, batch.texts)))
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned(Scorer, kind="cleaned"):
+    """Text steps, then a network that reads the text itself."""
+
+    chain: Chain
+    network: Scorer
+
+    def scores(self, batch: Batch) -> Floats:
+        return self.network.scores(Batch(self.chain.apply(batch.texts), batch.columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Scorer, kind="blend"):
+    members: list[Scorer]
+    weights: list[float]
+
+    def scores(self, batch: Batch) -> Floats:
+        pairs = zip(self.members, self.weights, strict=True)
+        return np.asarray(sum(weight * member.scores(batch) for member, weight in pairs))
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced(Head, kind="reduced"):
+    """A head that was fitted on fewer columns than the blocks give."""
+
+    reduction: Rescaling | Projection
+    head: Head
+
+    def scores(self, features: list[Matrix]) -> Floats:
+        return self.head.scores([self.reduction.apply(side_by_side(features))])
+
+
+def behind(rescaling: Rescaling, head: Head) -> Head:
+    """`head` on the original columns. A linear one absorbs the rescaling, which is then free."""
+    if isinstance(head, Linear):
+        return Linear(rescaling.absorb(head.weights), head.intercepts)
+    return Reduced(rescaling, head)
