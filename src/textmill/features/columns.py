@@ -123,8 +123,9 @@ class TreeColumns(Block, kind="tree_columns"):
         return records
 
     def fit(self, extracted: Array) -> Self:
-        counts = (dict(Counter(values).most_common()) for values in extracted["names"].T)
-        return replace(self, counts_=dict(zip(self._categories, counts, strict=True)))
+        columns = zip(self._categories, extracted["names"].T, strict=True)
+        counts = {name: dict(Counter[str](values).most_common()) for name, values in columns}
+        return replace(self, counts_=counts)
 
     def encode(self, extracted: Array) -> Floats:
         codes, counts = [], []

@@ -1,6 +1,5 @@
 """The length of a text as a feature."""
 
-import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -11,11 +10,12 @@ from textmill.arrays import Floats, Matrix
 from textmill.data.batch import Batch
 from textmill.features.base import Block
 from textmill.features.column_encoders import Scale, encode_side_by_side
+from textmill.text.normal_forms import normal_form
 
 
 def text_lengths(texts: list[str]) -> Floats:
     """The characters in each text, however its accents were stored."""
-    return np.array([len(unicodedata.normalize("NFC", text)) for text in texts], np.float64)
+    return np.array([len(normal_form("NFC", text)) for text in texts], np.float64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -124,7 +124,7 @@ class WordVectors(Block, kind="word_vectors"):
         """The vector of each word, or zeros. Of `The` and `the`, the first in the file is taken."""
         known, rows = self._sorted
         nearest = np.searchsorted(known, hashes).clip(max=len(known) - 1)
-        vectors = self.vectors[rows[nearest]].astype(np.float32)
+        vectors: Floats = self.vectors[rows[nearest]].astype(np.float32)
         vectors[known[nearest] != hashes] = 0
         return vectors
 

@@ -1,13 +1,13 @@
 """Steps for Arabic: one spelling for each word, and Tashaphyne's light stemmer."""
 
 import threading
-import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from textmill.errors import require_extra
 from textmill.text.base import Step, WordStep
+from textmill.text.normal_forms import normal_form
 
 _TATWEEL = 0x640
 _DIACRITICS = (*range(0x610, 0x61B), *range(0x64B, 0x660), 0x670, *range(0x6D6, 0x6EE))
@@ -26,7 +26,7 @@ _STEMMER_IN_USE = threading.Lock()  # Tashaphyne keeps the word that it is worki
 class NormaliseArabic(Step, kind="normalise_arabic"):
     def apply(self, text: str) -> str:
         # NFKC undoes the ligatures and positional forms that come with text copied from a PDF.
-        return unicodedata.normalize("NFKC", text).translate(_PLAIN_SPELLING)
+        return normal_form("NFKC", text).translate(_PLAIN_SPELLING)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,12 @@
 
 import multiprocessing
 import time
-import unicodedata
 from dataclasses import dataclass
 
 from textmill.environment import cores
 from textmill.parts import Part
 from textmill.text.base import Step
+from textmill.text.normal_forms import normal_form
 
 _SAMPLE_TEXTS = 500
 _SECONDS_WORTH_A_WORKER = 2.0  # about what it costs to start one and fill its caches
@@ -59,7 +59,7 @@ class Chain(Part, kind="chain"):
         return [self._clean(text) for text in texts]
 
     def _clean(self, text: str) -> str:
-        text = unicodedata.normalize("NFC", text)
+        text = normal_form("NFC", text)
         for step in self.steps:
             text = step.apply(text)
         return " ".join(text.split())
