@@ -106,12 +106,13 @@ def test_the_cache_is_bounded(monkeypatch):
     assert tokens[-1] not in cache
 
 
+@pytest.mark.usefixtures("nltk_data")
 def test_caches_are_not_sent_to_workers():
-    chain = build_chain(["tweet_tokens"])
-    unused = pickle.dumps(chain)
-    chain.apply(["Some words, remembered."])
-    assert pickle.dumps(chain) == unused
-    assert pickle.loads(unused).apply(["so,so"]) == ["so , so"]
+    chain = build_chain(["tweet_tokens", "lemmatise_by_pos"])
+    assert chain.apply(["cats,dogs"]) == ["cat , dog"]
+    sent = pickle.dumps(chain)
+    assert len(sent) < 10_000_000  # the tagger's full matrix alone is 27 MB
+    assert pickle.loads(sent).apply(["cats,dogs"]) == ["cat , dog"]
 
 
 @pytest.mark.usefixtures("nltk_data")

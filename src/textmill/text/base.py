@@ -16,16 +16,19 @@ _LONGEST_WORD = 100
 _WORD = regex.compile(r"\w++(?:['’]\w++)*+")
 
 
-class Step(Part, ABC):
+class CachingPart(Part):
+    """A worker process is sent its fields alone, and builds caches of its own."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+class Step(CachingPart, ABC):
     """Rewrites one text. A frozen dataclass whose fields hold all the data that it needs."""
 
     @abstractmethod
     def apply(self, text: str) -> str:
         """The new text. Takes linear time, and may be called from several threads at once."""
-
-    def __getstate__(self: Any) -> dict[str, Any]:
-        """A worker process is sent the fields alone, and builds its own caches."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 class TokenStep(Step):
