@@ -1,9 +1,11 @@
 """BERT and RoBERTa in Keras: loaded from Hugging Face's safetensors, and written out as ONNX."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import ops
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
@@ -19,6 +21,9 @@ _MODEL_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
 _MASKED = -1e4
 
 Weights = dict[str, Floats]
+
+# XLA makes one pass of its many; over the whole network, it is slower than oneDNN.
+_gelu = tf.function(lambda x: ops.gelu(x, approximate=False), jit_compile=True, autograph=False)
 
 
 class Bert(keras.layers.Layer):  # type: ignore[misc]
@@ -38,7 +43,7 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
             self.position_table = positions + weights["embeddings.token_type_embeddings.weight"][0]
             self.norm = _norm(weights, "embeddings", config)
             self.blocks = [
-                _Block(weights, f"encoder.layer.{index}", config)
+                TransformerLayer(weights, f"encoder.layer.{index}", config)
                 for index in range(config["num_hidden_layers"])
             ]
         except (SafetensorError, KeyError, ValueError) as error:
@@ -53,10 +58,11 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
         return embedded
 
     def call(self, embedded: Any, segments: Any) -> Any:
-        """Each token's final state. It attends to the tokens of its row that share its segment."""
+        """Tokens x width, row after row. A token attends only within its row and segment."""
         apart = ops.not_equal(segments[:, None, :, None], segments[:, None, None, :])
         mask = ops.cast(apart, self.compute_dtype) * _MASKED
-        states = self.norm(embedded)
+        # As one matrix: the gradient of a dense layer over three axes is far slower.
+        states = self.norm(ops.reshape(embedded, (-1, embedded.shape[-1])))
         for block in self.blocks:
             states = block(states, mask)
         return states
@@ -73,7 +79,7 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
         return quantise(graph.model(states))
 
 
-class _Block(keras.layers.Layer):  # type: ignore[misc]
+class TransformerLayer(keras.layers.Layer):  # type: ignore[misc]
     def __init__(self, weights: Weights, name: str, config: dict[str, Any]) -> None:
         super().__init__()
         self.heads = config["num_attention_heads"]
@@ -88,35 +94,36 @@ class _Block(keras.layers.Layer):  # type: ignore[misc]
         self.built = True
 
     def call(self, states: Any, attention_mask: Any) -> Any:
-        rows, tokens, width = states.shape
+        (rows, _, _, tokens), width = attention_mask.shape, states.shape[-1]
         query, key, value = (
             ops.transpose(
                 ops.reshape(project(states), (rows, tokens, self.heads, -1)), (0, 2, 1, 3)
             )
             for project in self.projections
         )
-        affinity = ops.matmul(query * (width // self.heads) ** -0.5, ops.swapaxes(key, 2, 3))
-        attended = ops.matmul(ops.softmax(affinity + attention_mask), value)
-        attended = ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (rows, tokens, width))
+        affinity = tf.matmul(query * (width // self.heads) ** -0.5, key, transpose_b=True)
+        attended = tf.matmul(tf.nn.softmax(affinity + attention_mask), value)
+        attended = ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (-1, width))
         states = self.attention_norm(states + self.merge(attended))
-        hidden = ops.gelu(self.widen(states), approximate=False)
-        return self.output_norm(states + self.narrow(hidden))
+        return self.output_norm(states + self.narrow(_gelu(self.widen(states))))
 
     def export(self, graph: Graph, states: str) -> str:
-        projected = [export_dense(graph, layer, states) for layer in self.projections]
+        projected = [graph.dense(states, *layer.get_weights()) for layer in self.projections]
         attended = graph.add(
             "MultiHeadAttention", *projected, num_heads=self.heads, domain=RUNTIME_DOMAIN
         )
-        merged = graph.add("Add", states, export_dense(graph, self.merge, attended))
+        merged = graph.add("Add", states, graph.dense(attended, *self.merge.get_weights()))
         states = _export_norm(graph, self.attention_norm, merged)
-        hidden = graph.add("Gelu", export_dense(graph, self.widen, states), domain=RUNTIME_DOMAIN)
-        output = graph.add("Add", states, export_dense(graph, self.narrow, hidden))
+        hidden = graph.add(
+            "Gelu", graph.dense(states, *self.widen.get_weights()), domain=RUNTIME_DOMAIN
+        )
+        output = graph.add("Add", states, graph.dense(hidden, *self.narrow.get_weights()))
         return _export_norm(graph, self.output_norm, output)
 
 
-def convert(checkpoint: Checkpoint) -> Network:
+def convert(checkpoint: Checkpoint) -> Iterator[Network]:
     """A model that has no ONNX file, as one."""
-    return Bert(checkpoint).export()
+    yield Bert(checkpoint).export()
 
 
 def _supported_config(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -152,14 +159,9 @@ def _dense(weights: Weights, name: str) -> Any:
 
 def _norm(weights: Weights, name: str, config: dict[str, Any]) -> Any:
     layer = keras.layers.LayerNormalization(epsilon=config["layer_norm_eps"])
-    layer.build((None, None, config["hidden_size"]))
+    layer.build((None, config["hidden_size"]))
     layer.set_weights([weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"]])
     return layer
-
-
-def export_dense(graph: Graph, layer: Any, states: str) -> str:
-    kernel, bias = layer.get_weights()
-    return graph.add("Add", graph.add("MatMul", states, kernel), bias)
 
 
 def _export_norm(graph: Graph, layer: Any, states: str) -> str:

@@ -30,6 +30,9 @@ class Graph:
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
+    def dense(self, states: str, kernel: Array, bias: Array) -> str:
+        return self.add("Add", self.add("MatMul", states, kernel), bias)
+
     def model(self, output: str) -> onnx.ModelProto:
         """The model that leads from `input_ids` to this value."""
         ids = helper.make_tensor_value_info("input_ids", onnx.TensorProto.INT64, ["rows", "tokens"])

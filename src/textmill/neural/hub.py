@@ -8,22 +8,35 @@ from pathlib import Path
 
 from textmill import parts
 from textmill.data.batch import Batch
+from textmill.environment import cores
 from textmill.errors import InputError, require_extra
 from textmill.neural.checkpoint import ONNX, SAFETENSORS, Checkpoint, find_checkpoint
-from textmill.neural.child import call_in_child
+from textmill.neural.child import run_in_child
 from textmill.neural.encoder import Encoder
 from textmill.neural.language import is_english
 from textmill.neural.runtime import Network
+from textmill.neural.windows import WINDOW_CHARACTERS
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEEP_ENGLISH = "intfloat/e5-small-v2"  # twice the layers of ENGLISH, so half as fast
 _ONNX_COPIES = {ENGLISH: "Xenova/all-MiniLM-L6-v2"}  # for mirrors that lack the publisher's file
+_DEEP_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning, on a recent processor
 _RECIPE = 1  # raise it when the same files would make a different Encoder
 
 
 def default_encoder(texts: list[str]) -> str:
     """The name of the frozen encoder that suits these texts' language."""
     return ENGLISH if is_english(texts) else MULTILINGUAL
+
+
+def encoder_to_fine_tune(texts: list[str], seconds: float) -> str:
+    """As `default_encoder`, but a deeper English model if the time allows most of an epoch."""
+    if not is_english(texts):
+        return MULTILINGUAL
+    characters = sum(min(len(text), WINDOW_CHARACTERS) for text in texts)
+    affordable = seconds * cores() * _DEEP_CHARACTERS_A_CORE_SECOND
+    return DEEP_ENGLISH if affordable >= characters / 2 else ENGLISH
 
 
 def open_encoder(name: str) -> Encoder:
@@ -59,7 +72,8 @@ def _prepare(checkpoint: Checkpoint) -> Encoder:
     network: Network | None = None
     if checkpoint.weights.suffix != ".onnx":
         require_extra("deep", "tensorflow", f"Converting {name} to ONNX")
-        network = call_in_child("textmill.neural.bert:convert", checkpoint)
+        with run_in_child("textmill.neural.bert:convert", checkpoint) as converted:
+            (network,) = converted
     try:
         network = network or _read_onnx(checkpoint.weights)
         encoder = Encoder(name, checkpoint.revision, network, tokenizer, pooling)

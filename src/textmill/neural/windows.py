@@ -1,15 +1,16 @@
 """Cuts texts into the short runs of tokens that a network reads."""
 
 import math
-import unicodedata
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from textmill.text.normal_forms import normal_form
+
 WINDOW_TOKENS = 128  # sentence encoders were trained on no more, and attention is quadratic
 MAX_WINDOWS = 8
-_EXCERPT_CHARACTERS = 500  # about one window of English
+WINDOW_CHARACTERS = 500  # about one window of English
 
-Run = TypeVar("Run", str, list[int])
+Run = TypeVar("Run", str, list[str], list[int])
 
 
 def token_windows(tokenizer: bytes, texts: list[str]) -> list[list[list[int]]]:
@@ -29,9 +30,9 @@ def token_windows(tokenizer: bytes, texts: list[str]) -> list[list[list[int]]]:
 
 def excerpts(text: str) -> str:
     """A short text whole; of a long one, passages from its first line to its last."""
-    text = unicodedata.normalize("NFC", text)
-    if len(text) > MAX_WINDOWS * _EXCERPT_CHARACTERS:
-        text = " ".join(spread(text, _EXCERPT_CHARACTERS))
+    text = normal_form("NFC", text)
+    if len(text) > MAX_WINDOWS * WINDOW_CHARACTERS:
+        text = " ".join(spread(text, WINDOW_CHARACTERS))
     return text.encode(errors="replace").decode()  # the tokenizer refuses lone surrogates
 
 
