@@ -1,0 +1,1 @@
+"""The model report and the data report: single HTML files with no script and no outside asset."""

@@ -1,0 +1,64 @@
+"""The report on a table, before any training."""
+
+import numpy as np
+import pandas as pd
+
+from textmill.arrays import Indicators
+from textmill.config.reading import ReadOptions
+from textmill.data.dataset import Dataset
+from textmill.data.findings import Validation
+from textmill.reports.columns import Column, describe_column
+from textmill.reports.contents import Words, count_words, label_overlap, label_shares, repeats
+from textmill.reports.relations import relate
+from textmill.reports.rendering import render
+from textmill.reports.sampling import sample_rows
+
+_MOST_ROWS = 50_000
+_MOST_CELLS = 2_000_000
+_MOST_COLUMNS = 200
+
+
+def data_report(
+    *,
+    name: str,
+    table: pd.DataFrame,
+    data: Dataset | None,
+    validation: Validation,
+    options: ReadOptions,
+) -> str:
+    """One HTML page. `table` is everything as read, and `data` its usable labelled rows."""
+    data = data or None
+    names = list(table.columns[:_MOST_COLUMNS]) if len(table) else []
+    sample = table.iloc[sample_rows(len(table), min(_MOST_ROWS, _MOST_CELLS // max(len(names), 1)))]
+    columns = [describe_column(sample[name], data, options) for name in names]
+    measures = pd.DataFrame({k: v for column in columns for k, v in column.measures.items()})
+    classes, targets = _labels_of(sample, data)
+    return render(
+        "data.html",
+        name=name,
+        table=table,
+        data=data,
+        validation=validation,
+        sampled_rows=len(sample),
+        columns=columns,
+        shares=label_shares(data) if data else None,
+        overlap=label_overlap(classes, targets) if data and data.multilabel and classes else None,
+        words=_words(sample, columns, data),
+        repeats=repeats(data) if data else None,
+        relations=None if measures.empty else relate(measures, classes, targets),
+    )
+
+
+def _labels_of(sample: pd.DataFrame, data: Dataset | None) -> tuple[list[str], Indicators]:
+    if data is None:
+        return [], np.zeros((len(sample), 0), bool)
+    rows = data.table.index.get_indexer(sample.index)
+    return data.classes, data.targets[rows] & (rows >= 0)[:, None]
+
+
+def _words(sample: pd.DataFrame, columns: list[Column], data: Dataset | None) -> Words | None:
+    if data is not None:
+        data = data[sample_rows(len(data), len(sample))]
+        return count_words(data.batch.texts, data)
+    prose = [column.name for column in columns if column.kind == "text"]
+    return count_words(sample[prose[0]].tolist(), None) if prose else None

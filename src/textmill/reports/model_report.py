@@ -1,0 +1,72 @@
+"""The report on a trained model, and the charts that are logged beside it."""
+
+from collections import Counter
+
+from textmill.config.job import Job
+from textmill.data.findings import Validation
+from textmill.data.split import Split
+from textmill.evaluation.metrics import METRICS, Predictions, format_score
+from textmill.evaluation.verdict import Verdict
+from textmill.reports.curves import calibration_curve, ranking_curves
+from textmill.reports.mistakes import confusion_matrix, suspects
+from textmill.reports.rendering import render
+from textmill.reports.sampling import sample_rows
+from textmill.reports.terms import telling_terms
+from textmill.reports.trials import epoch_curves, importance, score_against_k
+from textmill.tuning.records import Tuned
+
+_FEWEST_HELD_OUT = 20
+_CURVE_ROWS = 100_000
+_CURVE_CELLS = 1_000_000  # rows x classes
+
+
+def model_report(
+    *,
+    job: Job,
+    version: int,
+    split: Split,
+    tuned: Tuned,
+    held_out: Predictions,
+    contender_scores: dict[str, float],
+    verdict: Verdict,
+    validation: Validation,
+) -> dict[str, str]:
+    """File names and their contents: `report.html`, and four of its charts as SVG."""
+    out_of_fold = len(held_out) < min(_FEWEST_HELD_OUT, len(tuned.out_of_fold))
+    scored = tuned.out_of_fold if out_of_fold else held_out
+    sample = scored[sample_rows(len(scored), min(_CURVE_ROWS, _CURVE_CELLS // len(scored.classes)))]
+    matrix, confusions = confusion_matrix(scored)
+    roc, precision_recall = ranking_curves(sample)
+    against_k = score_against_k(tuned.trials, job.metric)
+    page = render(
+        "model.html",
+        job=job,
+        version=version,
+        split=split,
+        tuned=tuned,
+        contender_scores=contender_scores,
+        verdict=verdict,
+        validation=validation,
+        format_score=format_score,
+        out_of_fold=out_of_fold,
+        scored_rows=len(scored),
+        sampled_rows=len(sample),
+        scores={m: (scored if m == job.metric else sample).score(m) for m in METRICS},
+        classes=scored.per_class(),
+        matrix=matrix,
+        confusions=confusions,
+        curves=[roc, precision_recall, calibration_curve(sample)],
+        against_k=against_k,
+        importance=importance(tuned.trials),
+        epochs=epoch_curves(tuned.trials, job.metric),
+        states=Counter(trial.state for trial in tuned.trials),
+        terms=telling_terms(tuned.chosen, split.train),
+        suspects=suspects(tuned.out_of_fold, tuned.out_of_fold_rows, split.train),
+    )
+    return {
+        "report.html": page,
+        "confusion-matrix.svg": render("chart.svg", draw="heat_map", chart=matrix),
+        "roc.svg": render("chart.svg", draw="plot", chart=roc),
+        "precision-recall.svg": render("chart.svg", draw="plot", chart=precision_recall),
+        "score-against-k.svg": render("chart.svg", draw="plot", chart=against_k),
+    }

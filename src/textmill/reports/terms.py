@@ -1,0 +1,119 @@
+"""Words as people read them. A model knows only their hashes, so reports count them anew."""
+
+import time
+import unicodedata
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from textmill.arrays import Array, Floats, Indicators, Rows
+from textmill.data.batch import Batch
+from textmill.data.dataset import Dataset
+from textmill.features.statistics import ClassSums
+from textmill.features.tokens import split_words
+from textmill.reports.charts import Bars
+from textmill.reports.sampling import sample_rows
+from textmill.tuning.records import Contender
+
+_ROWS = 6_000
+_CHARACTERS = 700_000  # of all those rows together
+_FEWEST_ROWS = 2  # that a telling term is found in
+_CANDIDATES = 60  # for each class
+_SHOWN = 10
+_MOST_CLASSES = 100
+_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class TermCounts:
+    terms: Array
+    matrix: csr_array  # texts x terms
+
+    @classmethod
+    def of(cls, texts: list[str], *, pairs: bool = False) -> "TermCounts":
+        """Words and emoji; with `pairs`, also those that stand side by side more than once."""
+        split = split_words(texts)
+        rows = np.repeat(np.arange(len(texts)), list(map(len, split)))
+        codes, terms = pd.factorize(np.array(list(chain.from_iterable(split)), object))
+        kept = np.array([unicodedata.category(t[0]).startswith(("L", "N", "So")) for t in terms])
+        is_word = kept.astype(bool)[codes]
+        entries = [(rows[is_word], codes[is_word])]
+        if pairs:
+            firsts = np.flatnonzero(is_word[:-1] & is_word[1:] & (rows[:-1] == rows[1:]))
+            joined = codes[firsts] * len(terms) + codes[firsts + 1]
+            repeated = pd.Index(joined).duplicated(keep=False)
+            pair_codes, distinct = pd.factorize(joined[repeated])
+            entries.append((rows[firsts[repeated]], pair_codes + len(terms)))
+            terms = np.r_[terms, terms[distinct // len(terms)] + " " + terms[distinct % len(terms)]]
+        rows, columns = np.concatenate(entries, axis=1).astype(np.int32)
+        ones = np.ones(len(rows), np.float32)
+        return cls(terms, csr_array((ones, (rows, columns)), shape=(len(texts), len(terms))))
+
+    def highest(self, title: str, values: Floats, most: int) -> Bars:
+        top = np.argsort(-values, kind="stable")[:most]
+        return Bars.of(title, [(self.terms[at], values[at]) for at in top if values[at] > 0])
+
+
+def telling_terms(contender: Contender, train: Dataset) -> list[Bars]:
+    """For each class, the terms that, given alone as a text, move the model furthest towards it."""
+    sizes = train.targets.sum(axis=0)
+    labels = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
+    rows = _from_every_class(train.targets, labels)
+    texts = train.batch[rows].texts
+    limit = None if sum(map(len, texts)) < _CHARACTERS else _CHARACTERS // len(texts)
+    # A text is cut at a space, so that half a word is not taken for a word.
+    texts = [t if len(t[:limit]) == len(t) else t[:limit].rsplit(" ", 1)[0] for t in texts]
+    counts = TermCounts.of(texts, pairs=True)
+    candidates = _candidates(counts, train.targets[rows][:, labels])
+    # Every class's likeliest comes before any class's second, in case time runs out.
+    queue = pd.unique(candidates[candidates >= 0])
+    pulls = np.zeros((len(counts.terms), len(labels)), np.float32)
+    answered = _pulls(contender, counts.terms[queue].tolist(), train.batch[:1])
+    pulls[queue[: len(answered)]] = answered[:, labels]
+    charts = []
+    for label, mine, pull in zip(labels, candidates.T, pulls.T, strict=True):
+        shown: dict[str, float] = {}
+        for at in sorted(mine[mine >= 0], key=lambda at: -pull[at]):
+            term = counts.terms[at]
+            if pull[at] > 0 and len(shown) < _SHOWN and shown.keys().isdisjoint(term.split(" ")):
+                shown[term] = pull[at]
+        if shown:
+            charts.append(Bars.of(train.classes[label], shown.items(), "{:.1f}".format))
+    return charts
+
+
+def _from_every_class(targets: Indicators, labels: Rows) -> Rows:
+    """A sample in which a rare class has its say too."""
+    share = _ROWS // 2 // len(labels)
+    members = [np.flatnonzero(targets[: 30 * _ROWS, label])[:share] for label in labels]
+    return np.unique(np.concatenate([sample_rows(len(targets), _ROWS // 2), *members]))
+
+
+def _candidates(counts: TermCounts, targets: Indicators) -> Array:
+    """Rank x class: the terms that are most over-represented in each class, and then -1."""
+    common = np.flatnonzero(np.bincount(counts.matrix.indices) >= _FEWEST_ROWS)
+    sums = ClassSums.of(counts.matrix[:, common], targets, power=0)
+    expected = sums.overall * sums.class_sizes / sums.rows
+    excess = (sums.by_class - expected) / np.sqrt(expected + 1) * (sums.by_class >= _FEWEST_ROWS)
+    best = np.argsort(-excess, axis=0, kind="stable")[:_CANDIDATES]
+    return np.where(np.take_along_axis(excess, best, axis=0) > 0, common[best], -1)
+
+
+def _pulls(contender: Contender, terms: list[str], row: Batch) -> Floats:
+    """Terms x classes: the rise in log-odds over an empty text, for as many as time allows."""
+    model, texts, pieces = contender.model, ["", *terms], []
+    size = max(16, int(100 / max(0.1, contender.latency_ms)))
+    deadline = time.monotonic() + _SECONDS
+    for start in range(0, len(texts), size):
+        piece = texts[start : start + size]
+        columns = {name: values.repeat(len(piece)) for name, values in row.columns.items()}
+        pieces.append(model.logits(Batch(piece, columns)))
+        if time.monotonic() > deadline:
+            break
+    rises = np.concatenate(pieces)[1:] - pieces[0][0]
+    if not model.multilabel:  # only the lead over the other classes counts
+        rises -= (rises.sum(axis=1, keepdims=True) - rises) / max(rises.shape[1] - 1, 1)
+    return np.nan_to_num(rises)
