@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -80,13 +81,14 @@ def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:
 def _download(name: str, formats: tuple[str, ...]) -> Path:
     """The snapshot of the model's newest commit or, with the hub out of reach, an earlier one."""
     import huggingface_hub as hub
-    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError  # type: ignore[attr-defined]
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     unknown = InputError(
         f"The encoder {name!r} is neither a folder nor a model that Hugging Face will serve. "
         "Check `encoder`; a private model needs HF_TOKEN."
     )
-    hub.logging.set_verbosity_error()
+    hub.logging.set_verbosity(logging.ERROR)
     try:
         # This question has a time limit of ours; a download waits as long as HF_HUB_* allow.
         model = hub.model_info(name, timeout=_HUB_SECONDS)
@@ -94,7 +96,7 @@ def _download(name: str, formats: tuple[str, ...]) -> Path:
         weights = [file for file in formats if file in listed][:1]
         if _CONFIG not in listed:
             raise unknown
-        with hub.utils.disable_progress_bars():
+        with disable_progress_bars():
             paths = {
                 file: hub.hf_hub_download(name, file, revision=model.sha)
                 for file in (_CONFIG, _TOKENIZER, _POOLING, *weights)
@@ -103,7 +105,7 @@ def _download(name: str, formats: tuple[str, ...]) -> Path:
         return Path(paths[_CONFIG]).parent
     except HFValidationError as error:
         raise unknown from error
-    except (OSError, hub.utils.httpx.HTTPError) as error:
+    except (OSError, HTTPError) as error:
         if earlier := _newest_snapshot(name, formats):
             return earlier
         refusals = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)

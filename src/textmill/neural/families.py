@@ -102,7 +102,7 @@ def _check_rate(value: object) -> None:
         raise InputError(f"`learning_rate` must be a number above 0 and at most 1: {value!r}.")
 
 
-_LSTM_DEFAULTS = {
+_LSTM_DEFAULTS: dict[str, Any] = {
     "vocabulary": 5000,
     "units": 100,
     "activation": "sigmoid",
@@ -110,7 +110,7 @@ _LSTM_DEFAULTS = {
     "epochs": 12,
     "learning_rate": 0.002,
 }
-_FINE_TUNED_DEFAULTS = {"encoder": None, "learning_rate": None, "epochs": None}
+_FINE_TUNED_DEFAULTS: dict[str, Any] = {"encoder": None, "learning_rate": None, "epochs": None}
 
 LSTM = Family(
     partial(_fit_lstm, **_LSTM_DEFAULTS),

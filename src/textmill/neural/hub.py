@@ -55,11 +55,10 @@ def open_encoder(name: str) -> Encoder:
 
 
 def _fetch(name: str, formats: tuple[str, ...]) -> Checkpoint:
-    if name not in _ONNX_COPIES:
-        return find_checkpoint(name, formats)
-    checkpoint = find_checkpoint(name, ONNX)
-    weights = checkpoint.weights or find_checkpoint(_ONNX_COPIES[name], ONNX).weights
-    return replace(checkpoint, weights=weights)
+    checkpoint = find_checkpoint(name, formats)
+    if name in _ONNX_COPIES and checkpoint.weights == checkpoint.folder / SAFETENSORS:
+        return replace(checkpoint, weights=find_checkpoint(_ONNX_COPIES[name], ONNX).weights)
+    return checkpoint
 
 
 def _prepare(checkpoint: Checkpoint) -> Encoder:
