@@ -1,0 +1,1 @@
+"""`textmill serve`: the registry's models over HTTP."""

@@ -1,0 +1,158 @@
+"""The ASGI application. Predictions skip the framework, which would cost more than the model."""
+
+import asyncio
+import logging
+import traceback
+from collections.abc import Callable, Mapping
+from time import perf_counter
+from typing import NamedTuple
+
+from starlette.types import Receive, Scope, Send
+
+from textmill.limits import MAX_REQUEST_BYTES
+from textmill.serving import invocations
+from textmill.serving.access import Access
+from textmill.serving.batching import BATCH_BYTES
+from textmill.serving.metrics import Metrics
+from textmill.serving.pages import Pages, refused
+from textmill.serving.questions import Question, parse_predict
+from textmill.serving.refusal import Capacity, RefusalError
+from textmill.serving.service import Service
+
+logger = logging.getLogger(__name__)
+
+MAX_HELD_BYTES = 4 * MAX_REQUEST_BYTES
+_UPLOAD_SECONDS = 60
+_JSON = b"application/json"
+
+
+class _Dialect(NamedTuple):
+    # A browser sends none of these types to another site without asking first, and is refused.
+    parsers: Mapping[bytes, Callable[[bytes], Question]]
+    version_in_body: bool
+
+
+_DIALECTS = {
+    "predict": _Dialect({_JSON: parse_predict}, version_in_body=True),
+    "invocations": _Dialect(
+        {_JSON: invocations.parse_json, b"text/csv": invocations.parse_csv}, version_in_body=False
+    ),
+}
+
+
+class App:
+    def __init__(self, services: list[Service], access: Access, metrics: Metrics) -> None:
+        self.pages = Pages([service.follower for service in services], access, metrics)
+        self._access = access
+        self._metrics = metrics
+        self._held = Capacity(MAX_HELD_BYTES, "bytes of large requests")
+        prefixes = {"": services[0]}
+        for service in services:  # `spam/3` also answers as `spam`, unless another model does
+            prefixes.setdefault(f"/models/{service.follower.served.version.name}", service)
+        prefixes |= {f"/models/{service.reference}": service for service in services}
+        self._endpoints = {
+            f"{prefix}/{ending}": (service, dialect)
+            for prefix, service in prefixes.items()
+            for ending, dialect in _DIALECTS.items()
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        endpoint = self._endpoints.get(scope["path"])
+        if endpoint is None:
+            await self.pages(scope, receive, send)
+            return
+        service, dialect = endpoint
+        start, status = perf_counter(), 200
+        try:
+            await self._predict(service, dialect, scope, receive, send)
+        except Exception as error:
+            refusal = error if isinstance(error, RefusalError) else _internal(error, service)
+            status = refusal.status
+            await refused(refusal)(scope, receive, send)
+        self._metrics.requests(service.reference, status).inc()
+        service.latency.observe(perf_counter() - start)
+
+    async def _predict(
+        self, service: Service, dialect: _Dialect, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        headers = dict(scope["headers"])
+        self._access.check_host(headers)
+        self._access.check_key(headers)
+        if scope["method"] != "POST":
+            raise RefusalError(405, f"Use POST here, not {scope['method']}.")
+        parse = _parser(dialect, headers.get(b"content-type", b""))
+        if int(headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
+            raise _too_large()
+        upload = _Upload(self._held)
+        try:
+            version, predictions = await service.answer(parse, await upload.read(receive))
+        finally:
+            self._held.give_back(upload.held)
+        if dialect.version_in_body:
+            body = b'{"version":%d,"predictions":%b}' % (version, predictions)
+        else:
+            body = b'{"predictions":%b}' % predictions
+        sent = [
+            (b"content-type", _JSON),
+            (b"content-length", b"%d" % len(body)),
+            (b"x-model-version", b"%d" % version),
+        ]
+        await send({"type": "http.response.start", "status": 200, "headers": sent})
+        await send({"type": "http.response.body", "body": body})
+
+
+class _Upload:
+    """Reads a body, and counts a large one against the server's capacity as it arrives."""
+
+    def __init__(self, capacity: Capacity) -> None:
+        self._capacity = capacity
+        self.held = 0
+
+    async def read(self, receive: Receive) -> bytes:
+        message = await receive()
+        first: bytes = message.get("body", b"")
+        if not message.get("more_body", True) and len(first) <= BATCH_BYTES:
+            return first
+        body = bytearray()
+        try:
+            async with asyncio.timeout(_UPLOAD_SECONDS):
+                while message["type"] == "http.request":
+                    body += message["body"]
+                    self._hold(len(body))
+                    if not message["more_body"]:
+                        return bytes(body)
+                    message = await receive()
+        except TimeoutError:
+            raise RefusalError(408, f"The body must arrive within {_UPLOAD_SECONDS} s.") from None
+        raise RefusalError(400, "The connection closed before the end of the body.")
+
+    def _hold(self, size: int) -> None:
+        if size > MAX_REQUEST_BYTES:
+            raise _too_large()
+        if size > BATCH_BYTES:
+            self._capacity.take(size - self.held)
+            self.held = size
+
+
+def _parser(dialect: _Dialect, content_type: bytes) -> Callable[[bytes], Question]:
+    if parse := dialect.parsers.get(content_type):
+        return parse
+    kind, _, parameters = content_type.lower().translate(None, b' "').partition(b";")
+    if kind in dialect.parsers and parameters in (b"", b"charset=utf-8"):
+        return dialect.parsers[kind]
+    wanted = b" or ".join(dialect.parsers).decode()
+    given = content_type.decode("latin-1")
+    raise RefusalError(415, f"Send Content-Type: {wanted}, in UTF-8, not {given!r:.100}.")
+
+
+def _too_large() -> RefusalError:
+    return RefusalError(
+        413, f"A body may be {MAX_REQUEST_BYTES // 1024**2} MiB. Send the rows in several requests."
+    )
+
+
+def _internal(error: Exception, service: Service) -> RefusalError:
+    # The error's own message may quote a user's text, so only its type and place are logged.
+    place = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("%s failed with %s at:\n%s", service.reference, type(error).__name__, place)
+    return RefusalError(500, f"The model failed on this request ({type(error).__name__}).")

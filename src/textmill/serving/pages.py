@@ -1,0 +1,116 @@
+"""Everything but predictions: health, metrics, the API's description and the page to try it on."""
+
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route, Router
+from starlette.types import Receive, Scope, Send
+
+from textmill.serving.access import Access
+from textmill.serving.follower import Follower
+from textmill.serving.metrics import Metrics
+from textmill.serving.openapi import describe_api
+from textmill.serving.refusal import RefusalError
+
+_FILES = {
+    "/": ("try.html", "text/html"),
+    "/try.js": ("try.js", "text/javascript"),
+    "/docs": ("docs.html", "text/html"),
+    "/docs.js": ("docs.js", "text/javascript"),
+    "/element.js": ("element.js", "text/javascript"),
+    "/style.css": ("style.css", "text/css"),
+}
+_FILE_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-cache",
+}
+
+
+def refused(refusal: RefusalError) -> Response:
+    return Response(refusal.body, refusal.status, refusal.headers, "application/json")
+
+
+class Pages:
+    def __init__(self, followers: list[Follower], access: Access, metrics: Metrics) -> None:
+        self.draining = False
+        self._followers = followers
+        self._access = access
+        self._metrics = metrics
+        routes = [
+            Route("/health", self._health),
+            Route("/ready", self._ready),
+            Route("/ping", self._ping),
+            Route("/models", self._models),
+            Route("/metrics", self._exposition),
+            Route("/openapi.json", self._openapi),
+            *(Route(path, partial(_file, *file)) for path, file in _FILES.items()),
+        ]
+        self._router = Router(routes, redirect_slashes=False, default=self._not_found)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            self._access.check_host(dict(scope["headers"]))
+            await self._router(scope, receive, send)
+        except RefusalError as refusal:
+            await refused(refusal)(scope, receive, send)
+
+    async def _health(self, request: Request) -> Response:
+        """Always 200: restarting a server whose registry is down would make things worse."""
+        degraded = any(follower.problem for follower in self._followers)
+        health: dict[str, Any] = {"status": "degraded" if degraded else "ok"}
+        if self._access.admits(dict(request.headers.raw)):
+            health["models"] = [_state(follower) for follower in self._followers]
+        return JSONResponse(health)
+
+    async def _ready(self, request: Request) -> Response:
+        if self.draining:
+            raise RefusalError(503, "The server is stopping.")
+        return JSONResponse({"status": "ready"})
+
+    async def _ping(self, request: Request) -> Response:
+        return Response("\n", media_type="application/json")
+
+    async def _models(self, request: Request) -> Response:
+        self._access.check_key(dict(request.headers.raw))
+        return JSONResponse([_state(follower) | _shape(follower) for follower in self._followers])
+
+    def _exposition(self, request: Request) -> Response:  # reads files, so Starlette uses a thread
+        self._access.check_key(dict(request.headers.raw))
+        return Response(self._metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _openapi(self, request: Request) -> Response:
+        return JSONResponse(describe_api(needs_key=bool(self._access.key)))
+
+    async def _not_found(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._access.check_key(dict(scope["headers"]))
+        paths = ", ".join(f"/models/{follower.reference}/predict" for follower in self._followers)
+        raise RefusalError(404, f"There is no {scope['path']!r:.200}. See /docs, or POST {paths}.")
+
+
+async def _file(name: str, media_type: str, request: Request) -> Response:
+    content = files("textmill.serving").joinpath(name).read_bytes()
+    return Response(content, headers=_FILE_HEADERS, media_type=media_type)
+
+
+def _state(follower: Follower) -> dict[str, Any]:
+    return {
+        "name": follower.reference,
+        "version": follower.served.version.number,
+        "age_seconds": round(follower.age_seconds),
+        "problem": follower.problem,
+    }
+
+
+def _shape(follower: Follower) -> dict[str, Any]:
+    model = follower.served.model
+    return {
+        "classes": model.classes,
+        "multilabel": model.multilabel,
+        "text": model.inputs.text,
+        "features": model.inputs.features,
+    }

@@ -1,0 +1,131 @@
+"""What was asked and answered, as JSON Lines that `textmill drift` reads like any input file."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+from urllib.parse import quote
+
+import orjson
+from filelock import FileLock
+from prometheus_client import Counter
+
+from textmill.data.cells import as_text
+from textmill.data.headers import match_column, plain_name
+from textmill.errors import InputError
+from textmill.serving.follower import Served
+
+if TYPE_CHECKING:
+    from textmill.models.model import Answer
+
+logger = logging.getLogger(__name__)
+
+FILE_BYTES = 100 * 1024**2
+OLDER_FILES = 4
+_UNWRITTEN_BYTES = 64 * 1024**2  # past this the disk is stuck, and answering matters more
+_WRITE_SECONDS = 0.2
+_OWNER_ONLY = 0o600
+
+
+def log_paths(path: Path, references: Sequence[str]) -> dict[str, Path]:
+    """A file for each model, since a drift check must see one model's traffic. Creates them."""
+    paths = {
+        reference: path.with_name(f"{path.stem}-{quote(reference, safe='@')}{path.suffix}")
+        if len(references) > 1 and not path.is_dir()
+        else path
+        for reference in references
+    }
+    for each in paths.values():
+        try:
+            if each.exists() and not each.is_file():
+                raise InputError(f"--prediction-log must name a file, and {each} is not one.")
+            each.parent.mkdir(parents=True, exist_ok=True)
+            _open(each).close()
+            each.chmod(_OWNER_ONLY)
+        except OSError as error:
+            raise InputError(f"Cannot write --prediction-log {each}: {error.strerror}.") from None
+    return paths
+
+
+class PredictionLog:
+    """Any thread may `add`. Workers share the file, and take turns to write and rotate it."""
+
+    def __init__(self, path: Path, unlogged: Counter, file_bytes: int = FILE_BYTES) -> None:
+        self._path = path
+        self._unlogged = unlogged
+        self._file_bytes = file_bytes
+        self._turn = FileLock(path.with_name(f".{path.name}.lock"), mode=_OWNER_ONLY)
+        self._mutex = threading.Lock()
+        self._unwritten = bytearray()
+        self._failing = False
+
+    def add(self, served: Served, rows: Sequence[Any], answers: "list[Answer]") -> None:
+        lines = b"".join(_lines(served, rows, answers))
+        with self._mutex:
+            if len(self._unwritten) > _UNWRITTEN_BYTES:
+                self._unlogged.inc(len(rows))
+            else:
+                self._unwritten += lines
+
+    def keep_writing(self, stopping: threading.Event) -> None:
+        while not stopping.wait(_WRITE_SECONDS):
+            self.flush()
+
+    def flush(self) -> None:
+        with self._mutex:
+            lines, self._unwritten = self._unwritten, bytearray()
+        if not lines:
+            return
+        try:
+            with self._turn:
+                self._append(lines)
+            self._failing = False
+        except OSError as error:
+            self._unlogged.inc(lines.count(b"\n"))
+            if not self._failing:
+                logger.warning("Cannot write the prediction log %s: %s", self._path, error)
+            self._failing = True
+
+    def _append(self, lines: bytearray) -> None:
+        size = self._path.stat().st_size if self._path.exists() else 0
+        if size and size + len(lines) > self._file_bytes:
+            self._rotate()
+            size = 0
+        try:
+            with _open(self._path) as file:
+                file.write(lines)
+        except OSError:
+            os.truncate(self._path, size)  # half a line would make the whole file unreadable
+            raise
+
+    def _rotate(self) -> None:
+        path = self._path
+        older = [path.with_name(f"{path.stem}.{n}{path.suffix}") for n in range(OLDER_FILES, 0, -1)]
+        for target, source in pairwise([*older, path]):
+            if source.exists():
+                source.replace(target)
+
+
+def _open(path: Path) -> BinaryIO:
+    return open(path, "ab", opener=lambda name, flags: os.open(name, flags, _OWNER_ONLY))
+
+
+def _lines(served: Served, rows: Sequence[Any], answers: "list[Answer]") -> Iterator[bytes]:
+    names = served.model.inputs.names
+    prefix = "textmill:"
+    while any(plain_name(name).startswith(prefix) for name in names):  # trained on such a log
+        prefix += ":"
+    shared = {
+        f"{prefix}time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        f"{prefix}model": served.version.name,
+        f"{prefix}version": served.version.number,
+    }
+    for row, answer in zip(rows, answers, strict=True):
+        cells = row if isinstance(row, Mapping) else {names[0]: row}
+        record = {name: as_text(cells.get(match_column(name, cells))) for name in names} | shared
+        record |= {prefix + key: answer[key] for key in answer if key != "explanation"}
+        yield orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)

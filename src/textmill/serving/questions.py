@@ -1,0 +1,110 @@
+"""What a request asks, and how the body of `/predict` says it."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic_core import from_json
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from textmill.limits import MAX_REQUEST_ROWS
+from textmill.serving.refusal import RefusalError
+
+T = TypeVar("T")
+# Parsed, a value takes twenty times the three bytes that it needs in the body.
+MAX_SEPARATORS = 2_500_000
+
+
+class Options(NamedTuple):
+    top_k: int | None = None
+    min_confidence: float = 0.0
+    explain: bool = False
+
+
+class Question(NamedTuple):
+    field: str  # where the body held the rows, for messages
+    rows: Sequence[Any]  # texts, or mappings of column names to values
+    options: Options
+
+
+@with_config(ConfigDict(strict=True))
+class Params(TypedDict, total=False):
+    """How to answer."""
+
+    top_k: Annotated[
+        int | None, Field(ge=1, description="Give only this many scores, the best first.")
+    ]
+    min_confidence: Annotated[
+        float, Field(ge=0, le=1, description="Withhold a label whose score is lower than this.")
+    ]
+    explain: Annotated[bool, Field(description="Name the words that drove each answer.")]
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class PredictRequest(Params, total=False):
+    """Give either `texts` or `rows`."""
+
+    texts: Annotated[list[str], Field(fail_fast=True, description="The texts to classify.")]
+    rows: Annotated[
+        list[dict[str, Any]],
+        Field(fail_fast=True, description="Objects that hold each column that the model reads."),
+    ]
+
+
+PREDICT_REQUEST = TypeAdapter(PredictRequest)
+_FIELDS = PredictRequest.__annotations__.keys()
+
+
+def parse_predict(body: bytes) -> Question:
+    sent = json_object(body)
+    if not sent.keys() <= _FIELDS:
+        unknown = next(name for name in sent if name not in _FIELDS)
+        raise RefusalError(400, f"{unknown!r:.80} is not a field. They are {', '.join(_FIELDS)}.")
+    if ("texts" in sent) == ("rows" in sent):
+        raise RefusalError(400, 'Give either "texts" or "rows", as in {"texts": ["Hello"]}.')
+    field = "texts" if "texts" in sent else "rows"
+    if isinstance(sent[field], list):
+        check_rows(field, len(sent[field]))
+    return Question(field, sent[field], options_in(validated(PREDICT_REQUEST, sent)))
+
+
+def options_in(params: Params) -> Options:
+    return Options(
+        params.get("top_k"), params.get("min_confidence", 0.0), params.get("explain", False)
+    )
+
+
+def json_object(body: bytes) -> dict[str, Any]:
+    check_separators(body)
+    try:  # unlike orjson, this takes the NaN that Python writes for a gap
+        sent = from_json(body.removeprefix(b"\xef\xbb\xbf"), cache_strings="keys")
+    except ValueError as error:
+        raise RefusalError(400, f"The body is not valid JSON in UTF-8: {error}.") from None
+    if not isinstance(sent, dict):
+        raise RefusalError(400, f"The body must be a JSON object, not {body[:40]!r}.")
+    return sent
+
+
+def validated(schema: TypeAdapter[T], sent: object) -> T:
+    try:
+        return schema.validator.validate_python(sent)  # type: ignore[no-any-return]
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = "".join(f"[{step}]" if isinstance(step, int) else step for step in first["loc"])
+        message = f"{place or 'params'}: {first['msg']}, not {first['input']!r:.80}."
+        raise RefusalError(400, message) from None
+
+
+def check_rows(field: str, count: int) -> None:
+    if count > MAX_REQUEST_ROWS:
+        raise RefusalError(
+            413, f"{field}: a request may hold {MAX_REQUEST_ROWS:,} rows. Send them in several."
+        )
+
+
+def check_separators(body: bytes) -> None:
+    if len(body) > MAX_SEPARATORS and sum(map(body.count, b",[{")) > MAX_SEPARATORS:
+        raise RefusalError(
+            413,
+            f"A body may hold {MAX_SEPARATORS:,} commas and brackets. Send fewer rows or columns.",
+        )
