@@ -15,15 +15,18 @@ from textmill.arrays import Array
 from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.cells import as_text
 from textmill.data.dates import date_order, parse_date, parse_time
+from textmill.data.headers import plain_name
 from textmill.data.numbers import decimal_mark, parse_number
 from textmill.errors import InputError
 
 # Gaps in numbers, dates and times. In a category they are values: NA is also Namibia.
-_GAPS = {"", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
+_GAPS = {"", "-", "na", "n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
+_GAPS |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+_DATE_NAME = re.compile(r"(^|_)(date|datetime|timestamp|created)($|_)|_at$")
 _CODE = re.compile(r"0\d+")
 _SEPARATOR = re.compile(r"[,;|]|\s(?=[#@$]\w)")
 _SAMPLE_CELLS = 2_000
-_MOSTLY = 0.9  # so that a few bad cells are reported, and do not turn numbers into categories
+_MOSTLY = 0.8  # so that a few bad cells are reported, and do not turn numbers into categories
 _EXAMPLES = {"number": "1234.5", "date": "2024-01-31", "time": "13:45"}
 
 
@@ -41,7 +44,7 @@ def infer_kind(name: str, cells: Sequence[str]) -> ColumnKind:
 
     if not sample:
         return "category"
-    if re.search("date|time|created|_at$", name, re.IGNORECASE) and is_date():
+    if _DATE_NAME.search(plain_name(name)) and is_date():
         return "date"
     if mostly(_any_number):
         return "category" if any(map(_CODE.fullmatch, sample)) else "number"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from textmill.errors import InputError
 
@@ -15,6 +15,7 @@ _TIME = re.compile(
 )
 _MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3}|\.\d+)?")
+_SPREADSHEET_DAYS = re.compile(r"[2-6]\d{4}(\.\d+)?")  # 1954 to 2091
 _LONGEST_DATE = 64
 
 
@@ -66,6 +67,8 @@ def date_order(name: str, cells: Iterable[str]) -> str:
 def _moment(cell: str, order: str) -> datetime | None:
     if unix := _UNIX_TIME.fullmatch(cell):
         return datetime.fromtimestamp(int(unix[1]), UTC)
+    if _SPREADSHEET_DAYS.fullmatch(cell):
+        return datetime(1899, 12, 30) + timedelta(seconds=round(float(cell) * 86_400))
     with suppress(ValueError):
         return datetime.fromisoformat(cell)
     if found := _NUMERIC_DATE.fullmatch(cell):

@@ -84,7 +84,8 @@ def _try_delimiter(
 ) -> tuple[tuple[int, float], _Layout]:
     """The layout with this separator, and its merit: names found, then the share of even rows."""
     used = [line.rstrip() for line in sample if delimiter in line.rstrip()[:-1]]
-    padded = delimiter != "\t" and bool(used) and all(f"{delimiter} " in line for line in used)
+    spaced = sum(line.count(f"{delimiter} ") >= line[:-1].count(delimiter) for line in used)
+    padded = delimiter != "\t" and spaced > 0.8 * len(used)
     layout = _Layout(delimiter, padded=padded)
     rows = list(_rows(sample, layout, name))
     header = reading.header_in(rows, name)

@@ -2,16 +2,19 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection
 
 from textmill.errors import InputError
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_DECORATION = str.maketrans({"\u2212": "-", "’": " ", "'": " ", "\xa0": " ", "\u202f": " "})
+_DECORATION = str.maketrans({"\u2212": "-", "’": " ", "'": " ", "٫": "."})
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?")
+_ACCOUNTANTS_MINUS = re.compile(r"\((.+)\)|(.+)-")
 _SPELLINGS = {
     decimal: re.compile(
-        rf"[-+]?(?=[{decimal}]?\d)(\d*|[1-9]\d{{0,2}}(?:[{thousands} ]\d{{2,3}})*[{thousands} ]\d{{3}})"
+        rf"[-+]?(?=[{decimal}]?\d)"
+        rf"(\d*|[1-9]\d{{0,2}}(?:[{thousands} ]\d{{2,3}})*[{thousands} ]\d{{3}})"
         rf"([{decimal}]\d*)?([eE][-+]?\d+)?"
     )
     for decimal, thousands in (".,", ",.")
@@ -20,14 +23,14 @@ _SPELLINGS = {
 
 def parse_number(cell: str, decimal: str) -> float | None:
     """The finite number that a cell spells with this decimal mark, if it spells one."""
-    if cell.isdecimal():
-        number = float(cell)
+    if cell.removeprefix("-").replace(decimal, "", 1).isdecimal():
+        number = float(cell.replace(decimal, "."))
     elif cell.lower() in _TRUTH:
         return _TRUTH[cell.lower()]
     else:
-        text = _CURRENCY.sub("", cell.translate(_DECORATION))
-        if text.startswith("(") and text.endswith(")"):  # an accountant's minus
-            text = f"-{text[1:-1]}"
+        text = _CURRENCY.sub("", unicodedata.normalize("NFKC", cell).translate(_DECORATION))
+        if negative := _ACCOUNTANTS_MINUS.fullmatch(text):
+            text = f"-{negative[1] or negative[2]}"
         figures = text.removesuffix("%").rstrip()
         if not _SPELLINGS[decimal].fullmatch(figures):
             return None

@@ -1,7 +1,7 @@
 """From rows of cells to frames: what delimited files and workbooks have in common."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
@@ -37,7 +37,7 @@ class Reading:
         return Header(line, cells)
 
 
-def text_frame(columns: Mapping[str, Sequence[str]], numbers: Iterable[int]) -> pd.DataFrame:
+def text_frame(columns: Mapping[str, Sequence[str]], numbers: list[int] | range) -> pd.DataFrame:
     """Columns of text, indexed by the row numbers that the user sees."""
     index = pd.Index(numbers, dtype="int64")
     try:

@@ -30,10 +30,10 @@ def write_chunks(chunks: Chunks, path: Path) -> int:
     """Write a table and count its rows. The file appears whole or not at all."""
     name = path.name.lower()
     write = _WRITERS.get(Path(name.removesuffix(".gz")).suffix)
-    if write is None:
+    if write is None or name.endswith(".xlsx.gz"):
         raise InputError(
-            f"The name of the output, {path}, must end in one of {', '.join(_WRITERS)}, "
-            "with or without .gz."
+            f"The name of the output, {path}, must end in one of {', '.join(_WRITERS)}. "
+            "Any but .xlsx may be followed by .gz."
         )
     if path.is_dir():
         raise InputError(f"The output {path} is a folder.")
