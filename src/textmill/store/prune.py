@@ -11,6 +11,7 @@ from typing import Any
 from textmill.errors import InputError
 from textmill.store import liveness
 from textmill.store.connection import Store, every_page, local_path
+from textmill.store.faults import MISSING, ignoring
 from textmill.store.registry import MODEL_FOLDER, Registry
 from textmill.store.tracking import PARENT_TAG
 from textmill.store.version import Version
@@ -71,7 +72,7 @@ def plan(name: str | None, keep_runs: int) -> Plan:
     known = _experiments(registry.store)
     if name is not None and name not in known:
         raise InputError(
-            f"There is no model named {name!r} in the store at {registry.store}. "
+            f"The store at {registry.store} has no model named {name!r}. "
             f"It has: {', '.join(known) or 'none'}."
         )
     plans = [_plan(registry, each, keep_runs) for each in ([name] if name else known)]
@@ -133,14 +134,15 @@ def _plan(
     staying = [each for each in used if (each.name, int(each.version)) not in going]
     whole = old - {each.run_id for each in staying}
 
-    files = [_files(store, folder.as_uri()) for folder in _strays(folders, runs)]
-    sources = {each.source for each in staying}
+    known = {run.info.run_id for run in runs} | {each.run_id for each in used}
+    doomed = [f.as_uri() for f in folders if f.name not in known and _is_stray(store, f)]
     for run in ended:
         if run.info.run_id in whole:
-            files.append(_files(store, run.info.artifact_uri))
-        elif not any(v.run_id == run.info.run_id and v.name != name for v in staying):
-            saved = _saved_models(store, run.info.artifact_uri)
-            files += [_files(store, uri) for uri in saved if uri not in sources]
+            doomed.append(run.info.artifact_uri)
+        else:
+            sources = {each.source for each in staying if each.run_id == run.info.run_id}
+            doomed += _unregistered_models(store, run.info.artifact_uri, sources)
+    files = [_files(store, uri) for uri in doomed]
     trials = [run.info.run_id for run in runs if run.data.tags.get(PARENT_TAG) in old]
     studies = [] if len(ended) < len(trainings) else _stale_studies(store, name)
     return ModelPlan(name, versions, sorted(whole), trials, files, studies)
@@ -181,16 +183,21 @@ def _run_folders(store: Store, location: str) -> list[Path]:
     return [path for path in folder.glob("*") if _RUN_ID.fullmatch(path.name)]
 
 
-def _strays(folders: list[Path], runs: list[Any]) -> list[Path]:
-    """The folders of runs that the database does not know, as after restoring an older one."""
-    known = {run.info.run_id for run in runs}
-    return [folder for folder in folders if folder.name not in known]
+def _is_stray(store: Store, folder: Path) -> bool:
+    """Whether no experiment has this folder's run, as after restoring an older database."""
+    with store.client() as client, ignoring(MISSING):
+        client.get_run(folder.name)
+        return False
+    return True
 
 
-def _saved_models(store: Store, artifact_uri: str) -> list[str]:
+def _unregistered_models(store: Store, artifact_uri: str, sources: set[str]) -> list[str]:
+    """The models in a run that no version uses, such as one that a kill left half written."""
     with store.files(artifact_uri) as files:
         names = [each.path for each in files.list_artifacts()]
-    return [f"{artifact_uri}/{name}" for name in names if _MODEL_FOLDERS.fullmatch(name)]
+    saved = {f"{artifact_uri}/{name}" for name in names if _MODEL_FOLDERS.fullmatch(name)}
+    # A version made in the UI spells its source another way, and could mean any of them.
+    return sorted(saved - sources) if sources <= saved else []
 
 
 def _stale_studies(store: Store, name: str) -> list[Files]:

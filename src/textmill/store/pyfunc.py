@@ -28,13 +28,12 @@ _EXAMPLE_CELLS = {
     "list": "example",
 }
 # MLflow turns a list of strings into a table whose one column is called 0, and then drops every
-# column that the signature does not name.
+# column that the signature does not name. It must be the signature's first.
 _BARE_TEXTS: Any = 0
 
 
 def write(folder: Path, model: "Model", extras: Mapping[str, parts.Part], run_id: str) -> None:
     import mlflow.pyfunc
-    import pandas as pd
     from mlflow.models import Model as Description
 
     example = dict.fromkeys(model.inputs.text, _EXAMPLE_TEXT) | {
@@ -46,7 +45,7 @@ def write(folder: Path, model: "Model", extras: Mapping[str, parts.Part], run_id
         str(folder),
         loader_module=__name__,
         mlflow_model=description,
-        input_example=pd.DataFrame([example]),
+        input_example=[example],
         signature=description.signature,
         pip_requirements=[f"textmill=={importlib.metadata.version('textmill')}"],
         metadata={"format_version": parts.FORMAT_VERSION},
@@ -68,11 +67,9 @@ class _Predictor:
     def predict(self, table: "pd.DataFrame") -> list[dict[str, Any]]:
         from mlflow.exceptions import MlflowException
 
-        inputs = self.model.inputs
-        if list(table.columns) == [_BARE_TEXTS]:
-            table = table.set_axis(inputs.text[:1], axis="columns")
+        data = table[_BARE_TEXTS] if list(table.columns) == [_BARE_TEXTS] else table
         try:
-            return self.model.answers(inputs.batch(table))
+            return self.model.answers(self.model.inputs.batch(data))
         except InputError as error:  # MLflow's server shows the message of its own errors only
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
@@ -87,14 +84,10 @@ def _signature(model: "Model") -> "ModelSignature":
 
     # Texts are strings, so that `007` in a CSV stays `007`. The model parses the other columns
     # itself: MLflow's types would refuse an integer column with gaps.
-    types: dict[Any, Any] = dict.fromkeys(model.inputs.text, DataType.string)
+    types: dict[Any, Any] = dict.fromkeys([_BARE_TEXTS, *model.inputs.text], DataType.string)
     types |= {column: AnyType() for column in model.inputs.features}
-    takes_bare_texts = len(types) == 1
-    if takes_bare_texts:
-        types[_BARE_TEXTS] = DataType.string
-    inputs = [
-        ColSpec(kind, column, required=not takes_bare_texts) for column, kind in types.items()
-    ]
+    # Bare texts stand in for all the columns, so it is the model that checks for a missing one.
+    inputs = [ColSpec(kind, column, required=False) for column, kind in types.items()]
     labels = (
         ColSpec(Array(DataType.string), "labels")
         if model.multilabel

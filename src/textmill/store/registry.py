@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = ["Registry", "Version"]
 
 MODEL_FOLDER = "model"
+_NO_MODELS = "It has none yet: run `textmill train`, or set TEXTMILL_HOME to another store."
 _REFERENCE = re.compile(r"(?P<name>[^@/:]+)(?:@(?P<alias>[^@/]+)|/(?P<number>[0-9]{1,9}))?")
 
 
@@ -210,16 +211,8 @@ class Registry:
         versions = self.versions(name)
         if not versions:
             others = [other for other in self.names() if other != name]
-            hint = (
-                f"It has: {', '.join(others)}."
-                if others
-                else (
-                    "It has no models yet: run `textmill train`, or set TEXTMILL_HOME to another store."
-                )
-            )
-            return InputError(
-                f"There is no model named {name!r} in the store at {self.store}. {hint}"
-            )
+            hint = f"It has: {', '.join(others)}." if others else _NO_MODELS
+            return InputError(f"The store at {self.store} has no model named {name!r}. {hint}")
         newest = versions[-1]
         if wanted == CHAMPION:
             return InputError(

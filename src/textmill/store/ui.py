@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+import warnings
 from collections.abc import Callable
 
 from textmill.errors import InputError
@@ -39,6 +40,7 @@ def run_ui(port: int = DEFAULT_PORT, announce: Callable[[str], None] = print) ->
             MLFLOW_TRACKING_URI=store.uri,
         )
         os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
+        warnings.simplefilter("ignore")  # MLflow's own use of deprecated libraries
         # Uvicorn shuts down on either signal, and then raises it again.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         try:
