@@ -80,6 +80,7 @@ def test_rows_are_numbered_by_line_and_a_title_is_reported(read):
     "content",
     [
         "hello,ham\nwin now,spam\nsee you,ham\n",
+        "hi,ham\nwin,spam\nhi,ham\n",
         "1,hello\n0,text\n1,bye\n",
         '"Where is my card, please?",lost\n"Yes, pay me",refund\n"No, thanks",other\n',
     ],

@@ -86,7 +86,8 @@ def _likely_header(rows: list[Row], expected: Sequence[str]) -> Header | None:
     by_position = bool(expected) and all(name.isdigit() for name in expected)
     if sum(votes) > (1 if by_position else 0):
         return Header(line, cells, certain=sum(votes) > 1 or len(cells) == 1)
-    if any(votes) or by_position or extent(cells) == 1:
+    repeated = position + 1 + len(below) < len(rows)
+    if any(votes) or repeated or by_position or extent(cells) == 1:
         return None
     named = all(_NAME.fullmatch(cell.strip()) for cell in cells if cell.strip())
     return Header(line, cells, certain=False) if named else None
