@@ -1,5 +1,7 @@
 """Everything that the reports are given, built from a table without the flow."""
 
+import html
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -89,3 +91,9 @@ def _predict(model, data):
     positive = 1 if len(data.classes) == 2 and not data.multilabel else None
     targets = np.asarray(data.targets)
     return Predictions(data.classes, targets, probabilities, decisions, data.multilabel, positive)
+
+
+def section(page, name):
+    """The text of one section, or None if the page lacks it."""
+    found = re.search(f'<section id="{name}">(.*?)</section>', page, re.DOTALL)
+    return found and " ".join(html.unescape(re.sub("<[^>]*>", " ", found[1])).split())

@@ -58,7 +58,7 @@ def describe_column(cells: "pd.Series[str]", data: Dataset | None, options: Read
         column.kind = "category"
     elif column.role == "text" or (wordy and len(counts) > _MOST_STEPS):
         column.kind = "text"
-        _measure(column, f"{name}: characters", cells.str.len().to_numpy(float))
+        _measure(column, f"{name}: characters", np.asarray(cells.str.len(), np.float64))
     else:
         try:
             _explore(column, parse_column(name, cells.tolist(), kind, options))
@@ -117,7 +117,7 @@ def _histogram(title: str, values: Floats) -> Bars:
     """Each bar is named for the least value that it takes in."""
     low, high, whole = values.min(), values.max(), bool((values % 1 == 0).all())
     if whole and high - low < _MOST_STEPS:
-        edges = np.arange(low, high + 1)
+        edges = low + np.arange(high - low + 1)
     elif is_skewed(values) and high < 1e9:
         steps = np.r_[0, np.outer(10.0 ** np.arange(9), [1, 2, 5]).ravel()]
         edges, title = steps[np.searchsorted(steps, low, "right") - 1 :], f"{title} (log scale)"

@@ -21,7 +21,7 @@ _RAREST = 40
 _TELLING = 10
 _MOST_CELLS = 5_000_000  # words x classes
 _CHARACTERS = 10_000_000
-_MOST_GROUPS = 15
+_MOST_GROUPS = 10
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,11 @@ def count_words(texts: list[str], data: Dataset | None) -> Words:
     if data is not None:
         for label in np.argsort(-data.targets.sum(axis=0), kind="stable")[:_MOST_CLASSES]:
             in_class = counts.matrix.T @ data.targets[:, label].astype(float)
-            by_class.append(counts.highest(data.classes[label], in_class, _COMMONEST))
+            by_class.append(counts.highest(f"In {data.classes[label]}", in_class, _COMMONEST))
         if len(set(data.labels)) > 1:
-            # A word that one row repeats says nothing of a class, so only its presence counts.
             common = np.argsort(-uses, kind="stable")[: _MOST_CELLS // len(data.classes)]
             scores = np.zeros(len(uses))
+            # A word that one row repeats says nothing of a class, so only its presence counts.
             scores[common] = anova_f(counts.matrix[:, common].sign(), data.targets, data.multilabel)
             telling = counts.highest("Most telling words, by ANOVA F", scores, _TELLING)
     return Words(
@@ -91,7 +91,7 @@ def count_words(texts: list[str], data: Dataset | None) -> Words:
         distinct=len(used),
         once=int((uses == 1).sum()),
         cut_at=cut_at,
-        commonest=counts.highest("All rows", uses, _COMMONEST),
+        commonest=counts.highest("In all rows", uses, _COMMONEST),
         by_class=by_class,
         rarest=counts.terms[rare[:: len(rare) // _RAREST + 1]].tolist(),
         telling=telling,

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_pandas_object
 
 from textmill.arrays import Indicators
 from textmill.config.reading import ReadOptions
 from textmill.data.dataset import Dataset
 from textmill.data.findings import Validation
+from textmill.data.headers import match_column
 from textmill.reports.columns import Column, describe_column
 from textmill.reports.contents import Words, count_words, label_overlap, label_shares, repeats
 from textmill.reports.relations import relate
@@ -52,8 +54,18 @@ def data_report(
 def _labels_of(sample: pd.DataFrame, data: Dataset | None) -> tuple[list[str], Indicators]:
     if data is None:
         return [], np.zeros((len(sample), 0), bool)
-    rows = data.table.index.get_indexer(sample.index)
-    return data.classes, data.targets[rows] & (rows >= 0)[:, None]
+    # Several files repeat row numbers, so a row is known by its number and its label's cells.
+    sources = [match_column(name, sample.columns) for name in data.labelling.sources]
+    rows = np.flatnonzero(data.table.index.isin(sample.index))
+    known, wanted = (
+        hash_pandas_object(each).to_numpy()
+        for each in (data.table[sources].iloc[rows], sample[sources])
+    )
+    known, firsts = np.unique(known, return_index=True)
+    found = pd.Index(known).get_indexer(pd.Index(wanted))
+    targets = np.zeros((len(sample), len(data.classes)), bool)
+    targets[found >= 0] = data.targets[rows[firsts[found[found >= 0]]]]
+    return data.classes, targets
 
 
 def _words(sample: pd.DataFrame, columns: list[Column], data: Dataset | None) -> Words | None:

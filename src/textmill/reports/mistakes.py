@@ -13,7 +13,7 @@ from textmill.reports.charts import HeatMap
 
 _MOST_CLASSES = 80
 _FEW_CLASSES = 6  # their matrix is read at a glance
-_MOST_CONFUSIONS = 15
+_MOST_CONFUSIONS = 12
 _MOST_SUSPECTS = 25
 
 

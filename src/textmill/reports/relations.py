@@ -1,7 +1,6 @@
 """The numbers of a table together: by label, against each other, and as principal components."""
 
 from dataclasses import dataclass
-from itertools import combinations, islice
 
 import numpy as np
 import pandas as pd
@@ -41,21 +40,23 @@ def relate(measures: pd.DataFrame, classes: list[str], targets: Indicators) -> R
 
     names, correlations = list(varying.columns), varying.corr().to_numpy()
     heat = HeatMap("Correlation (Pearson)", names, names, correlations, correlations, _two_places)
-    if groups:  # the measures whose means differ most between labels are plotted first
-        names.sort(key=lambda name: -np.nan_to_num(means.loc[name].std() / varying[name].std()))
     dots = _dots(groups or {"": np.ones(len(measures), bool)})
-    pairs = sorted(combinations(range(len(names)), 2), key=max)
     scatters = [
-        _scatter(
-            f"{names[up]} against {names[across]}", varying[names[across]], varying[names[up]], dots
-        )
-        for across, up in islice(pairs, _SCATTER_PLOTS)
+        _scatter(f"{up} against {across}", varying[across], varying[up], dots)
+        for across, up in _pairs(varying, means)
     ]
     return Relations(summary, means, variances, heat, scatters, _components(varying, dots))
 
 
 def _two_places(value: float) -> str:
     return f"{value:z.2f}"
+
+
+def _pairs(measures: pd.DataFrame, means: pd.DataFrame) -> list[tuple[str, str]]:
+    """Of the measures whose means differ most by label. One with two values would be two lines."""
+    gaps = (means.std(axis=1) / measures.std()).fillna(0)
+    names = sorted(measures.columns, key=lambda name: (measures[name].nunique() <= 2, -gaps[name]))
+    return [(across, up) for at, up in enumerate(names) for across in names[:at]][:_SCATTER_PLOTS]
 
 
 def _dots(groups: dict[str, Array]) -> dict[str, Array]:

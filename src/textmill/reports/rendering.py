@@ -2,6 +2,8 @@
 
 import math
 import re
+import unicodedata
+from collections import Counter
 from functools import cache
 from typing import Any
 
@@ -37,6 +39,12 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def writing_direction(text: str) -> str:
+    """That of most words. A browser goes by the first letter, which "RT @name:" would decide."""
+    firsts = Counter(unicodedata.bidirectional(word[0]) for word in text.split())
+    return "rtl" if firsts["R"] + firsts["AL"] > firsts["L"] else "ltr"
+
+
 def _printable(value: Any) -> Any:
     if isinstance(value, str) and not isinstance(value, Markup):
         return _UNPRINTABLE.sub("\ufffd", value)
@@ -54,6 +62,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number=number, percent=percent, counted=counted, shorten=shorten, whole="{:,}".format
+        {each.__name__: each for each in (number, percent, counted, shorten, writing_direction)},
+        whole="{:,}".format,
     )
     return environment

@@ -1,5 +1,6 @@
 """Words as people read them. A model knows only their hashes, so reports count them anew."""
 
+import re
 import time
 import unicodedata
 from dataclasses import dataclass
@@ -18,10 +19,12 @@ from textmill.reports.charts import Bars
 from textmill.reports.sampling import sample_rows
 from textmill.tuning.records import Contender
 
+_LINK = re.compile(r"https?://\S+")
 _ROWS = 6_000
 _CHARACTERS = 700_000  # of all those rows together
 _FEWEST_ROWS = 2  # that a telling term is found in
 _CANDIDATES = 60  # for each class
+_PAIR_MARGIN = 1.4
 _SHOWN = 10
 _MOST_CLASSES = 100
 _SECONDS = 0.25
@@ -34,8 +37,8 @@ class TermCounts:
 
     @classmethod
     def of(cls, texts: list[str], *, pairs: bool = False) -> "TermCounts":
-        """Words and emoji; with `pairs`, also those that stand side by side more than once."""
-        split = split_words(texts)
+        """Words and emoji outside links; with `pairs`, also those side by side more than once."""
+        split = split_words([_LINK.sub(".", text) for text in texts])
         rows = np.repeat(np.arange(len(texts)), list(map(len, split)))
         codes, terms = pd.factorize(np.array(list(chain.from_iterable(split)), object))
         kept = np.array([unicodedata.category(t[0]).startswith(("L", "N", "So")) for t in terms])
@@ -73,16 +76,22 @@ def telling_terms(contender: Contender, train: Dataset) -> list[Bars]:
     pulls = np.zeros((len(counts.terms), len(labels)), np.float32)
     answered = _pulls(contender, counts.terms[queue].tolist(), train.batch[:1])
     pulls[queue[: len(answered)]] = answered[:, labels]
-    charts = []
-    for label, mine, pull in zip(labels, candidates.T, pulls.T, strict=True):
-        shown: dict[str, float] = {}
-        for at in sorted(mine[mine >= 0], key=lambda at: -pull[at]):
-            term = counts.terms[at]
-            if pull[at] > 0 and len(shown) < _SHOWN and shown.keys().isdisjoint(term.split(" ")):
-                shown[term] = pull[at]
-        if shown:
-            charts.append(Bars.of(train.classes[label], shown.items(), "{:.1f}".format))
-    return charts
+    charts = [
+        _strongest(train.classes[label], counts.terms[mine[mine >= 0]], pull[mine[mine >= 0]])
+        for label, mine, pull in zip(labels, candidates.T, pulls.T, strict=True)
+    ]
+    return [chart for chart in charts if chart.bars]
+
+
+def _strongest(title: str, terms: Array, pulls: Floats) -> Bars:
+    """A pair is left out unless it clearly adds to its words: "my refund" only repeats "refund"."""
+    pull_of = dict(zip(terms.tolist(), pulls.tolist(), strict=True))
+    telling = []
+    for term, pull in pull_of.items():
+        words = term.split(" ") if " " in term else []
+        if pull > _PAIR_MARGIN * max([0, *(pull_of.get(word, 0) for word in words)]):
+            telling.append((term, pull))
+    return Bars.of(title, sorted(telling, key=lambda pair: -pair[1])[:_SHOWN], "{:.1f}".format)
 
 
 def _from_every_class(targets: Indicators, labels: Rows) -> Rows:
@@ -116,4 +125,4 @@ def _pulls(contender: Contender, terms: list[str], row: Batch) -> Floats:
     rises = np.concatenate(pieces)[1:] - pieces[0][0]
     if not model.multilabel:  # only the lead over the other classes counts
         rises -= (rises.sum(axis=1, keepdims=True) - rises) / max(rises.shape[1] - 1, 1)
-    return np.nan_to_num(rises)
+    return np.asarray(np.nan_to_num(rises))
