@@ -1,0 +1,111 @@
+"""The application in this process, on a model that can be held up or made to fail."""
+
+import asyncio
+import threading
+from dataclasses import replace
+
+import httpx
+import pytest
+
+from textmill.serving import service
+from textmill.serving.access import Access
+from textmill.serving.app import App
+from textmill.serving.follower import Follower
+from textmill.serving.metrics import Metrics
+
+
+class Watched:
+    def __init__(self, scorer):
+        self.scorer, self.batches, self.released = scorer, [], threading.Event()
+
+    def scores(self, batch):
+        self.batches.append(batch.texts)
+        if any(text.startswith("slow") for text in batch.texts):
+            assert self.released.wait(30)
+        for text in batch.texts:
+            if text.startswith("poison"):
+                raise ValueError(text)
+        return self.scorer.scores(batch)
+
+
+@pytest.fixture
+def run(registry):
+    def run(scenario, *, quick):
+        metrics = Metrics()
+        follower = Follower(registry, "support", metrics)
+        served = follower.served
+        watched = Watched(served.model.scorer)
+        follower.served = replace(served, model=replace(served.model, scorer=watched), quick=quick)
+        app = App([service.Service(follower, metrics, None)], Access(b"", frozenset()), metrics)
+
+        async def main():
+            transport = httpx.ASGITransport(app)
+            async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
+                await scenario(http, watched)
+
+        asyncio.run(main())
+
+    return run
+
+
+def ask(http, text, **options):
+    return asyncio.create_task(http.post("/predict", json={"texts": [text], **options}))
+
+
+async def until_scoring(watched):
+    async with asyncio.timeout(30):
+        while not watched.batches:
+            await asyncio.sleep(0.01)
+
+
+@pytest.mark.parametrize("quick", [True, False])
+def test_concurrent_requests_share_a_batch_and_keep_their_own_options(run, model, quick):
+    async def scenario(http, watched):
+        texts = [f"refund {n}" if n % 2 else f"parcel {n}" for n in range(12)]
+        asked = [(text, 1 + n // 5) for n, text in enumerate(texts)]
+        responses = await asyncio.gather(*(ask(http, text, top_k=k) for text, k in asked))
+        assert watched.batches == [texts]
+        for (text, k), response in zip(asked, responses, strict=True):
+            (alone,) = model.answers(model.inputs.batch([text]), top_k=k)
+            (answer,) = response.json()["predictions"]
+            assert answer["scores"] == pytest.approx(alone["scores"])
+
+    run(scenario, quick=quick)
+
+
+def test_a_failure_stays_with_its_request_and_its_text_out_of_the_log(run, caplog):
+    async def scenario(http, watched):
+        responses = await asyncio.gather(*(ask(http, t) for t in ["a", "poison secret", "b"]))
+        assert [response.status_code for response in responses] == [200, 500, 200]
+
+    run(scenario, quick=True)
+    assert "ValueError" in caplog.text
+    assert "secret" not in caplog.text
+
+
+def test_a_slow_model_stalls_no_health_check_and_its_queue_is_bounded(run, monkeypatch):
+    monkeypatch.setattr(service, "MAX_WAITING_SMALL", 3)
+
+    async def scenario(http, watched):
+        waiting = [ask(http, "slow") for _ in range(3)]
+        await until_scoring(watched)
+        assert (await http.get("/health")).is_success
+        refused = await ask(http, "one more")
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+        watched.released.set()
+        assert all(response.is_success for response in await asyncio.gather(*waiting))
+        assert (await ask(http, "one more")).is_success
+
+    run(scenario, quick=False)
+
+
+def test_a_huge_request_holds_up_no_small_one(run):
+    async def scenario(http, watched):
+        huge = ask(http, "slow " * 10_000)
+        await until_scoring(watched)
+        assert (await ask(http, "small")).is_success
+        assert not huge.done()
+        watched.released.set()
+        assert (await huge).is_success
+
+    run(scenario, quick=True)
