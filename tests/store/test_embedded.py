@@ -30,6 +30,15 @@ def test_a_moved_store_works_through_plain_mlflow_too(home, tmp_path):
     assert not home.exists()
 
 
+def test_a_store_restored_under_a_running_process_is_the_one_used(home, tmp_path):
+    train()
+    backup = shutil.copytree(home, tmp_path / "backup")
+    train()
+    shutil.rmtree(home)
+    backup.rename(home)
+    assert train().number == 2
+
+
 def test_a_copy_leaves_its_original_alone(home, tmp_path):
     train(), train(promote=True)
     before = snapshot(home)

@@ -132,6 +132,7 @@ class Store:
 
         if self.database:
             self.database.create()
+            self.database.drop_connections()
         if self.database or self.is_http:
             return MlflowClient(self.uri, self.uri)
         with self._reach_database() as connection:

@@ -60,6 +60,15 @@ class Database:
                 os.fsync(file.fileno())
             draft.replace(self.path)
 
+    def drop_connections(self) -> None:
+        """MLflow pools them for the life of a process, even once the file is replaced."""
+        from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as Models
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore as Runs
+
+        for engines in (Models._engine_map, Runs._engine_map):
+            if self.uri in engines:
+                engines[self.uri].dispose()
+
     def relocate(self) -> None:
         """If the folder was moved or copied, point MLflow's absolute paths at where it is now."""
         with self._open() as db:

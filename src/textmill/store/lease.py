@@ -19,6 +19,7 @@ from textmill.store.heartbeat import heartbeat
 
 QUEUE = "textmill-locks"
 LEASE_SECONDS = 30.0
+_NO_FILES = "textmill://locks/ticket"  # a version must name a source
 _POLL_SECONDS = 0.25
 _TICKET_ATTEMPTS = 6
 
@@ -58,7 +59,7 @@ def _take_ticket(store: Store, name: str) -> int:
         for _ in range(_TICKET_ATTEMPTS):
             try:
                 return int(
-                    client.create_model_version(QUEUE, "lock://", tags={"for": name}).version
+                    client.create_model_version(QUEUE, _NO_FILES, tags={"for": name}).version
                 )
             except MlflowException as error:
                 if "Giving up" not in error.message:  # others kept taking the number first
