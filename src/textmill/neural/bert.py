@@ -14,7 +14,7 @@ from textmill.arrays import Array, Floats
 from textmill.errors import InputError
 from textmill.neural.checkpoint import Checkpoint
 from textmill.neural.graph import RUNTIME_DOMAIN, Graph
-from textmill.neural.quantise import quantise
+from textmill.neural.quantise import TokenTable, quantise
 from textmill.neural.runtime import Network
 
 _MODEL_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
@@ -51,6 +51,7 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
                 f"The weights of {checkpoint.name} cannot be read ({error!r}). "
                 "Name another model as `encoder`."
             ) from error
+        self._saved_table = TokenTable(self.token_table)  # once, though each epoch is exported
         self.built = True
 
     def embed(self, ids: Array, positions: Array) -> Floats:
@@ -72,7 +73,7 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
         graph = Graph("bert")
         length = graph.add("Shape", "input_ids", start=1)
         positions = graph.add("Slice", self.position_table, np.zeros(1, np.int64), length)
-        embedded = graph.add("Add", graph.add("Gather", self.token_table, "input_ids"), positions)
+        embedded = graph.add("Add", self._saved_table.look_up(graph, "input_ids"), positions)
         states = _export_norm(graph, self.norm, embedded)
         for block in self.blocks:
             states = block.export(graph, states)

@@ -72,8 +72,8 @@ def train(
             if progress.share == 1:
                 break
         yield float(np.mean(losses)), model.export()
-        if progress.share == 1:
-            return
+        if time.monotonic() + closing_seconds > progress.deadline:
+            return  # no time to validate both this model and another
 
 
 class Classifier(keras.layers.Layer):  # type: ignore[misc]

@@ -27,7 +27,9 @@ def quantise(model: onnx.ModelProto) -> Network:
     matrices = {
         tensor.name: numpy_helper.to_array(tensor)
         for tensor in model.graph.initializer
-        if len(tensor.dims) == 2 and tensor.data_type == onnx.TensorProto.FLOAT
+        if len(tensor.dims) == 2
+        and min(tensor.dims) > 1
+        and tensor.data_type == onnx.TensorProto.FLOAT
     }
     opsets = {opset.domain: opset.version for opset in model.opset_import}
     graph = Graph("int8")
@@ -39,7 +41,7 @@ def quantise(model: onnx.ModelProto) -> Network:
                     quantised[states] = _quantise_tokens(graph, states, opsets[""])
                 _multiply(graph, *quantised[states], matrices[weights], node.output[0])
             case "Gather", [table, ids] if len(matrices.get(table, ())) > _TOKEN_TABLE_ROWS:
-                _look_up(graph, matrices[table], ids, node.output[0])
+                TokenTable(matrices[table]).look_up(graph, ids, node.output[0])
             case _:
                 graph.nodes.append(copy.copy(node))
 
@@ -72,10 +74,16 @@ def _multiply(graph: Graph, states: str, peaks: str, weights: Floats, output: st
     graph.add("Mul", product, peaks, output=output)
 
 
-def _look_up(graph: Graph, table: Floats, ids: str, output: str) -> None:
-    integers, steps = _round(table, 127, axis=1)
-    rows = graph.add("Cast", graph.add("Gather", integers, ids), to=onnx.TensorProto.FLOAT)
-    graph.add("Mul", rows, graph.add("Gather", steps, ids), output=output)
+class TokenTable:
+    """A vector for each token, in integers."""
+
+    def __init__(self, table: Floats) -> None:
+        self._integers, self._steps = _round(table, 127, axis=1)
+
+    def look_up(self, graph: Graph, ids: str, output: str = "") -> str:
+        integers = graph.add("Gather", self._integers, ids)
+        rows = graph.add("Cast", integers, to=onnx.TensorProto.FLOAT)
+        return graph.add("Mul", rows, graph.add("Gather", self._steps, ids), output=output)
 
 
 def _round(matrix: Floats, levels: int, axis: int) -> tuple[Array, Floats]:
