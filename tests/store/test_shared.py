@@ -125,11 +125,11 @@ def test_every_command_works_on_a_server(server, name, no_store, monkeypatch, ca
         assert run.url.startswith(os.environ["MLFLOW_TRACKING_URI"])
         assert close_orphans(name) == []
         done = prune.apply(prune.plan(name, keep_runs=0))
+        assert not prune.plan(name, keep_runs=0)
     assert [version.number for version in done.models[0].versions] == [2]
     with registry.store.files(done.models[0].versions[0].source) as files:
         assert files.list_artifacts() == []
     assert [registry.load(v).scorer.weights[1] for v in registry.versions(name)] == [1, 3, 4]
-    assert not prune.plan(name, keep_runs=0)
     assert capfd.readouterr() == ("", "")
 
 

@@ -46,6 +46,7 @@ class Store:
     def __init__(self) -> None:
         self.home = home()
         self.uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+        self._shown = without_secrets(self.uri)
         self.is_http = self.uri.startswith(("http://", "https://"))
         self.database: Database | None = None
         self._client: MlflowClient | None = None
@@ -59,7 +60,7 @@ class Store:
         elif not self.is_http:
             raise InputError(
                 "MLFLOW_TRACKING_URI must be an http(s) address or a database URL (sqlite:///, "
-                f"postgresql://), and is {without_secrets(self.uri)!r}. For a store in a folder, "
+                f"postgresql://), and is {self._shown!r}. For a store in a folder, "
                 "unset it and set TEXTMILL_HOME."
             )
         if self.database:
@@ -67,7 +68,7 @@ class Store:
             self.database.relocate_if_writable()
 
     def __str__(self) -> str:
-        return str(self.database.folder) if self.database else without_secrets(self.uri)
+        return str(self.database.folder) if self.database else self._shown
 
     @property
     def artifact_root(self) -> str | None:

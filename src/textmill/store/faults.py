@@ -61,7 +61,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _is_disk_full(error: BaseException) -> bool:
     full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-    return full or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
+    short_write = isinstance(error, OSError) and " requested and " in str(error)  # from NumPy
+    return full or short_write or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
 
 
 def _is_passing(error: BaseException) -> bool:

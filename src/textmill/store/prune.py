@@ -4,11 +4,12 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from textmill.errors import InputError
+from textmill.errors import InputError, TextmillError
 from textmill.store import liveness
 from textmill.store.connection import Store, every_page, local_path
 from textmill.store.faults import MISSING, ignoring
@@ -88,7 +89,8 @@ def apply(plan: Plan) -> Plan:
             _delete(registry.store, agreed)
         done += [agreed] if agreed else []
     if done and registry.store.database:
-        registry.store.database.compact()
+        with suppress(TextmillError):  # it needs room for a copy; freed pages are reused anyway
+            registry.store.database.compact()
     return Plan(plan.keep_runs, done)
 
 
@@ -149,13 +151,13 @@ def _plan(
 
 
 def _delete(store: Store, plan: ModelPlan) -> None:
-    # Versions, then files, then runs: wherever a kill falls, no version lacks its files, and the
-    # next plan finds what is left.
+    # Files first, since on a full disk the database cannot even record a deletion. Runs last, so
+    # that after a kill the next plan finds what is left.
     with store.client() as client:
-        for version in plan.versions:
-            client.delete_model_version(version.name, str(version.number))
         for files in plan.files + plan.studies:
             _remove(store, files.uri)
+        for version in plan.versions:
+            client.delete_model_version(version.name, str(version.number))
         if store.database:
             store.database.erase_runs(plan.trials + plan.runs)
         else:

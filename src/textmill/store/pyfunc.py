@@ -87,10 +87,10 @@ def _signature(model: "Model") -> "ModelSignature":
     types: dict[Any, Any] = dict.fromkeys([_BARE_TEXTS, *model.inputs.text], DataType.string)
     types |= {column: AnyType() for column in model.inputs.features}
     # Bare texts stand in for all the columns, so it is the model that checks for a missing one.
-    inputs = [ColSpec(kind, column, required=False) for column, kind in types.items()]
+    inputs = Schema([ColSpec(kind, column, required=False) for column, kind in types.items()])
     labels = (
         ColSpec(Array(DataType.string), "labels")
         if model.multilabel
         else ColSpec(DataType.string, "label")
     )
-    return ModelSignature(Schema(inputs), Schema([labels, ColSpec(Map(DataType.double), "scores")]))
+    return ModelSignature(inputs, Schema([labels, ColSpec(Map(DataType.double), "scores")]))

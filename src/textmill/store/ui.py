@@ -36,6 +36,7 @@ def run_ui(port: int = DEFAULT_PORT, announce: Callable[[str], None] = print) ->
             _MLFLOW_SERVER_REGISTRY_STORE=store.uri,
             _MLFLOW_SERVER_ARTIFACT_ROOT=str(store.artifact_root),
             _MLFLOW_SGI_NAME="uvicorn",
+            MLFLOW_ENABLE_AI_GATEWAY="false",
             MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
             MLFLOW_TRACKING_URI=store.uri,
         )
