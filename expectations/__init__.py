@@ -1,1 +1,1 @@
-"""."""
+"""Great Expectations suites, and the code that fits them to a job."""

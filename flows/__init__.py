@@ -1,1 +1,1 @@
-"""."""
+"""Prefect flows: the order of the steps."""

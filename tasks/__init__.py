@@ -1,1 +1,1 @@
-"""."""
+"""Prefect tasks: one step each."""

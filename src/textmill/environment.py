@@ -32,6 +32,12 @@ def home() -> Path:
     return Path(os.environ.get("TEXTMILL_HOME") or "mlruns").expanduser().resolve()
 
 
+def cache_folder() -> Path:
+    """For what is slow to make, the same for every store, and safe to delete."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return Path(os.environ.get("TEXTMILL_CACHE") or user_cache / "textmill").expanduser()
+
+
 def cores() -> int:
     """How many cores this process may use."""
     if hasattr(os, "sched_getaffinity"):

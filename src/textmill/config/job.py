@@ -41,6 +41,7 @@ class SplitSettings(Settings):
 
 class ValidationSettings(Settings):
     max_unusable: Share = 0.05
+    classes: Annotated[list[Label], BeforeValidator(_listed)] = []
     suites: Names = []
 
 

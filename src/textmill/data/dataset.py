@@ -1,7 +1,6 @@
 """Labelled rows, ready to learn from or to score a model on."""
 
 import hashlib
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +13,7 @@ from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.inputs import Inputs
 from textmill.data.labels import Labelling, LabelSet, indicators
+from textmill.text.normal_forms import normal_form
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,7 @@ def text_keys(texts: Iterable[str]) -> Array:
 
     Splits and stored lineage rest on these, so no setting may change them, and no release.
     """
-    return stable_hashes(
-        " ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts
-    )
+    return stable_hashes(" ".join(normal_form("NFKC", text).casefold().split()) for text in texts)
 
 
 def stable_hashes(strings: Iterable[str]) -> Array:

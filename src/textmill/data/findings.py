@@ -17,6 +17,11 @@ class Check:
     observed: str
     consequence: Consequence
 
+    def __str__(self) -> str:
+        return (
+            f'"{self.description}" {"holds" if self.passed else "fails"} (found {self.observed}).'
+        )
+
 
 @dataclass(frozen=True)
 class Validation:

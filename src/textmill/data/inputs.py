@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.batch import Batch
@@ -33,6 +33,7 @@ _FOUND_IN_TEXT = {
 class Inputs(Part, kind="inputs"):
     text: list[str]
     features: dict[str, ColumnKind] = field(default_factory=dict)
+    date_order: Literal["dmy", "mdy"] | None = None  # the job's, for rows that do not say
 
     @property
     def names(self) -> list[str]:
@@ -42,6 +43,8 @@ class Inputs(Part, kind="inputs"):
         """Rows must hold every column. Bare texts take sensible values for the feature columns."""
         if isinstance(data, str | bytes | Mapping):
             raise InputError("Give a list of texts or of rows, even for one: [text].")
+        if self.date_order and not options.date_order:
+            options = options.model_copy(update={"date_order": self.date_order})
         if hasattr(data, "columns"):
             return self._assemble(lambda name: self._table_column(data, name), options)
         items: list[Any] = list(data)

@@ -1,7 +1,6 @@
 """From a table's cells to classes."""
 
 import json
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from textmill.data.cells import as_text
 from textmill.data.label_rule import LabelRule
 from textmill.errors import InputError
 from textmill.parts import Part
+from textmill.text.normal_forms import normal_form
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,7 +104,7 @@ def find_class(label: str, classes: list[str], key: str) -> int:
 
 
 def _fold(label: str) -> str:
-    return unicodedata.normalize("NFC", label).strip().casefold()
+    return normal_form("NFC", label).strip().casefold()
 
 
 def _as_list(cell: str) -> list[str] | None:

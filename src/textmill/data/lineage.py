@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from textmill.arrays import Array
 from textmill.data.dataset import Dataset
 from textmill.data.labels import Labelling, LabelSet
-from textmill.parts import Part
+from textmill.parts import Part, load
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Lineage(Part, kind="lineage"):
     @classmethod
     def of(cls, data: Dataset, train: Dataset, metric: str, positive: str | None) -> "Lineage":
         codes, label_sets = pd.factorize(pd.Series(data.labels))
-        median, long = np.quantile([len(text) for text in data.batch.texts], [0.5, 0.95])
+        median, long = length_profile(data.batch.texts)
         return cls(
             data.fingerprint,
             data.keys,
@@ -38,8 +39,8 @@ class Lineage(Part, kind="lineage"):
             np.unique(train.keys),
             data.labelling,
             data.inputs.names,
-            float(median),
-            float(long),
+            median,
+            long,
             metric,
             positive,
         )
@@ -49,6 +50,16 @@ class Lineage(Part, kind="lineage"):
         for labels, rows in zip(self.label_sets, np.bincount(self.label_codes), strict=True):
             sizes.update(dict.fromkeys(labels, int(rows)))
         return sizes
+
+
+def read_lineage(version_folder: Path) -> Lineage:
+    return load(Lineage, version_folder / Lineage.kind)
+
+
+def length_profile(texts: list[str]) -> tuple[float, float]:
+    """The median length, and the 95th percentile."""
+    median, long = np.quantile([len(text) for text in texts], [0.5, 0.95])
+    return float(median), float(long)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from textmill.data.headers import match_column
 from textmill.data.inputs import Inputs
 from textmill.data.label_rule import LabelRule
 from textmill.data.labels import Labelling
+from textmill.data.reading import read_table
 from textmill.errors import InputError
 
 _TEXT_NAMES = ("text", "content", "message", "body", "tweet", "comment", "review", "sentence")
@@ -22,6 +23,10 @@ def named_columns(job: Job) -> list[str]:
     rule_columns = LabelRule(job.label_rule).columns if job.label_rule else []
     optional = filter(None, [job.id, job.split.group, job.split.time])
     return list(dict.fromkeys([*job.text, *job.label, *rule_columns, *job.feature, *optional]))
+
+
+def read_job_data(job: Job) -> pd.DataFrame:
+    return read_table(job.data, job, expected=named_columns(job), query=job.query, settle=True)
 
 
 def require_columns(table: pd.DataFrame, names: Sequence[str], source: str) -> None:
@@ -48,7 +53,7 @@ def assign_roles(table: pd.DataFrame, job: Job) -> tuple[Inputs, Labelling]:
         name: job.feature_kinds.get(name) or infer_kind(name, table[name].tolist())
         for name in job.feature
     }
-    return Inputs(list(dict.fromkeys(text)), kinds), labelling
+    return Inputs(list(dict.fromkeys(text)), kinds, job.date_order), labelling
 
 
 def _obvious(

@@ -13,6 +13,7 @@ import numpy as np
 
 from textmill.arrays import Array
 from textmill.compiled import compiled
+from textmill.text.normal_forms import normal_form
 
 _UNSEEN, SPACE, LETTER, MARK, SINGLE = range(5)
 _JOINERS = "\u200c\u200d"
@@ -30,7 +31,7 @@ class Characters(NamedTuple):
 
 
 def normalise(texts: list[str]) -> list[str]:
-    return [unicodedata.normalize("NFKC", text).lower() for text in texts]
+    return [normal_form("NFKC", text).lower() for text in texts]
 
 
 def to_characters(normalised: list[str]) -> Characters:

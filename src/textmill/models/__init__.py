@@ -1,5 +1,5 @@
 """Model families and the predictor. Importing a module here lets a saved model name its parts."""
 
-from textmill.models import gaussian, linear, model, pipeline
+from textmill.models import boosted, gaussian, linear, model, pipeline
 
-__all__ = ["gaussian", "linear", "model", "pipeline"]
+__all__ = ["boosted", "gaussian", "linear", "model", "pipeline"]

@@ -61,4 +61,5 @@ class Family:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     space: Mapping[str, Any] = field(default_factory=dict)  # as under a job's `search` key
     reads_text: bool = False
+    linear: bool = False  # its head is a `Linear`, so several fold into one
     non_negative: bool = False  # it needs features of zero or more

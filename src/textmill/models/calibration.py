@@ -7,7 +7,7 @@ import numpy as np
 from textmill.arrays import Floats, Indicators
 from textmill.parts import Part
 
-_MOST_CELLS = 1_500_000  # rows x classes; a slope and some intercepts need no more
+_MOST_CELLS = 500_000  # rows x classes; a few slopes and intercepts need no more
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,56 +22,67 @@ class Calibration(Part, kind="calibration"):
     def fit(cls, scores: Floats, targets: Indicators, multilabel: bool) -> "Calibration":
         """`scores` must be out of fold: a model is overconfident on its own training rows."""
         if not multilabel:
-            slope, intercepts = _fit_softmax(scores, targets)
-            return cls(np.full(len(intercepts), slope), intercepts, multilabel)
+            return cls(*fit_likelihood([scores], targets, multilabel), multilabel)
         fits = [
-            _fit_softmax(np.outer(score, [-0.5, 0.5]), np.stack([~target, target], axis=1))
-            for score, target in zip(scores.T, targets.T, strict=True)
+            fit_likelihood([scores[:, [label]]], targets[:, [label]], multilabel)
+            for label in range(targets.shape[1])
         ]
-        slopes = np.array([slope for slope, _ in fits])
-        return cls(slopes, np.array([pair[1] - pair[0] for _, pair in fits]), multilabel)
+        slopes, intercepts = map(np.concatenate, zip(*fits, strict=True))
+        return cls(slopes, intercepts, multilabel)
 
     def logits(self, scores: Floats) -> Floats:
         return np.asarray(scores * self.slopes + self.intercepts)
 
     def probabilities(self, scores: Floats) -> Floats:
         logits = self.logits(scores)
-        if self.multilabel:
-            return np.asarray(np.exp(-np.logaddexp(0, -logits)))
-        return np.exp(_log_softmax(logits))
+        return np.exp(logits - _normaliser(logits, self.multilabel))
 
 
-def _log_softmax(logits: Floats) -> Floats:
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
+def fit_likelihood(
+    members: list[Floats], targets: Indicators, multilabel: bool
+) -> tuple[Floats, Floats]:
+    """The slope for each model's scores, and the intercept for each class, that fit best.
 
-
-def _fit_softmax(scores: Floats, targets: Indicators) -> tuple[float, Floats]:
+    Slopes are positive, so no ranking is turned upside down.
+    """
     from scipy.optimize import minimize
 
-    if scores.size > _MOST_CELLS:
-        size = max(2_000, _MOST_CELLS // scores.shape[1])
-        sample = np.random.default_rng(0).permutation(len(scores))[:size]
-        scores, targets = scores[sample], targets[sample]
-    rows, classes = scores.shape
-    # Column order makes the sums across a few classes several times faster.
-    centred = np.asfortranarray(scores - scores.mean(axis=1, keepdims=True), np.float64)
-    spread = float(np.abs(centred).mean()) or 1.0
-    centred /= spread
+    size = max(2_000, _MOST_CELLS // targets.shape[1])
+    sample = np.random.default_rng(0).permutation(len(targets))[:size]
+    # Classes x rows: sums across a few classes are several times faster this way round.
+    scores = np.stack([member[sample].T for member in members]).astype(np.float64, order="C")
+    centres = scores.mean(axis=2 if multilabel else 1, keepdims=True)
+    scores -= centres
+    spreads = np.maximum(np.abs(scores).mean(axis=(1, 2)), 1e-6)
+    scores = (scores / spreads[:, None, None]).reshape(len(members), -1)
+    truth = np.ascontiguousarray(targets[sample].T)
+    classes, rows = truth.shape
     doubt = 1 / (rows + 2)  # Platt's: perfect scores on few rows must not give certainty
-    wanted = np.asfortranarray(targets * (1 - doubt) + doubt / classes)
-    seen = targets.any(axis=0)  # nothing is known of the others, so they are left as scored
+    wanted = truth * (1 - doubt) + doubt / (2 if multilabel else classes)
+    # Nothing is known of a class that no row has, so it is left as scored.
+    free = truth.any(axis=1) | multilabel
+    shrinkage = 0.01 if multilabel else 1.0
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        slope, intercepts = parameters[0], parameters[1:]
-        log_probabilities = _log_softmax(slope * centred + intercepts)
-        errors = np.exp(log_probabilities) - wanted
-        value = intercepts @ intercepts / 2 - (wanted * log_probabilities).sum()
-        gradient = np.r_[(errors * centred).sum(), (errors.sum(axis=0) + intercepts) * seen]
-        return value / rows, gradient / rows
+        slopes, intercepts = np.split(parameters, [len(members)])
+        logits = (slopes @ scores).reshape(classes, rows) + intercepts[:, None]
+        normaliser = _normaliser(logits.T, multilabel).T
+        errors = np.exp(logits - normaliser) - wanted
+        value = normaliser.sum() - np.vdot(wanted, logits) + shrinkage * intercepts @ intercepts / 2
+        by_class = (errors.sum(axis=1) + shrinkage * intercepts) * free
+        return value / rows, np.r_[scores @ errors.ravel(), by_class] / rows
 
-    bounds = [(1e-6, None)] + [(None, None)] * classes  # never turn the ranking upside down
-    options = {"ftol": 1e-5, "maxiter": 40}
-    start = np.r_[1.0, np.zeros(classes)]
+    start = np.r_[np.full(len(members), 1 / len(members)), np.zeros(classes)]
+    bounds = [(1e-6, None)] * len(members) + [(None, None)] * classes
+    options = {"ftol": 1e-6, "maxiter": 60}
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    return float(best[0] / spread), best[1:]
+    slopes, intercepts = best[: len(members)] / spreads, best[len(members) :]
+    return slopes, intercepts - slopes @ centres[:, :, 0] if multilabel else intercepts
+
+
+def _normaliser(logits: Floats, multilabel: bool) -> Floats:
+    """What to take from logits (rows x classes) to make log probabilities of them."""
+    if multilabel:
+        return np.asarray(np.logaddexp(0, logits))
+    highest = logits.max(axis=1, keepdims=True)
+    return np.asarray(highest + np.log(np.exp(logits - highest).sum(axis=1, keepdims=True)))

@@ -72,11 +72,13 @@ MULTINOMIAL_NB = Family(
     _fit_multinomial,
     defaults={"alpha": 1.0},
     space={"alpha": {"low": 0.005, "high": 2.0, "log": True}},
+    linear=True,
     non_negative=True,
 )
 PASSIVE_AGGRESSIVE = Family(
     _fit_passive_aggressive,
     defaults={"C": 1.0},
     space={"C": {"low": 0.001, "high": 2.0, "log": True}},
+    linear=True,
 )
 MAJORITY = Family(_fit_majority)

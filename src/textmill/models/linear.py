@@ -42,9 +42,11 @@ SVM = Family(
     partial(_fit, logistic=False),
     defaults={"C": 0.2},
     space={"C": {"low": 0.01, "high": 3.0, "log": True}},
+    linear=True,
 )
 LOGISTIC = Family(
     partial(_fit, logistic=True),
     defaults={"C": 3.0},
     space={"C": {"low": 0.2, "high": 50.0, "log": True}},
+    linear=True,
 )

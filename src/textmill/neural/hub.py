@@ -1,14 +1,13 @@
 """Chooses pretrained encoders, and makes each ready to run, once."""
 
 import hashlib
-import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from textmill import parts
 from textmill.data.batch import Batch
-from textmill.environment import cores
+from textmill.environment import cache_folder, cores
 from textmill.errors import InputError, require_extra
 from textmill.neural.checkpoint import ONNX, SAFETENSORS, Checkpoint, find_checkpoint
 from textmill.neural.child import run_in_child
@@ -48,7 +47,7 @@ def open_encoder(name: str) -> Encoder:
     formats = (*ONNX, SAFETENSORS)
     local = find_checkpoint(name, formats) if Path(name).expanduser().is_dir() else None
     key = hashlib.sha256(f"{_RECIPE} {local.revision if local else name}".encode())
-    folder = _cache_folder() / "encoders" / key.hexdigest()[:16]
+    folder = cache_folder() / "encoders" / key.hexdigest()[:16]
     if not folder.is_dir():
         _save_atomically(_prepare(local or _fetch(name, formats)), folder)
     return replace(parts.load(Encoder, folder), name=name)
@@ -90,11 +89,6 @@ def _read_onnx(path: Path) -> Network:
     from textmill.neural.quantise import quantise
 
     return quantise(onnx.load(path))
-
-
-def _cache_folder() -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    return Path(os.environ.get("TEXTMILL_CACHE") or user_cache / "textmill").expanduser()
 
 
 def _save_atomically(encoder: Encoder, folder: Path) -> None:

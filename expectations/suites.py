@@ -1,0 +1,68 @@
+"""Runs a suite, kept as JSON, on a table."""
+
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import great_expectations as gx
+import pandas as pd
+from great_expectations.data_context.types.base import ProgressBarsConfig
+
+from textmill.data.findings import Check, Consequence
+from textmill.errors import InputError
+
+_SHOWN_VALUES = 3
+
+
+@dataclass(frozen=True)
+class Result:
+    check: Check
+    failing_rows: list[int]  # positions, for an expectation that judges row by row
+
+
+def built_in(name: str) -> Path:
+    return Path(__file__).with_name(f"{name}.json")
+
+
+def run_suite(path: Path, table: pd.DataFrame, parameters: Mapping[str, Any] = {}) -> list[Result]:
+    """An expectation's `meta.consequence` says what its failure leads to.
+
+    Without one, failing rows are set aside, and a failure of the whole table stops the run.
+    """
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    try:
+        expectations = json.loads(path.read_bytes())["expectations"]
+        suite = gx.ExpectationSuite(path.stem, expectations=expectations)
+    except Exception as error:  # it raises many kinds, with no base class in common
+        raise InputError(f"{path} is not a Great Expectations suite in JSON: {error}") from error
+    asset = context.data_sources.add_pandas("job").add_dataframe_asset("table")
+    batch = asset.add_batch_definition_whole_dataframe("whole").get_batch(
+        {"dataframe": table.reset_index(drop=True)}
+    )
+    outcome = batch.validate(
+        suite, result_format="COMPLETE", expectation_parameters=dict(parameters)
+    )
+    return [_result(each, path) for each in outcome.results]
+
+
+def _result(result: Any, path: Path) -> Result:
+    config, found = result.expectation_config, result.result
+    column = config.kwargs.get("column")
+    description = config.description or config.type + (f" ({column})" if column else "")
+    if not found and not result.success:
+        raise InputError(f"{path}: {description} could not be run. Is its column in the data?")
+    by_row = "unexpected_index_list" in found
+    consequence: Consequence = config.meta.get("consequence", "set_aside" if by_row else "stop")
+    if not by_row:
+        observed = str(found.get("observed_value"))[:200]
+    elif consequence == "ask":  # a profile is one row of figures
+        observed = ", ".join(map(str, found["partial_unexpected_list"][:_SHOWN_VALUES]))
+    else:
+        observed = f"{found['unexpected_count']:,} of {found['element_count']:,} fail"
+    rows = [] if result.success or not by_row else list(found["unexpected_index_list"])
+    return Result(Check(description, bool(result.success), observed, consequence), rows)

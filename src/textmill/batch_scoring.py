@@ -1,0 +1,64 @@
+"""Scores a file of any size, a chunk at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from textmill.config.reading import ReadOptions
+from textmill.data.batch import Batch
+from textmill.data.reading import CHUNK_ROWS, read_chunks
+from textmill.models.model import Model
+
+_CHUNK_SCORES = 500_000  # rows x classes
+
+
+@dataclass(frozen=True)
+class FileScorer:
+    model: Model
+    options: ReadOptions
+    explain: bool = False
+
+    def chunks(self, source: str, on_note: Callable[[str], None]) -> Iterator[pd.DataFrame]:
+        rows = min(CHUNK_ROWS, _CHUNK_SCORES // len(self.model.classes))
+        for chunk in read_chunks(source, self.options, expected=self.model.inputs.names, rows=rows):
+            for note in chunk.attrs["notes"]:
+                on_note(note)
+            yield chunk
+
+    def batch(self, chunk: pd.DataFrame) -> Batch:
+        return self.model.inputs.batch(chunk, self.options)
+
+    def scored(self, chunk: pd.DataFrame, *, nested: bool) -> pd.DataFrame:
+        """The chunk with its answers: as in `predict --json` if `nested`, else in flat columns.
+
+        An input column that has the name of an answer's column gains the prefix `input_`.
+        """
+        model, batch = self.model, self.batch(chunk)
+        key = "labels" if model.multilabel else "label"
+        probabilities = model.probabilities(batch)
+        answers = model.describe(batch, probabilities, explain=self.explain)
+        columns: dict[str, object] = {key: [answer[key] for answer in answers]}
+        if nested:
+            columns["scores"] = [answer["scores"] for answer in answers]
+        else:
+            if not model.multilabel:
+                columns["confidence"] = np.round([a["scores"][a["label"]] for a in answers], 6)
+            names = (f"score_{label}" for label in model.classes)
+            columns |= dict(zip(names, probabilities.round(6).T, strict=True))
+        if self.explain:
+            columns["explanation"] = [answer["explanation"] for answer in answers]
+        renamed = {}
+        for name in chunk.columns.intersection(list(columns)):
+            renamed[name] = f"input_{name}"
+            while renamed[name] in chunk:
+                renamed[name] = f"input_{renamed[name]}"
+        return pd.concat(
+            [chunk.rename(columns=renamed), pd.DataFrame(columns, chunk.index)], axis=1
+        )
+
+
+def is_nested(output: str) -> bool:
+    """Whether this kind of file can hold a dictionary of scores."""
+    return output.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson", ".parquet"))

@@ -1,0 +1,128 @@
+"""The commands that read a labelled file and train nothing: evaluate, inspect and init."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from textmill.cli import options as o
+from textmill.cli.tables import show_json, show_table
+from textmill.errors import InputError
+from textmill.terminal import show, tell
+
+
+def evaluate(
+    context: Context,
+    reference: o.Reference,
+    files: Annotated[
+        list[str], Argument(help="Labelled files, each scored apart.", metavar="FILE...")
+    ],
+    label: o.Label = None,
+    encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    header: o.Header = None,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+    as_json: o.Json = False,
+) -> None:
+    """Score a model on labelled files. With --json, one line for each file."""
+    from dataclasses import replace
+
+    import numpy as np
+
+    from textmill.data.lineage import read_lineage
+    from textmill.evaluation.metrics import format_score
+    from textmill.evaluation.scoring import all_scores, predict_labelled, read_test_files
+    from textmill.store.registry import Registry
+
+    registry, options = Registry(), o.read_options_from(context)
+    version = registry.resolve(reference)
+    model, lineage = registry.load(version), read_lineage(registry.folder(version))
+    labelling = replace(lineage.labelling, columns=label, rule=None) if label else lineage.labelling
+    for file in files:
+        test = read_test_files([file], model.inputs, labelling, model.classes, options)
+        for note in test.notes:
+            tell(note, style="yellow")
+        if learned := int(np.isin(test.data.keys, lineage.learned_keys).sum()):
+            tell(f"The model learned from {learned:,} of these rows, which flatters it.", "yellow")
+        scores = all_scores(predict_labelled(model, test.data, lineage.positive))
+        metric, score, rows = lineage.metric, scores["metrics"][lineage.metric], len(test.data)
+        if as_json:
+            subject = {"name": version.name, "version": version.number, "file": test.name}
+            show_json(subject | {"rows": rows, "metric": metric, "score": score} | scores)
+            continue
+        show(f"{test.name}: {metric} {format_score(metric, score)} on {rows:,} rows", style="bold")
+        show(", ".join(f"{name} {format_score(name, v)}" for name, v in scores["metrics"].items()))
+        show_table(
+            ["Class", "Precision", "Recall", "F1", "Rows"],
+            [
+                (name, *(f"{each[key]:.1%}" for key in ("precision", "recall", "f1")), each["rows"])
+                for name, each in scores["classes"].items()
+            ],
+        )
+
+
+def inspect(
+    context: Context,
+    source: o.Source,
+    data: o.Data = None,
+    text: o.Text = None,
+    label: o.Label = None,
+    feature: o.Feature = None,
+    id: o.Id = None,
+    output: Annotated[Path | None, Option(help="Default: NAME-data.html.", metavar="FILE")] = None,
+    assignments: o.Set = None,
+    encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    header: o.Header = None,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+) -> None:
+    """Validate and explore the data, and write a report. Nothing is trained."""
+    from textmill.data.roles import read_job_data
+    from textmill.expectations.validation import validate
+    from textmill.reports.data_report import data_report
+    from textmill.store.tracking import start_run
+
+    job = o.job_from(context, source)
+    table = read_job_data(job)
+    usable, validation = validate(table, job, champion=None)
+    page = data_report(name=job.name, table=table, data=usable, validation=validation, options=job)
+    output = output or Path(f"{job.name}-data.html")
+    output.write_text(page, encoding="utf-8")
+    with start_run(job.name, "data report", {}) as run:
+        run.log_text(page, "data-report.html")
+    rows, classes = (len(usable), len(usable.classes)) if usable else (0, 0)
+    show(f"{len(table):,} rows read, {rows:,} usable, in {classes:,} classes.", style="bold")
+    for note in filter(None, [*validation.notes, validation.problem]):
+        show(note, style="yellow")
+    show(f"Report: {output}")
+
+
+def init(
+    context: Context,
+    source: Annotated[str, Argument(help="A labelled file, glob or URL.", metavar="DATA")],
+    text: o.Text = None,
+    label: o.Label = None,
+    name: Annotated[str | None, Option(help="The model's name. Default: the file's.")] = None,
+    output: Annotated[Path | None, Option(help="Default: NAME.yaml.", metavar="FILE")] = None,
+    encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    header: o.Header = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Write a commented job file for this data."""
+    from textmill.config.template import job_template
+    from textmill.data.roles import assign_roles, read_job_data
+
+    job = o.job_from(context, source)
+    output = output or Path(f"{job.name}.yaml")
+    if output.exists():
+        raise InputError(f"{output} exists already. Name another file with --output.")
+    table = read_job_data(job)
+    inputs, labelling = assign_roles(table, job)
+    job = job.model_copy(update={"text": inputs.text, "label": labelling.columns})
+    output.write_text(job_template(job, list(table.columns), output.parent), encoding="utf-8")
+    show(f"Wrote {output}. Next: textmill train {output}")

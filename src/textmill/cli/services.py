@@ -1,0 +1,43 @@
+"""The commands that keep running: serve and ui."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from textmill.terminal import show
+
+
+def serve(
+    references: Annotated[
+        list[str], Argument(help="NAME, NAME@alias or NAME/3.", metavar="NAME...")
+    ],
+    host: Annotated[str, Option(help="Any but loopback needs TEXTMILL_API_KEY.")] = "127.0.0.1",
+    port: int = 8000,
+    workers: Annotated[int, Option(help="Processes.", min=1)] = 1,
+    no_api_key: Annotated[
+        bool, Option("--no-api-key", help="Serve the network with no key.")
+    ] = False,
+    prediction_log: Annotated[
+        Path | None, Option(help="Keep inputs and answers here.", metavar="FILE")
+    ] = None,
+) -> None:
+    """Serve models over HTTP, following their aliases."""
+    from textmill.serving import server
+
+    server.serve(
+        references,
+        host=host,
+        port=port,
+        workers=workers,
+        allow_no_key=no_api_key,
+        prediction_log=prediction_log,
+        on_ready=lambda address: show(f"Serving {', '.join(references)} at {address}"),
+    )
+
+
+def ui(port: int = 5000) -> None:
+    """Browse runs, trials, reports and versions in the MLflow UI."""
+    from textmill.store.ui import run_ui
+
+    run_ui(port, lambda address: show(f"The MLflow UI is at {address}"))

@@ -1,0 +1,110 @@
+"""`textmill train`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Context, Option
+
+from textmill.cli import options as o
+from textmill.cli.tables import show_json, show_table
+from textmill.results import TrainResult
+from textmill.terminal import show, tell
+
+
+def train(
+    context: Context,
+    source: o.Source,
+    data: o.Data = None,
+    text: o.Text = None,
+    label: o.Label = None,
+    feature: o.Feature = None,
+    name: Annotated[str | None, Option(help="The model's name. Default: the file's.")] = None,
+    test: Annotated[
+        list[str] | None, Option(help="Score on this, and learn from all of DATA.", metavar="FILE")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        Option(
+            help="macro_f1 (default), accuracy, macro_recall, roc_auc, average_precision or log_loss."
+        ),
+    ] = None,
+    preset: Annotated[
+        str | None, Option(help="fast (30 s), balanced (300 s, the default) or best (1,200 s).")
+    ] = None,
+    budget: Annotated[
+        float | None, Option(help="For featurising, search and the final fit.", metavar="SECONDS")
+    ] = None,
+    trials: Annotated[
+        int | None, Option(help="With no --budget, the run repeats exactly.", metavar="N")
+    ] = None,
+    max_latency_ms: Annotated[
+        float | None, Option(help="The most that one text may take.", metavar="MS")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(help="Seeds the search, and never the split.", metavar="N")
+    ] = None,
+    id: o.Id = None,
+    cluster: Annotated[
+        str | None, Option(help="A Dask scheduler to run trials on.", metavar="ADDRESS")
+    ] = None,
+    accept_changes: Annotated[
+        bool, Option("--accept-changes", help="The data's changes were meant.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Train though nothing has changed.")] = False,
+    assignments: o.Set = None,
+    encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    header: o.Header = None,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+    as_json: o.Json = False,
+) -> None:
+    """Validate, tune, register, and promote the model if it passes the gate."""
+    from textmill.flows.launch import run_flow
+
+    job = o.job_from(context, source)  # each flag above is the job's key of the same name
+    tell(f"Training {job.name}. Once the search has begun, Ctrl-C keeps the best so far.")
+    result: TrainResult = run_flow("train", job)
+    for note in result.notes:
+        tell(note, style="yellow")
+    if as_json:
+        show_json(asdict(result))
+    else:
+        _summarise(result)
+
+
+def _summarise(result: TrainResult) -> None:
+    from textmill.evaluation.metrics import format_score
+
+    def score(value: float | None) -> str:
+        return format_score(result.metric, value)
+
+    if result.version is None:
+        show(result.reason)
+        return
+    show(
+        f"{result.name} version {result.version}: {result.metric} {score(result.score)} "
+        f"on {result.held_out_rows:,} held-out rows",
+        style="bold",
+    )
+    show(
+        f"It is {result.description}, from {result.training_rows:,} rows and {result.trials} trials."
+    )
+    if len(result.standings) > 1:
+        rows = [
+            (
+                each.name + (" *" if each.chosen else ""),
+                score(each.validation_score),
+                score(each.score),
+                f"{each.latency_ms:.2f} ms",
+                f"{each.megabytes:.1f} MB",
+            )
+            for each in result.standings
+        ]
+        show_table(["Model (* chosen)", "Validation", "Held out", "One text", "Size"], rows)
+    outcome = "Promoted to champion." if result.promoted else "Not promoted."
+    show(f"{outcome} {result.reason}", style="green" if result.promoted else "yellow")
+    show(f"Report: {result.report}")
+    reference = result.name if result.promoted else f"{result.name}/{result.version}"
+    show(f'Next: textmill predict {reference} "some text"', style="bold")

@@ -1,0 +1,105 @@
+"""The second stage of a job with feature columns: trees over them and the out-of-fold scores."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from textmill.arrays import Floats, Indicators
+from textmill.environment import cores
+from textmill.features.columns import TreeColumns
+from textmill.models.boosted import Boosted, Trees
+from textmill.tuning.finalists import Finalist
+from textmill.tuning.workspace import Workspace
+
+MOST_CLASSES = 30  # each class takes a tree in every round
+_FEWEST_ROWS = 300
+_PARAMETERS = {
+    "learning_rate": 0.06,
+    "num_leaves": 24,
+    "min_data_in_leaf": 40,
+    "feature_fraction": 0.6,
+    "lambda_l2": 10.0,
+    "deterministic": True,
+    "force_row_wise": True,
+    "verbosity": -1,
+}
+
+
+def boost(base: Finalist, workspace: Workspace, deadline: float) -> Finalist | None:
+    """Validated on as many of the base's folds as there is time for."""
+    folds = [np.isin(base.rows, fold.validation) for fold in workspace.folds]
+    folds = [inside for inside in folds if inside.any()]
+    if len(base.rows) < _FEWEST_ROWS or len(folds) < 2:
+        return None
+    unfitted = TreeColumns(workspace.materials.inputs.features)
+    extracted, targets = unfitted.extract(workspace.batch[base.rows]), workspace.targets[base.rows]
+
+    def features(columns: TreeColumns) -> Floats:
+        return np.hstack([columns.encode(extracted), base.scores])
+
+    def train(matrix: Floats, labels: Indicators, rounds: list[int] | None, **valid: Any) -> Any:
+        return _train(matrix, labels, unfitted.categorical, workspace, rounds, **valid)
+
+    rows, scores, rounds = [], [], None
+    for inside in folds:
+        started = time.monotonic()
+        matrix = features(unfitted.fit(extracted[~inside]))
+        validation = (matrix[inside], targets[inside])
+        trees, rounds = train(matrix[~inside], targets[~inside], rounds, validation=validation)
+        rows.append(base.rows[inside])
+        scores.append(trees.scores(matrix[inside]))
+        if time.monotonic() + 2 * (time.monotonic() - started) > deadline:
+            break
+
+    def fit() -> Boosted:
+        columns = unfitted.fit(extracted)
+        return Boosted(base.fit(), columns, train(features(columns), targets, rounds)[0])
+
+    return replace(
+        base,
+        name=f"{base.name} + trees",
+        description=f"boosted trees over the columns and {base.description}",
+        rows=np.concatenate(rows),
+        scores=np.concatenate(scores),
+        fit=fit,
+    )
+
+
+def _train(
+    features: Floats,
+    targets: Indicators,
+    categorical: list[int],
+    workspace: Workspace,
+    rounds: list[int] | None,
+    validation: tuple[Floats, Indicators] | None = None,
+) -> tuple[Trees, list[int]]:
+    """With no `rounds` for its models, early stopping on `validation` finds them."""
+    import lightgbm
+
+    multilabel, classes = workspace.goal.multilabel, targets.shape[1]
+    binary = classes == 2 and not multilabel
+    parameters = _PARAMETERS | {
+        "seed": workspace.seed,
+        "num_threads": cores(),
+        "objective": "binary",
+    }
+    if not (binary or multilabel):
+        parameters |= {"objective": "multiclass", "num_class": classes}
+
+    def dataset(matrix: Floats, truth: Indicators, model: int) -> Any:
+        labels = truth[:, model] if multilabel else truth.argmax(axis=1)
+        return lightgbm.Dataset(matrix, labels.astype(int), categorical_feature=categorical)
+
+    models, used = [], []
+    for model in range(classes if multilabel else 1):
+        stopping: dict[str, Any] = {}
+        if rounds is None and validation:
+            stopping["valid_sets"] = [dataset(*validation, model)]
+            stopping["callbacks"] = [lightgbm.early_stopping(30, verbose=False)]
+        most = rounds[model] if rounds else 1_000
+        trees = lightgbm.train(parameters, dataset(features, targets, model), most, **stopping)
+        models.append(trees.model_to_string().encode())
+        used.append(trees.best_iteration or most)
+    return Trees(models, binary), used

@@ -1,0 +1,37 @@
+"""How much of the data a search validates on. More rows cost time, and past a point add little."""
+
+import numpy as np
+
+from textmill.config.job import Job
+from textmill.data.split import Fold, Split
+
+_ENOUGH_VALIDATION_ROWS = 20_000
+_SEARCH_CHARACTERS_A_SECOND = 400_000  # of budget: past this, trials learn from a sample
+_MOST_SEARCH_CHARACTERS = 40_000_000
+_NETWORK_VALIDATION_ROWS = 3_000
+
+
+def search_folds(split: Split, job: Job) -> list[Fold]:
+    folds = split.folding.folds()
+    characters = sum(map(len, split.train.batch.texts))
+    affordable = min(_MOST_SEARCH_CHARACTERS, _SEARCH_CHARACTERS_A_SECOND * max(job.seconds, 10))
+    if characters > affordable:
+        random = np.random.default_rng(job.seed)
+        sampled = random.random(len(split.train)) < affordable / characters
+        smaller = [Fold(train[sampled[train]], rest[sampled[rest]]) for train, rest in folds]
+        folds = [fold for fold in smaller if len(fold.train) and len(fold.validation)] or folds
+    if split.train.inputs.features:  # the trees learn from out-of-fold rows, so they want them all
+        return folds
+    validated = np.cumsum([len(fold.validation) for fold in folds])
+    return folds[: np.searchsorted(validated, _ENOUGH_VALIDATION_ROWS) + 1]
+
+
+def network_fold(split: Split, first: Fold) -> Fold:
+    """A network is trained once, so it gives up fewer rows: a part of the first fold's."""
+    rows = len(split.train)
+    wanted = min(_NETWORK_VALIDATION_ROWS, max(rows // 10, 300))
+    places = np.sort(split.folding.places[first.validation])
+    if wanted >= len(places):
+        return first
+    train, validation = split.folding.fold(places[0], np.nextafter(places[wanted], 1))
+    return Fold(train, np.intersect1d(validation, first.validation))

@@ -1,0 +1,219 @@
+"""How a preset spends its budget: a sparse model first, then larger kinds while time allows."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from textmill.config.candidate import Features
+from textmill.config.job import PRESET_SECONDS, Job
+from textmill.data.split import Split
+from textmill.errors import InputError, MissingExtraError, UnavailableError, require_extra
+from textmill.evaluation.goal import Goal
+from textmill.models.families import FAMILIES
+from textmill.models.latency import latency_ms
+from textmill.neural import hub
+from textmill.neural.cache import embed
+from textmill.tuning import boosting, defaults
+from textmill.tuning.contest import hold_contest
+from textmill.tuning.finalists import Finalist, linear_blend, mixed_blend, single
+from textmill.tuning.folds import network_fold, search_folds
+from textmill.tuning.materials import Materials
+from textmill.tuning.records import TrialRecord, Tuned
+from textmill.tuning.search import Search
+from textmill.tuning.space import Space
+from textmill.tuning.studies import open_study
+from textmill.tuning.workers import Workers
+from textmill.tuning.workspace import Workspace
+
+_TREES_SHARE = 0.3  # of a search's time, in a job with feature columns
+_FINAL_SHARE = 0.05  # of the time left, kept for blending and measuring
+_LEAST_FINE_TUNING_SECONDS = 45
+
+
+@dataclass(frozen=True)
+class Listener:
+    on_stage: Callable[[str], None] = lambda description: None
+    on_trial: Callable[[TrialRecord], None] = lambda record: None
+
+
+class Tuner:
+    """`fingerprint` names the data and the job, so that a killed search is known again."""
+
+    def __init__(
+        self, job: Job, split: Split, fingerprint: str, workers: Workers, listener: Listener
+    ) -> None:
+        self._deadline = time.monotonic() + job.seconds
+        self._job, self._split, self._fingerprint = job, split, fingerprint
+        self._workers, self._listener = workers, listener
+        self._finalists: list[Finalist] = []
+        self._trials: list[TrialRecord] = []
+        self._notes: list[str] = []
+        self._complete = True
+        self._unconcluded: Search | None = None
+
+        data = split.train
+        self._space = defaults.sparse_space(job, data)
+        candidates = self._space.corners()
+        folds = search_folds(split, job)
+        self._network_fold = network_fold(split, folds[0])
+        self._has_networks = any(FAMILIES[each.model].reads_text for each in candidates)
+        self._workspace = Workspace(
+            data.batch,
+            data.targets,
+            [self._network_fold] if self._has_networks else folds,  # so that all trials compare
+            Goal.of(job, data.classes, data.targets, data.multilabel),
+            Materials.for_candidates(candidates, data.inputs),
+            job.seed,
+        )
+
+    def run(self) -> Tuned:
+        try:
+            self._run_stages()
+        except KeyboardInterrupt:
+            if self._unconcluded and self._unconcluded.outcomes:
+                self._conclude(self._unconcluded, deadline=0)
+            if not self._finalists:
+                raise
+            self._give_up("The search was interrupted, so this is the best model found until then.")
+        contenders, winner, judged = hold_contest(self._finalists, self._workspace, self._job)
+        return Tuned(
+            contenders,
+            winner.description,
+            winner.settings,
+            self._trials,
+            judged.predictions,
+            winner.rows,
+            self._notes,
+            self._complete,
+        )
+
+    def _run_stages(self) -> None:
+        job = self._job
+        goes_further = job.preset != "fast" and not self._has_networks
+        seconds, trials = job.seconds, job.trials
+        if goes_further:
+            seconds = min(seconds / 2, max(PRESET_SECONDS["fast"], seconds / 30))
+            trials = trials and (trials + 1) // 2
+        sparse = self._open("sparse", self._space, self._workspace, defaults.SPARSE_PORTFOLIO)
+        self._search(sparse, seconds, trials)
+        if not goes_further:
+            return
+        try:
+            self._add_encoder(sparse)
+            if job.preset == "best":
+                self._fine_tune()
+        except (UnavailableError, MissingExtraError) as error:
+            self._give_up(f"Going on without a pretrained model. {error}")
+
+    def _add_encoder(self, sparse: Search) -> None:
+        job, texts = self._job, self._workspace.batch.texts
+        name = job.encoder or hub.default_encoder(texts)
+        self._listener.on_stage(f"Loading {name}")
+        encoder = hub.open_encoder(name)
+        if (limit := job.max_latency_ms) and latency_ms(
+            encoder.transform, self._workspace.batch
+        ) > limit:
+            self._notes.append(f"{name} is left out: it alone takes over {limit:g} ms a text.")
+            return
+        vectors = embed(
+            encoder,
+            texts,
+            deadline=time.monotonic() + (0.25 if job.preset == "best" else 0.85) * self._left(),
+            on_progress=lambda done, total: self._listener.on_stage(f"Encoding {done:,}/{total:,}"),
+        )
+        if vectors is None:
+            self._give_up(f"{name} cannot encode every row in time. Raise --budget to use it.")
+            return
+        workspace = replace(
+            self._workspace,
+            materials=replace(self._workspace.materials, encoder=encoder),
+            ready=self._workspace.ready | {((), encoder.extraction): vectors},
+        )
+        best = sparse.outcomes[0][1].candidate.model_dump(
+            mode="json", include={*Features.model_fields}
+        )
+        space = defaults.encoder_space(job, self._split.train, best)
+        seconds = self._left() / 20 if job.preset == "best" else self._left()
+        trials = job.trials and max(job.trials - len(self._trials) - (job.preset == "best"), 1)
+        self._search(
+            self._open("encoder", space, workspace, defaults.ENCODER_PORTFOLIO), seconds, trials
+        )
+
+    def _fine_tune(self) -> None:
+        require_extra("deep", "tensorflow", "Fine-tuning")
+        if self._left() < _LEAST_FINE_TUNING_SECONDS:
+            self._notes.append("No time was left to fine-tune. Raise --budget.")
+            return
+        texts, seconds = self._workspace.batch.texts, min(self._left(), PRESET_SECONDS["best"])
+        encoder = self._job.encoder or hub.encoder_to_fine_tune(texts, seconds)
+        space = Space.of({"fine-tuned": {"model": "fine_tuned", "encoder": encoder}})
+        search = self._open("fine-tuned", space, self._workspace, [])
+        self._listener.on_stage(f"Fine-tuning {encoder}")
+        search.run(time.monotonic() + (1 - _FINAL_SHARE) * self._left(), trials=1)
+        self._unconcluded = None
+        network = single(*search.outcomes[0], self._workspace)
+        self._finalists.append(mixed_blend(network, self._finalists[-1], self._workspace))
+
+    def _open(
+        self, kind: str, space: Space, workspace: Workspace, portfolio: list[dict[str, Any]]
+    ) -> Search:
+        job = self._job
+        study, hints = open_study(
+            job.name, kind, self._fingerprint, job.seed, learn_from_last=job.trials is None
+        )
+        search = Search(
+            job, space, workspace, self._network_fold, self._workers, study, self._record
+        )
+        first, *rest = portfolio if portfolio and not job.variants else [{}]
+        for variant in space.variants:
+            search.enqueue(first | {"variant": variant}, required=job.all_variants)
+        for wish in (*hints, *rest):
+            search.enqueue(wish)
+        self._unconcluded = search
+        return search
+
+    def _search(self, search: Search, seconds: float, trials: int | None) -> None:
+        self._listener.on_stage("Searching")
+        started, seconds = time.monotonic(), min(seconds, self._left())
+        kept = _FINAL_SHARE + (_TREES_SHARE if self._wants_trees else 0)
+        search.run(started + (1 - kept) * seconds, trials)
+        if not search.outcomes:
+            raise InputError(f"No candidate could be fitted: {search.records[0].error}.")
+        self._conclude(search, started + (1 - _FINAL_SHARE) * seconds)
+
+    def _conclude(self, search: Search, deadline: float) -> None:
+        """Fit the search's winner, or with `all_variants` each variant's."""
+        self._listener.on_stage("Fitting the best")
+        self._unconcluded = None
+        workspace, job = search.workspace, self._job
+        workspace.forget_folds()
+        for name in search.space.variants if job.all_variants else [search.outcomes[0][0]]:
+            outcomes = [outcome for variant, outcome in search.outcomes if variant == name]
+            if not outcomes:
+                self._notes.append(f"The variant {name!r} could not be fitted.")
+                continue
+            finalist = linear_blend(
+                name, outcomes if job.blend else outcomes[:1], workspace
+            ).fitted()
+            self._finalists.append(finalist)
+            if self._wants_trees and (boosted := boosting.boost(finalist, workspace, deadline)):
+                self._finalists.append(boosted.fitted())
+        workspace.forget_folds()
+
+    @property
+    def _wants_trees(self) -> bool:
+        data = self._split.train
+        few_classes = len(data.classes) <= boosting.MOST_CLASSES
+        return self._job.blend and bool(data.inputs.features) and few_classes
+
+    def _record(self, record: TrialRecord) -> None:
+        self._trials.append(replace(record, number=len(self._trials) + 1))
+        self._listener.on_trial(self._trials[-1])
+
+    def _give_up(self, note: str) -> None:
+        self._notes.append(note)
+        self._complete = False
+
+    def _left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)

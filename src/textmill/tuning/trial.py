@@ -1,0 +1,110 @@
+"""The work of one trial: fit a candidate on some folds, and score what it says of the rest."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from textmill.arrays import Floats, Rows
+from textmill.config.candidate import Candidate
+from textmill.data.split import Fold
+from textmill.evaluation.metrics import direction
+from textmill.models.base import Scorer, TextProblem
+from textmill.models.families import FAMILIES
+from textmill.models.latency import latency_ms
+from textmill.models.pipeline import Cleaned
+from textmill.tuning.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A candidate's out-of-fold scores."""
+
+    candidate: Candidate
+    rows: Rows
+    scores: Floats
+    merit: float
+    seconds: float
+    refit_seconds: float = 0  # a guess at a fit on every row
+    terms: int = 0  # the n-grams that it kept
+    latency_ms: float | None = None
+    network: Scorer | None = None  # a network is kept as validated, and not fitted again
+    curves: dict[str, list[float]] = field(default_factory=dict)
+
+
+def cross_validate(
+    workspace: Workspace,
+    candidate: Candidate,
+    folds: Sequence[int],
+    earlier: Outcome | None,
+    measure_latency: bool,
+) -> Outcome:
+    """Run these folds, and join them to the `earlier` ones. This is what a worker is given."""
+    started = time.monotonic()
+    rows, scores = ([earlier.rows], [earlier.scores]) if earlier else ([], [])
+    for fold in folds:
+        features = workspace.features(candidate.features, fold)
+        fit_started = time.monotonic()
+        pipeline = workspace.fit(candidate, fold)
+        growth = len(workspace.targets) / len(features.targets)
+        refit_seconds = growth * (time.monotonic() - fit_started)
+        rows.append(workspace.folds[fold].validation)
+        scores.append(pipeline.head.scores(features.validation))
+    all_rows, all_scores = np.concatenate(rows), np.concatenate(scores)
+    return Outcome(
+        candidate,
+        all_rows,
+        all_scores,
+        workspace.goal.judge(all_scores, workspace.targets[all_rows]).merit,
+        seconds=time.monotonic() - started + (earlier.seconds if earlier else 0),
+        refit_seconds=refit_seconds,
+        terms=min(len(features.terms), candidate.k or len(features.terms)),
+        latency_ms=latency_ms(pipeline.scores, workspace.batch) if measure_latency else None,
+    )
+
+
+def train_network(
+    workspace: Workspace,
+    candidate: Candidate,
+    fold: Fold,
+    seconds: float,
+    on_epoch: Callable[[int, float], None],
+) -> Outcome:
+    """`on_epoch` is told each epoch's merit, and may raise to end the trial."""
+    started = time.monotonic()
+    goal, cleaned = workspace.goal, workspace.cleaned(candidate.steps)
+    targets, validation_targets = workspace.targets[fold.train], workspace.targets[fold.validation]
+    curves: dict[str, list[float]] = {"loss": [], goal.metric: []}
+
+    def judge_epoch(epoch: int, loss: float, scores: Floats) -> float:
+        merit = goal.judge(scores, validation_targets).merit
+        curves["loss"].append(loss)
+        curves[goal.metric].append(direction(goal.metric) * merit)
+        on_epoch(epoch, merit)
+        return merit
+
+    problem = TextProblem(
+        cleaned[fold.train].texts,
+        targets,
+        cleaned[fold.validation].texts,
+        validation_targets,
+        goal.multilabel,
+        workspace.class_weights(candidate, targets),
+        workspace.seed,
+        seconds - (time.monotonic() - started),
+        judge_epoch,
+    )
+    trained = FAMILIES[candidate.model].fit(problem, **candidate.params)
+    scores = trained.scores(cleaned[fold.validation])
+    network = Cleaned(workspace.materials.chains[candidate.steps], trained)
+    return Outcome(
+        candidate,
+        fold.validation,
+        scores,
+        goal.judge(scores, validation_targets).merit,
+        seconds=time.monotonic() - started,
+        latency_ms=latency_ms(network.scores, workspace.batch),
+        network=network,
+        curves=curves,
+    )

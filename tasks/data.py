@@ -1,0 +1,57 @@
+"""Reading, validating and splitting."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from textmill.config.job import Job
+from textmill.data.dataset import Dataset
+from textmill.data.findings import Validation
+from textmill.data.lineage import Lineage
+from textmill.data.roles import read_job_data
+from textmill.data.split import Split, split
+from textmill.errors import InputError
+from textmill.evaluation.scoring import read_test_files
+from textmill.expectations.validation import validate
+from textmill.tasks.step import step
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A job's data after validation."""
+
+    usable: Dataset | None
+    validation: Validation
+    test: Dataset | None = None
+
+    @property
+    def data(self) -> Dataset:
+        """The usable rows, unless validation says to stop."""
+        if self.validation.problem or self.usable is None:
+            raise InputError(self.validation.problem)
+        return self.usable
+
+
+@step("read", retry=True)
+def read(job: Job) -> pd.DataFrame:
+    return read_job_data(job)
+
+
+@step("validate")
+def check(job: Job, table: pd.DataFrame, champion: Lineage | None) -> Checked:
+    return Checked(*validate(table, job, champion))
+
+
+@step("read test files", retry=True)
+def add_test_files(job: Job, checked: Checked) -> Checked:
+    if not job.test or checked.validation.problem:
+        return checked
+    data = checked.data
+    test = read_test_files(job.test, data.inputs, data.labelling, data.classes, job)
+    validation = replace(checked.validation, notes=checked.validation.notes + test.notes)
+    return Checked(data, validation, test.data)
+
+
+@step("split")
+def hold_out(job: Job, checked: Checked) -> Split:
+    return split(checked.data, checked.test, job)

@@ -1,0 +1,83 @@
+"""What earlier runs left behind, and whether anything has changed since."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import version as installed_version
+from typing import Any
+
+import numpy as np
+
+from textmill.config.job import Job
+from textmill.config.reading import ReadOptions
+from textmill.data.dataset import stable_hashes
+from textmill.data.lineage import Lineage, read_lineage
+from textmill.environment import find_resource
+from textmill.errors import InputError
+from textmill.results import TrainResult
+from textmill.store.registry import Registry
+from textmill.store.tracking import close_orphans
+from textmill.tasks.data import Checked
+from textmill.tasks.step import step
+
+FINGERPRINT, ACCEPTED = "fingerprint", "changes_accepted"  # a version's tags
+# These say where the rows are, or when to run. The rows themselves are fingerprinted instead.
+_NOT_OF_THE_MODEL = {
+    *ReadOptions.model_fields,
+    *("data", "query", "test", "cluster", "accept_changes", "force"),
+    *("cron", "every", "timezone", "max_age", "webhook"),
+}
+
+
+@step("look up the champion", retry=True)
+def champion_lineage(job: Job) -> Lineage | None:
+    close_orphans(job.name)
+    registry = Registry()
+    champion = registry.champion(job.name)
+    return read_lineage(registry.folder(champion)) if champion else None
+
+
+def fingerprint(job: Job, checked: Checked) -> str:
+    """Equal for two runs that would learn the same thing from the same rows."""
+    if checked.usable is None:
+        return ""
+    data, settings = checked.usable, job.model_dump(mode="json", exclude=_NOT_OF_THE_MODEL)
+    facts = [settings, data.fingerprint, checked.test and checked.test.fingerprint]
+    facts += [installed_version("textmill"), *_file_stamps([job.search, job.variants])]
+    if column := job.split.group or job.split.time:
+        facts.append(int(np.sum(stable_hashes(data.table[column].tolist()) ^ data.row_hashes)))
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@step("compare with the last run", retry=True)
+def unchanged_result(job: Job, checked: Checked, fingerprint: str) -> TrainResult | None:
+    """The answer for a run that has nothing to do, or None if it has."""
+    registry = Registry()
+    judged = [version for version in registry.versions(job.name) if version.reason]
+    if job.force or checked.validation.problem or not judged:
+        return None
+    last, champion = judged[-1], registry.champion(job.name)
+    newly_accepted = job.accept_changes and last.tags.get(ACCEPTED) != "True"
+    if last.tags.get(FINGERPRINT) != fingerprint or newly_accepted:
+        return None
+    reason = f"The data and the job are unchanged since version {last.number}"
+    if champion and champion.number == last.number:
+        reason += ", the champion. --force trains all the same."
+    else:
+        reason += f". --force trains all the same. Its verdict was: {last.reason}"
+    number = champion.number if champion else None
+    return TrainResult(
+        job.name, None, False, reason, job.metric, last.score, 0, last.run_id, number
+    )
+
+
+def _file_stamps(setting: Any) -> Iterator[tuple[int, int]]:
+    """The size and time of each word list or vector file that a search names."""
+    if isinstance(setting, dict | list):
+        for item in setting.values() if isinstance(setting, dict) else setting:
+            yield from _file_stamps(item)
+    elif isinstance(setting, str):
+        with suppress(InputError, OSError):
+            status = find_resource(setting.rpartition(":")[2]).stat()
+            yield status.st_size, status.st_mtime_ns

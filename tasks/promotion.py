@@ -1,0 +1,137 @@
+"""Scoring the tuned model, registering it, and putting it to the gate."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from textmill.config.job import Job
+from textmill.data.lineage import Lineage, read_lineage
+from textmill.data.split import Split
+from textmill.errors import TextmillError
+from textmill.evaluation import gate
+from textmill.evaluation.evidence import Entrant, measure_rivalry, measure_skill
+from textmill.evaluation.metrics import Predictions, format_score
+from textmill.evaluation.scoring import predict_labelled
+from textmill.evaluation.verdict import Comparison, Verdict
+from textmill.store.registry import Registry, Version
+from textmill.store.tracking import Run
+from textmill.tasks.data import Checked
+from textmill.tasks.history import ACCEPTED, FINGERPRINT
+from textmill.tasks.step import step
+from textmill.tuning.records import Tuned
+
+_EARLIER_CHAMPIONS = 3
+_RELOAD_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Challenger:
+    """The tuned model, scored on rows that no choice was made on."""
+
+    split: Split
+    tuned: Tuned
+    lineage: Lineage
+    held_out: Predictions
+    contender_scores: dict[str, float]
+
+    @property
+    def score(self) -> float | None:
+        score = self.contender_scores[self.tuned.chosen.name]
+        return None if np.isnan(score) else score
+
+
+@step("evaluate")
+def evaluate(job: Job, checked: Checked, split: Split, tuned: Tuned) -> Challenger:
+    index = tuned.out_of_fold.positive
+    positive = None if index is None else split.train.classes[index]
+    answers = {
+        c.name: predict_labelled(c.model, split.held_out, positive) for c in tuned.contenders
+    }
+    return Challenger(
+        split,
+        tuned,
+        Lineage.of(checked.data, split.train, job.metric, positive),
+        answers[tuned.chosen.name],
+        {name: predictions.score(job.metric) for name, predictions in answers.items()},
+    )
+
+
+@step("register", retry=True)
+def register(job: Job, challenger: Challenger, run: Run) -> Version:
+    tags = {
+        "metric": job.metric,
+        "data": job.model_dump(mode="json")["data"],
+        "data_fingerprint": challenger.lineage.fingerprint,
+        "training_rows": len(challenger.split.train),
+        "model": challenger.tuned.description,
+    }
+    if challenger.score is not None:
+        tags["score"] = challenger.score
+    extras = {Lineage.kind: challenger.lineage}
+    return Registry().register(job.name, run.id, challenger.tuned.chosen.model, extras, tags)
+
+
+@step("gate")
+def judge(
+    job: Job, checked: Checked, challenger: Challenger, version: Version, fingerprint: str
+) -> Verdict:
+    registry, split, tuned = Registry(), challenger.split, challenger.tuned
+    ours = Entrant(version.number, registry.load(version), challenger.lineage)
+    sample = split.train.batch[:_RELOAD_ROWS]
+    reloads = np.allclose(
+        ours.model.probabilities(sample), tuned.chosen.model.probabilities(sample)
+    )
+    out_of_fold = (tuned.out_of_fold, split.train[tuned.out_of_fold_rows])
+    skill = measure_skill(job, (challenger.held_out, split.held_out), out_of_fold)
+
+    def against(other: Version) -> gate.Rivalry:
+        theirs = Entrant(other.number, registry.load(other), read_lineage(registry.folder(other)))
+        return measure_rivalry(job, ours, challenger.held_out, theirs, split.held_out)
+
+    with registry.lock(job.name):  # so that the champion that is judged is the one replaced
+        champion = registry.champion(job.name)
+        earlier: list[Comparison] = []
+        for past in registry.past_champions(job.name)[:_EARLIER_CHAMPIONS]:
+            with suppress(TextmillError):  # a former champion's lost files must not stop this run
+                earlier += filter(None, [against(past).comparison])
+        case = gate.Case(
+            job,
+            version.number,
+            reloads,
+            tuned.chosen.latency_ms,
+            skill,
+            checked.validation.checks,
+            registry.is_held(job.name),
+            against(champion) if champion else None,
+            earlier,
+        )
+        verdict = gate.decide(case)
+        if verdict.promoted:
+            registry.promote(job.name, version.number, automatic=True)
+        tags = _tags(verdict) | {ACCEPTED: job.accept_changes}
+        if tuned.complete:  # written last: a run that was cut short anywhere is done again
+            tags[FINGERPRINT] = fingerprint
+        registry.annotate(version, tags, _description(job, challenger, verdict))
+    return verdict
+
+
+def _tags(verdict: Verdict) -> dict[str, object]:
+    tags: dict[str, object] = {"promoted": verdict.promoted, "reason": verdict.reason}
+    if changes := verdict.changes:
+        tags["rows_added"], tags["rows_removed"] = changes.added, changes.removed
+        tags["rows_relabelled"] = changes.relabelled
+    if comparison := verdict.comparison:
+        tags["gain_interval"] = f"{comparison.low:+.4f} to {comparison.high:+.4f}"
+    return tags
+
+
+def _description(job: Job, challenger: Challenger, verdict: Verdict) -> str:
+    split = challenger.split
+    return (
+        f"{'Promoted' if verdict.promoted else 'Not promoted'}. {verdict.reason}\n\n"
+        f"This is {challenger.tuned.description}, which learned {len(split.train.classes)} classes "
+        f"from {len(split.train):,} rows of {job.model_dump(mode='json')['data']}. It scores "
+        f"{job.metric} {format_score(job.metric, challenger.score)} on "
+        f"{len(split.held_out):,} held-out rows."
+    )

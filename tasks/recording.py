@@ -1,0 +1,124 @@
+"""What a run leaves in MLflow for people to read, and what it tells its caller."""
+
+import io
+from dataclasses import asdict
+
+import numpy as np
+
+from textmill.config.job import Job
+from textmill.data.writing import write_csv
+from textmill.evaluation.metrics import format_score
+from textmill.evaluation.scoring import all_scores
+from textmill.evaluation.verdict import Verdict
+from textmill.reports.model_report import model_report
+from textmill.results import Standing, TrainResult
+from textmill.store.connection import local_path
+from textmill.store.registry import Registry, Version
+from textmill.store.tracking import Run
+from textmill.tasks.data import Checked
+from textmill.tasks.promotion import Challenger
+from textmill.tasks.step import step
+
+_MOST_CLASSES_AS_METRICS = 200  # past this they are only in scores.json; the UI cannot show more
+
+
+@step("log the job and its data", retry=True)
+def log_inputs(job: Job, checked: Checked, run: Run) -> None:
+    validation, settings = checked.validation, job.model_dump(mode="json")
+    run.log_json(settings, "job.json")
+    given = job.model_dump(mode="json", exclude_defaults=True, exclude={"search", "variants"})
+    run.log_params(given | {"metric": job.metric, "preset": job.preset, "seed": job.seed})
+    counts = {
+        "rows_read": validation.rows_read,
+        "rows_unlabelled": validation.unlabelled,
+        "rows_superseded": validation.superseded,
+        "rows_set_aside": len(validation.set_aside),
+    }
+    run.log_metrics(counts)
+    checks = [asdict(check) for check in validation.checks]
+    outcome = {"problem": validation.problem, "notes": validation.notes, "checks": checks}
+    run.log_json(counts | outcome, "validation/result.json")
+    if len(validation.set_aside):
+        rows = io.StringIO()
+        write_csv([validation.set_aside], rows)
+        run.log_text(rows.getvalue(), "validation/set-aside.csv")
+    if validation.problem:
+        run.rename("stopped: the data is not valid")
+    else:
+        run.set_tags({"data_fingerprint": checked.data.fingerprint})
+
+
+@step("report", retry=True)
+def report(
+    job: Job, checked: Checked, challenger: Challenger, version: Version, verdict: Verdict, run: Run
+) -> TrainResult:
+    split, tuned = challenger.split, challenger.tuned
+    scores = all_scores(challenger.held_out)
+    metrics = scores["metrics"] | {f"cv_{job.metric}": tuned.chosen.validation_score}
+    metrics |= {"latency_ms": tuned.chosen.latency_ms, "megabytes": tuned.chosen.megabytes}
+    for label, figures in list(scores["classes"].items())[:_MOST_CLASSES_AS_METRICS]:
+        metrics |= {f"{name}/{label}": figures[name] for name in ("precision", "recall", "f1")}
+    run.log_metrics(metrics)
+    run.log_json(scores, "scores.json")
+    run.log_params({f"best.{key}": value for key, value in tuned.settings.items()})
+    files = model_report(
+        job=job,
+        version=version.number,
+        split=split,
+        tuned=tuned,
+        held_out=challenger.held_out,
+        contender_scores=challenger.contender_scores,
+        verdict=verdict,
+        validation=checked.validation,
+    )
+    for name, content in files.items():
+        run.log_text(content, name)
+    outcome = "promoted" if verdict.promoted else "not promoted"
+    score = f"{job.metric} {format_score(job.metric, challenger.score)}"
+    run.rename(f"version {version.number}: {score}, {outcome}")
+    run.set_tags(
+        {"version": version.number, "promoted": verdict.promoted, "reason": verdict.reason}
+    )
+
+    champion = Registry().champion(job.name)
+    return TrainResult(
+        job.name,
+        version.number,
+        verdict.promoted,
+        verdict.reason,
+        job.metric,
+        challenger.score,
+        len(tuned.trials),
+        run.id,
+        champion.number if champion else None,
+        tuned.description,
+        len(split.train),
+        len(split.held_out),
+        _standings(challenger),
+        _notes(checked, challenger, verdict),
+        run.url,
+        f"{local_path(run.artifact_uri) or run.artifact_uri}/report.html",
+    )
+
+
+def _standings(challenger: Challenger) -> list[Standing]:
+    return [
+        Standing(
+            each.name,
+            each.validation_score,
+            None if np.isnan(score := challenger.contender_scores[each.name]) else score,
+            each.latency_ms,
+            each.megabytes,
+            each.chosen,
+        )
+        for each in challenger.tuned.contenders
+    ]
+
+
+def _notes(checked: Checked, challenger: Challenger, verdict: Verdict) -> list[str]:
+    notes = checked.validation.notes + challenger.tuned.notes
+    if tiny := challenger.split.tiny_classes:
+        notes.append(f"Too small to hold any rows out, so kept whole in training: {tiny[:20]}.")
+    if verdict.changes and verdict.changes.new_classes:
+        notes.append(f"New classes since the champion: {verdict.changes.new_classes[:20]}.")
+    return notes

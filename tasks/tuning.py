@@ -1,0 +1,84 @@
+"""The search, with its progress bar and a child run for each trial."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from rich.progress import BarColumn, Progress, Task, TextColumn, TimeElapsedColumn
+from rich.progress_bar import ProgressBar
+
+from textmill.config.job import Job
+from textmill.data.split import Split
+from textmill.evaluation.metrics import direction, format_score
+from textmill.store.tracking import Run
+from textmill.tasks.step import step
+from textmill.terminal import inert, messages
+from textmill.tuning.plan import Listener, Tuner
+from textmill.tuning.records import TrialRecord, Tuned
+from textmill.tuning.workers import local_workers
+
+
+@step("tune and fit")
+def tune(job: Job, split: Split, fingerprint: str, run: Run) -> Tuned:
+    # One thread writes the child runs, so that no worker waits for the store.
+    with _progress(job) as bar, ThreadPoolExecutor(1) as logger, local_workers() as workers:
+        logged = []
+
+        def on_trial(record: TrialRecord) -> None:
+            bar.on_trial(record)
+            logged.append(logger.submit(_log_trial, run, job, record))
+
+        tuned = Tuner(job, split, fingerprint, workers, Listener(bar.on_stage, on_trial)).run()
+    for each in logged:
+        each.result()
+    return tuned
+
+
+def _log_trial(run: Run, job: Job, record: TrialRecord) -> None:
+    settings = {key: value for key, value in record.settings.items() if value not in (None, [])}
+    terms = f", k={settings['k']}" if "k" in settings else ""
+    run.log_trial(
+        f"trial {record.number}: {record.variant}, {settings['model']}{terms}",
+        settings | {"variant": record.variant},
+        {f"cv_{job.metric}": record.score, f"first_fold_{job.metric}": record.first_fold_score},
+        {f"epoch_{name}": curve for name, curve in record.curves.items()},
+        {"state": record.state} | ({"error": record.error} if record.error else {}),
+        record.started,
+        record.seconds,
+        failed=record.state == "failed",
+    )
+
+
+class _Bar(BarColumn):
+    """Fills with the trials done or the budget spent, whichever is further along."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(bar_width=24)
+        self._job, self._started = job, time.monotonic()
+
+    def render(self, task: Task) -> ProgressBar:
+        spent = (time.monotonic() - self._started) / self._job.seconds
+        done = task.completed / (self._job.trials or float("inf"))
+        return ProgressBar(total=1, completed=max(spent, done), width=self.bar_width)
+
+
+@contextmanager
+def _progress(job: Job) -> Iterator[Listener]:
+    columns = (_Bar(job), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(
+        *columns,
+        TextColumn("{task.fields[best]}", style="bold"),
+        console=messages(),
+        transient=True,
+        disable=not messages().is_terminal,
+    ) as progress:
+        bar, scores = progress.add_task("Counting n-grams", total=None, best=""), []
+
+        def on_trial(record: TrialRecord) -> None:
+            scores.extend([] if record.score is None else [record.score])
+            best = max(scores, key=lambda score: direction(job.metric) * score, default=None)
+            summary = f"trial {record.number}, best {job.metric} {format_score(job.metric, best)}"
+            progress.update(bar, advance=1, best=summary)
+
+        yield Listener(lambda stage: progress.update(bar, description=inert(stage)), on_trial)
