@@ -64,7 +64,7 @@ def test_the_verdict_gives_its_interval_and_the_changes(arguments):
     comparison = Comparison(2, 140, 0.85, 0.8, -0.05, -0.081, -0.019)
     verdict = Verdict(False, "It is worse.", comparison, changes)
     page = checked(arguments | {"verdict": verdict, "contender_scores": {"svm": 0.7654}})
-    for expected in ("Not promoted", "It is worse.", "-8.1 to -1.9", str(changes), "returns"):
+    for expected in ("Not promoted", "It is worse.", "-8.10 to -1.90", str(changes), "returns"):
         assert expected in page
     assert "76.5%" in section(page, "comparison")
     assert f"{arguments['held_out'].score('macro_f1'):.1%}" in section(page, "scores")
