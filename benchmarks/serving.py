@@ -127,7 +127,7 @@ def save_stock_model(texts: list[str], labels: list[str], path: Path) -> None:
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
 
-    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, labels)
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(max_iter=300)).fit(texts, labels)
     mlflow.sklearn.save_model(
         pipeline, str(path), serialization_format="cloudpickle", pip_requirements=[]
     )
@@ -146,6 +146,7 @@ def promote_under_load(endpoint: Endpoint, registry: Registry) -> dict[str, str]
         for number in [2, 1] * (PROMOTIONS // 2):
             registry.promote(NAME, number, automatic=False)
             delays.append(wait_for(lambda n=number: endpoint.ask().json()["version"] == n, 20))
+            time.sleep(0.7)  # the old version is let go once its last request is over
             memory.append(endpoint.resident_mb())
     finally:
         wrk.send_signal(signal.SIGINT)  # it stops and reports

@@ -1,6 +1,5 @@
 """Promotions, faults, several workers and stopping."""
 
-import gc
 import http.client
 import json
 import shutil
@@ -145,5 +144,4 @@ def test_a_failed_load_is_tried_again_and_the_old_model_is_freed(
     shutil.move(tmp_path / "away", folder)
     monkeypatch.setattr(following, "_RELOAD_SECONDS", 0)
     follower.refresh()
-    gc.collect()
     assert (follower.served.version.number, follower.problem, old()) == (2, None, None)

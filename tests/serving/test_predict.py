@@ -133,6 +133,14 @@ def test_an_endless_body_is_cut_off_and_its_room_is_given_back(server):
         assert server.http.post("/predict", content=chunks, headers=JSON).status_code == 413
 
 
+def test_an_endless_header_is_cut_off(server):
+    with socket.create_connection(("127.0.0.1", server.http.base_url.port), 10) as connection:
+        connection.sendall(b"GET /ping HTTP/1.1\r\nHost: localhost\r\nCookie: ")
+        with pytest.raises(ConnectionError):
+            for _ in range(64):
+                connection.sendall(b"a" * 2**20)
+
+
 def test_wrong_paths_and_methods_say_what_is_right(server):
     missing = server.predict("nothing", texts=["a"])
     assert missing.status_code == 404

@@ -1,6 +1,5 @@
 """Keeps in memory the version that a reference such as `spam` or `spam@challenger` stands for."""
 
-import gc
 import logging
 import threading
 import time
@@ -76,7 +75,6 @@ class Follower:
             self._failed = wanted.source, time.monotonic(), str(error)
             raise
         logger.info("Now serving %s.", wanted)
-        gc.collect()
 
     def _load(self, version: Version) -> Served:
         try:

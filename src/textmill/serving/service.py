@@ -5,7 +5,7 @@ parsing to serialising, so that they hold up neither the small ones nor the heal
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,7 +27,9 @@ MAX_WAITING_SMALL = 1_024
 MAX_WAITING_LARGE = 64
 MAX_EXPLAINED_ROWS = 100
 MAX_SCORES = 1_000_000
-_PIECE_ROWS = 500  # bounds the memory that one step takes, and how long it holds the GIL
+# These bound the memory that one step of a large request takes, and how long it holds the GIL.
+_PIECE_ROWS = 500
+_PIECE_CHARACTERS = 1_000_000
 
 
 class Reply(NamedTuple):
@@ -70,8 +72,8 @@ class Service:
         _check_size(served, question)
         batch, options = _batch(served, question), question.options._asdict()
         answers: list[Answer] = []
-        for start in range(0, len(batch), _PIECE_ROWS):
-            answers += served.model.answers(batch[start : start + _PIECE_ROWS], **options)
+        for piece in _pieces(batch):
+            answers += served.model.answers(piece, **options)
         return self._reply(served, question, answers)
 
     def _reply(self, served: Served, question: Question, answers: "list[Answer]") -> Reply:
@@ -92,6 +94,15 @@ def _batch(served: Served, question: Question) -> Batch:
         return served.model.inputs.batch(question.rows)
     except InputError as error:
         raise RefusalError(400, f"{question.field}: {error}") from None
+
+
+def _pieces(batch: Batch) -> Iterator[Batch]:
+    start = characters = 0
+    for end, text in enumerate(batch.texts, 1):
+        characters += len(text)
+        if end - start == _PIECE_ROWS or characters >= _PIECE_CHARACTERS or end == len(batch):
+            yield batch[start:end]
+            start, characters = end, 0
 
 
 def _check_size(served: Served, question: Question) -> None:

@@ -1,5 +1,6 @@
 """One process that answers requests: it loads the models, serves until told to stop, and drains."""
 
+import ctypes
 import gc
 import logging
 import multiprocessing
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from textmill.serving.access import Access
 from textmill.serving.app import App
@@ -22,6 +24,8 @@ from textmill.serving.service import Service
 from textmill.store.registry import Registry
 
 DRAIN_SECONDS = 25  # within the 30 s that Kubernetes allows by default
+MAX_HEAD_BYTES = 512 * 1024
+_TIDY_SECONDS = 0.5
 _KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close first
 _GIL_SECONDS = 0.001  # the event loop waits this long for a busy thread, after each system call
 
@@ -42,7 +46,8 @@ def work(plan: Plan, listener: socket.socket, on_ready: Callable[[], None]) -> N
     logs = {name: PredictionLog(path, metrics.unlogged(name)) for name, path in plan.logs.items()}
     services = [Service(follower, metrics, logs.get(follower.reference)) for follower in followers]
     server = _Server(App(services, plan.access, metrics), on_ready)
-    for chore in [*(f.follow for f in followers), *(log.keep_writing for log in logs.values())]:
+    chores = [*(f.follow for f in followers), *(log.keep_writing for log in logs.values())]
+    for chore in [*chores, _keep_returning_memory]:
         threading.Thread(target=chore, args=[stopping], daemon=True).start()
     gc.collect()
     gc.freeze()  # or each full collection would pause to walk every imported module
@@ -62,6 +67,7 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             app,
             lifespan="off",
+            http=_BoundedHead,
             ws="none",
             log_config=None,
             log_level="error",
@@ -87,6 +93,26 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._app.pages.draining = True
         await super().shutdown(sockets)
+
+
+class _BoundedHead(HttpToolsProtocol):
+    """Uvicorn would gather a request's URL and headers without end."""
+
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        head_is_read = self.cycle is not None and self.cycle.scope is self.scope
+        self._head_bytes = 0 if head_is_read else self._head_bytes + len(data)
+        if self._head_bytes > MAX_HEAD_BYTES:
+            self.send_400_response(f"The URL and headers may take {MAX_HEAD_BYTES:,} bytes.")
+
+
+def _keep_returning_memory(stopping: threading.Event) -> None:
+    """glibc would hold on to all that an old version or a huge request once took."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    while trim and not stopping.wait(_TIDY_SECONDS):
+        trim(0)
 
 
 def _log_to_stderr() -> None:
