@@ -17,6 +17,7 @@ from textmill.tuning.records import TrialRecord
 _FEWEST_TRIALS = 8
 _LEVELS = 3  # into which a numeric setting is cut
 _MOST_SETTINGS = 10
+_LEAST_SPAN = 0.01  # of the score axis, so that noise does not fill it
 
 
 def score_against_k(trials: list[TrialRecord], metric: Metric) -> Plot:
@@ -34,7 +35,7 @@ def score_against_k(trials: list[TrialRecord], metric: Metric) -> Plot:
         for name in dict.fromkeys(variants)
         for mine in [np.array([variant == name for variant in variants])]
     ]
-    score_axis = Axis.around(up, scores)
+    score_axis = Axis.around(up, np.r_[scores, scores.max() - _LEAST_SPAN])
     if metric != "log_loss":
         score_axis = replace(score_axis, format=lambda score: f"{100 * score:g}%")
     return Plot(title, Axis.powers(across, ks), score_axis, series)
