@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from textmill.arrays import Indicators
 from textmill.config.job import Job
 from textmill.data.lineage import Lineage, read_lineage
 from textmill.data.split import Split
 from textmill.errors import TextmillError
 from textmill.evaluation import gate
+from textmill.evaluation.drift_baseline import Baseline
 from textmill.evaluation.evidence import Entrant, measure_rivalry, measure_skill
 from textmill.evaluation.metrics import Predictions, format_score
 from textmill.evaluation.scoring import predict_labelled
@@ -23,6 +25,7 @@ from textmill.tuning.records import Tuned
 
 _EARLIER_CHAMPIONS = 3
 _RELOAD_ROWS = 200
+_AMPLE_HELD_OUT_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,9 @@ def register(job: Job, challenger: Challenger, run: Run) -> Version:
     }
     if challenger.score is not None:
         tags["score"] = challenger.score
-    extras = {Lineage.kind: challenger.lineage}
+    train = challenger.split.train
+    baseline = Baseline.of(train.batch.texts, train.keys, _fresh_decisions(job, challenger))
+    extras = {Lineage.kind: challenger.lineage, Baseline.kind: baseline}
     return Registry().register(job.name, run.id, challenger.tuned.chosen.model, extras, tags)
 
 
@@ -114,6 +119,18 @@ def judge(
             tags[FINGERPRINT] = fingerprint
         registry.annotate(version, tags, _description(job, challenger, verdict))
     return verdict
+
+
+def _fresh_decisions(job: Job, challenger: Challenger) -> Indicators:
+    """What the model says of each distinct text of its data when it has not learned from it."""
+    split, tuned = challenger.split, challenger.tuned
+    decisions, keys = tuned.out_of_fold.decisions, split.train.keys[tuned.out_of_fold_rows]
+    if not job.test:  # a test file may itself have drifted
+        # Held-out rows are best, as the final model judged them and not a fold's.
+        borrowed = 0 if len(split.held_out) >= _AMPLE_HELD_OUT_ROWS else len(keys)
+        decisions = np.concatenate([challenger.held_out.decisions, decisions[:borrowed]])
+        keys = np.concatenate([split.held_out.keys, keys[:borrowed]])
+    return decisions[np.unique(keys, return_index=True)[1]]
 
 
 def _tags(verdict: Verdict) -> dict[str, object]:

@@ -1,0 +1,51 @@
+"""The drift command."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Context
+
+from textmill.cli import options as o
+from textmill.cli.tables import show_json, show_table
+from textmill.terminal import show, tell
+
+_CLASSES_SHOWN = 10
+
+
+def drift(
+    context: Context,
+    reference: o.Reference,
+    file: Annotated[
+        str, Argument(help="New rows or a prediction log. It needs no labels.", metavar="FILE")
+    ],
+    encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    header: o.Header = None,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+    as_json: o.Json = False,
+) -> None:
+    """Tell whether new rows differ from those that a model was trained on, and how."""
+    from textmill.drift import check_drift
+
+    result = check_drift(reference, file, o.read_options_from(context))
+    for note in result.notes:
+        tell(note, style="yellow")
+    if as_json:
+        show_json(asdict(result))
+        return
+    show(f"{result.name}/{result.version}: {result.reason}", "yellow" if result.drifted else None)
+    classes = result.predicted_classes.classes[:_CLASSES_SHOWN] if result.predicted_classes else []
+    tables = {
+        "Predicted class": classes,
+        "Term that rose": result.rose,
+        "Term that fell": result.fell,
+    }
+    for heading, moves in tables.items():
+        if moves:
+            show("")
+            show_table(
+                [heading, "Rows before", "Rows now"],
+                [(move.name, f"{move.before:.1%}", f"{move.now:.1%}") for move in moves],
+            )
