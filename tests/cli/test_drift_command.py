@@ -1,0 +1,33 @@
+from tests.commands import run
+from tests.corpus import corpus
+
+
+def test_drift_of_a_trained_model(project):
+    corpus(400).to_csv("tickets.csv", index=False)
+    assert run("train", "tickets.csv", "--preset", "fast", "--trials", 1, "--json").json["promoted"]
+
+    itself = run("drift", "tickets", "tickets.csv", "--json").json
+    assert (itself["drifted"], itself["rows"], itself["known_rows"]) == (False, 400, 400)
+
+    log = corpus(300, seed=1)[["text"]].assign(**{"textmill:label": "billing"})
+    log.to_json("log.jsonl", orient="records", lines=True)
+    steady = run("drift", "tickets/1", "log.jsonl", "--json").json
+    assert (steady["name"], steady["version"], steady["compared_rows"]) == ("tickets", 1, 300)
+    assert not steady["drifted"]
+
+    later = corpus(300, topics=["billing"], seed=2)[["text"]] + " überfällig"
+    later.to_csv("later.csv", index=False, encoding="latin-1")
+    moved = run("drift", "tickets", "later.csv", "--encoding", "latin-1")
+    assert moved.status == 0
+    assert "tickets/1: Drift in 300 new texts" in moved.out
+    assert "überfällig" in moved.out
+
+    (project / "unused.jsonl").touch()
+    assert (
+        run("drift", "tickets", "unused.jsonl", "--json").json["reason"].startswith("Cannot tell")
+    )
+
+    log.rename(columns={"text": "body"}).to_csv("renamed.csv", index=False)
+    refused = run("drift", "tickets", "renamed.csv")
+    assert refused.status == 2
+    assert "'text'" in refused.err
