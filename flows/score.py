@@ -7,7 +7,14 @@ from textmill.tasks import scoring
 
 
 @flow(name="score", flow_run_name="{model}", persist_result=False)
-def score(model: str, source: str, output: str, options: ReadOptions | None = None) -> int:
+def score(
+    model: str,
+    source: str,
+    output: str,
+    options: ReadOptions | None = None,
+    cluster: str | None = None,
+    explain: bool = False,
+) -> int:
     """Score `source` with one version of `model`. `output` appears whole, or not at all."""
     version = scoring.resolve(model)
-    return scoring.score_file(version, source, output, options or ReadOptions())
+    return scoring.score_file(version, source, output, options or ReadOptions(), cluster, explain)

@@ -1,13 +1,16 @@
 """Scoring a file with a registered model."""
 
+from functools import partial
 from pathlib import Path
 
 from textmill.batch_scoring import FileScorer, is_nested
 from textmill.config.reading import ReadOptions
 from textmill.data.writing import write_chunks
 from textmill.store.registry import Registry, Version
+from textmill.tasks.cluster import open_workers
 from textmill.tasks.step import step
 from textmill.terminal import tell
+from textmill.tuning.workers import map_in_order
 
 
 @step("find the model", retry=True)
@@ -16,7 +19,19 @@ def resolve(reference: str) -> Version:
 
 
 @step("score", retry=True)
-def score_file(version: Version, source: str, output: str, options: ReadOptions) -> int:
-    scorer = FileScorer(Registry().load(version), options)
-    scored = (scorer.scored(each, nested=is_nested(output)) for each in scorer.chunks(source, tell))
-    return write_chunks(scored, Path(output))
+def score_file(
+    version: Version,
+    source: str,
+    output: str,
+    options: ReadOptions,
+    cluster: str | None,
+    explain: bool,
+) -> int:
+    scorer = FileScorer(Registry().load(version), options, explain)
+    score = partial(scorer.scored, nested=is_nested(output))
+    chunks = scorer.chunks(source, tell)
+    if not cluster:  # one chunk already uses every core
+        return write_chunks(map(score, chunks), Path(output))
+    with open_workers(cluster) as workers:
+        workers.share(scorer)
+        return write_chunks(map_in_order(workers, score, chunks), Path(output))

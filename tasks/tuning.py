@@ -12,22 +12,26 @@ from textmill.config.job import Job
 from textmill.data.split import Split
 from textmill.evaluation.metrics import direction, format_score
 from textmill.store.tracking import Run
+from textmill.tasks.cluster import open_workers
 from textmill.tasks.step import step
 from textmill.terminal import inert, messages
 from textmill.tuning.plan import Listener, Tuner
 from textmill.tuning.records import TrialRecord, Tuned
-from textmill.tuning.workers import local_workers
 
 
 @step("tune and fit")
 def tune(job: Job, split: Split, fingerprint: str, run: Run) -> Tuned:
     # One thread writes the child runs, so that no worker waits for the store.
-    with _progress(job) as bar, ThreadPoolExecutor(1) as logger, local_workers() as workers:
+    with (
+        _progress(job) as bar,
+        ThreadPoolExecutor(1) as logger,
+        open_workers(job.cluster) as workers,
+    ):
         logged = []
 
         def on_trial(record: TrialRecord) -> None:
             bar.on_trial(record)
-            logged.append(logger.submit(_log_trial, run, job, record))
+            logged.append(logger.submit(log_trial, run, job, record))
 
         tuned = Tuner(job, split, fingerprint, workers, Listener(bar.on_stage, on_trial)).run()
     for each in logged:
@@ -35,7 +39,7 @@ def tune(job: Job, split: Split, fingerprint: str, run: Run) -> Tuned:
     return tuned
 
 
-def _log_trial(run: Run, job: Job, record: TrialRecord) -> None:
+def log_trial(run: Run, job: Job, record: TrialRecord) -> None:
     settings = {key: value for key, value in record.settings.items() if value not in (None, [])}
     terms = f", k={settings['k']}" if "k" in settings else ""
     run.log_trial(

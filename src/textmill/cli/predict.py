@@ -35,6 +35,10 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Give the terms and columns that drove each answer.")
     ] = False,
+    cluster: Annotated[
+        str | None,
+        Option(help="Score --input on this Dask scheduler's workers.", metavar="ADDRESS"),
+    ] = None,
     encoding: o.Encoding = None,
     delimiter: o.Delimiter = None,
     header: o.Header = None,
@@ -50,6 +54,14 @@ def predict(
         raise InputError("Give texts or --input, not both.")
     if output and not source:
         raise InputError("--output needs --input. To save answers for texts, redirect --json.")
+    if cluster:
+        if not output:
+            raise InputError("--cluster needs --input and --output.")
+        from textmill.flows.launch import run_flow
+
+        options = o.read_options_from(context)
+        rows = run_flow("score", reference, source, str(output), options, cluster, explain)
+        return tell(f"Wrote {rows:,} rows to {output}.")
     model = load(reference)
     if source:
         from textmill.batch_scoring import FileScorer

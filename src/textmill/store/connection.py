@@ -56,7 +56,7 @@ class Store:
             path = unquote(self.uri.removeprefix("sqlite:///").partition("?")[0])
             self.database = Database(Path(path).resolve())
         elif self.uri.startswith(_SQL_SERVERS):
-            self.uri = _with_driver(self.uri)
+            self.uri = with_driver(self.uri)
         elif not self.is_http:
             raise InputError(
                 "MLFLOW_TRACKING_URI must be an http(s) address or a database URL (sqlite:///, "
@@ -175,7 +175,8 @@ def every_page(search: Callable[..., Any], *args: Any, **options: Any) -> Iterat
             return
 
 
-def _with_driver(uri: str) -> str:
+def with_driver(uri: str) -> str:
+    """A PostgreSQL URL that names an installed driver, and gives up connecting in seconds."""
     if not uri.startswith("postgresql"):
         return uri
     if uri.startswith("postgresql://") and importlib.util.find_spec("psycopg") is None:

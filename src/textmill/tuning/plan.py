@@ -22,6 +22,7 @@ from textmill.tuning.materials import Materials
 from textmill.tuning.records import TrialRecord, Tuned
 from textmill.tuning.search import Search
 from textmill.tuning.space import Space
+from textmill.tuning.spreading import spread_encoder, with_cleaned_texts
 from textmill.tuning.studies import open_study
 from textmill.tuning.workers import Workers
 from textmill.tuning.workspace import Workspace
@@ -95,6 +96,8 @@ class Tuner:
         if goes_further:
             seconds = min(seconds / 2, max(PRESET_SECONDS["fast"], seconds / 30))
             trials = trials and (trials + 1) // 2
+        halfway = time.monotonic() + seconds / 2
+        self._workspace = with_cleaned_texts(self._workspace, self._workers, halfway)
         sparse = self._open("sparse", self._space, self._workspace, defaults.SPARSE_PORTFOLIO)
         self._search(sparse, seconds, trials)
         if not goes_further:
@@ -117,7 +120,7 @@ class Tuner:
             self._notes.append(f"{name} is left out: it alone takes over {limit:g} ms a text.")
             return
         vectors = embed(
-            encoder,
+            spread_encoder(encoder, self._workers),
             texts,
             deadline=time.monotonic() + (0.25 if job.preset == "best" else 0.85) * self._left(),
             on_progress=lambda done, total: self._listener.on_stage(f"Encoding {done:,}/{total:,}"),

@@ -21,7 +21,7 @@ from textmill.tuning import studies
 from textmill.tuning.records import TrialRecord
 from textmill.tuning.space import Space, flat_settings
 from textmill.tuning.trial import Outcome, cross_validate, train_network
-from textmill.tuning.workers import Workers
+from textmill.tuning.workers import FatalCallError, Workers
 from textmill.tuning.workspace import UnfitError, Workspace
 
 _PATIENCE = 30  # trials with no gain, after which more time is unlikely to help
@@ -72,8 +72,8 @@ class Search:
     def run(self, deadline: float, trials: int | None) -> None:
         """Until `trials` have run in all, or only the time for the final fit is left."""
         self._deadline, self._since_gain = deadline, 0
-        width = _REPEATABLE_WIDTH if self.job.repeatable else self.workers.slots
         while True:
+            width = _REPEATABLE_WIDTH if self.job.repeatable else self.workers.slots
             while len(self._running) < width and self._may_start(trials):
                 self._start()
             if not self._running:
@@ -123,7 +123,7 @@ class Search:
     def _advance(self, running: _Running, future: Future[Outcome]) -> None:
         try:
             outcome = future.result()
-        except UnfitError as error:
+        except (UnfitError, FatalCallError) as error:
             return self._finish(running, None, error=str(error))
         if running.first_fold is not None:
             return self._finish(running, outcome)

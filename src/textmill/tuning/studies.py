@@ -4,17 +4,27 @@ import os
 import time
 import uuid
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import optuna
-from optuna.storages import BaseStorage, JournalStorage, RDBStorage
+from alembic.util import CommandError
+from optuna.exceptions import StorageInternalError
+from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from textmill.environment import home
+from textmill.environment import home, without_secrets
+from textmill.errors import InputError, UnavailableError
+from textmill.store.connection import with_driver
 
+T = TypeVar("T")
+RETRY_PAUSES = (0.5, 1.0, 2.0, 4.0)  # long enough for a database to restart
 SETTINGS = "settings"  # a trial's user attribute
 FINISHED = "finished"  # a study's
 _HINTS = 3
@@ -93,23 +103,98 @@ class _Journals:
 
 
 class _Database:
-    """A database that a team's machines share."""
+    """A database that a team's machines share. A fault is tried again, and then explained."""
 
     def __init__(self, url: str, name: str) -> None:
-        self._storage = RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
         self.prefix = f"{name}/"
+        self._place = f"The study database at {without_secrets(url)} (TEXTMILL_STUDY_URL)"
+        try:
+            if "@" in (make_url(url).host or ""):  # the driver would quote half of the password
+                raise ValueError
+            self._storage = self._retried(
+                RDBStorage, with_driver(url), engine_kwargs={"pool_pre_ping": True}
+            )
+        except (ArgumentError, ImportError, ValueError):
+            raise InputError(
+                "TEXTMILL_STUDY_URL must be a database URL such as postgresql://user:password@"
+                "host/optuna, with any @ in the password written %40."
+            ) from None
+        except (RuntimeError, CommandError):  # Optuna's and Alembic's word for another schema
+            raise InputError(
+                f"{self._place} holds the tables of another tool or another version of Optuna. "
+                "Give it a database of its own."
+            ) from None
 
     def names(self) -> list[str]:
-        names = optuna.get_all_study_names(self._storage)
+        names = self._retried(optuna.get_all_study_names, self._storage)
         return [each.removeprefix(self.prefix) for each in names if each.startswith(self.prefix)]
 
     def storage(self, study: str) -> BaseStorage:
-        return self._storage
+        directions = [StudyDirection.MAXIMIZE]
+        number = self._retried(self._storage.create_new_study, directions, self.prefix + study)
+        return _Mirrored(
+            partial(self._retried, self._storage.create_new_trial, number),
+            partial(self._retried, self._storage.set_study_user_attr, number),
+        )
 
     def load(self, study: str) -> optuna.Study:
-        return optuna.load_study(study_name=self.prefix + study, storage=self._storage)
+        """A copy in memory, so that reading it cannot fail later."""
+
+        def copy() -> optuna.Study:
+            name, memory = self.prefix + study, InMemoryStorage()
+            optuna.copy_study(from_study_name=name, from_storage=self._storage, to_storage=memory)
+            return optuna.load_study(study_name=name, storage=memory)
+
+        return self._retried(copy)
 
     def discard(self, study: str) -> None:
         with suppress(KeyError):
-            if self.load(study).user_attrs.get(FINISHED):  # or another machine may be writing it
-                optuna.delete_study(study_name=self.prefix + study, storage=self._storage)
+            number = self._retried(self._storage.get_study_id_from_name, self.prefix + study)
+            attributes = self._retried(self._storage.get_study_user_attrs, number)
+            if attributes.get(FINISHED):  # or another machine may be writing it
+                self._retried(self._storage.delete_study, number)
+
+    def _retried(self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+        pauses = iter(RETRY_PAUSES)
+        while True:
+            try:
+                return function(*arguments, **options)
+            except (DBAPIError, StorageInternalError) as error:
+                if (pause := next(pauses, None)) is None:
+                    cause = getattr(error, "orig", None) or error.__cause__ or error
+                    summary = without_secrets(str(cause)).strip().partition("\n")[0]
+                    raise UnavailableError(f"{self._place} cannot be reached: {summary}") from None
+                time.sleep(pause)
+
+
+class _Mirrored(InMemoryStorage):
+    """A study in memory, each of whose trials is copied out in one transaction as it ends.
+
+    In the database itself a trial takes a transaction for each setting while a worker waits, and
+    cannot be taken up again after a fault.
+    """
+
+    def __init__(
+        self,
+        copy_trial: Callable[[FrozenTrial], object],
+        copy_attribute: Callable[[str, Any], object],
+    ) -> None:
+        super().__init__()
+        self._copy_trial, self._copy_attribute = copy_trial, copy_attribute
+
+    def create_new_trial(self, study_id: int, template_trial: FrozenTrial | None = None) -> int:
+        if template_trial and template_trial.state.is_finished():
+            self._copy_trial(template_trial)
+        return super().create_new_trial(study_id, template_trial)
+
+    def set_trial_state_values(
+        self, trial_id: int, state: TrialState, values: Sequence[float] | None = None
+    ) -> bool:
+        changed = super().set_trial_state_values(trial_id, state, values)
+        if state.is_finished():
+            self._copy_trial(self.get_trial(trial_id))
+        return changed
+
+    def set_study_user_attr(self, study_id: int, key: str, value: Any) -> None:
+        super().set_study_user_attr(study_id, key, value)
+        self._copy_attribute(key, value)

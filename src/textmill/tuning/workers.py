@@ -1,6 +1,7 @@
 """Where trials run. A search asks for no more than this, so threads and a cluster share one."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,17 +10,26 @@ from typing import Any, Protocol, TypeVar
 from threadpoolctl import threadpool_limits
 
 from textmill.environment import cores
+from textmill.errors import TextmillError
 
 T = TypeVar("T")
 
 
+class FatalCallError(TextmillError):
+    """A call ended every worker that took it. Others may still succeed."""
+
+
 class Workers(Protocol):
     @property
-    def slots(self) -> int:
-        """How many calls can run at once."""
+    def remote(self) -> bool:
+        """Whether each worker has a memory of its own."""
 
-    def share(self, value: Any) -> Any:
-        """Send `value` to every worker, once. The answer stands for it among `submit`'s arguments."""
+    @property
+    def slots(self) -> int:
+        """How many calls can run at once. It changes as workers come and go."""
+
+    def share(self, value: T) -> T:
+        """Give `value` back. From now on it goes to a worker once, however many calls take it."""
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]: ...
 
@@ -28,8 +38,9 @@ class Workers(Protocol):
 class _Threads:
     pool: ThreadPoolExecutor
     slots: int
+    remote = False
 
-    def share(self, value: Any) -> Any:
+    def share(self, value: T) -> T:
         return value
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
@@ -45,3 +56,16 @@ def local_workers() -> Iterator[Workers]:
             yield _Threads(pool, cores())
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def map_in_order(
+    workers: Workers, function: Callable[..., T], items: Iterable[Any], *shared: Any
+) -> Iterator[T]:
+    """`function(*shared, item)` for each item, reading only far enough ahead to keep all busy."""
+    running: deque[Future[T]] = deque()
+    for item in items:
+        running.append(workers.submit(function, *shared, item))
+        while len(running) >= 2 * workers.slots:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
