@@ -7,17 +7,7 @@ DATA also holds the word lists and vectors that the examples name.
 
 import os
 
-from harness import (
-    FOLDER,
-    TEXTMILL,
-    argument_parser,
-    fresh_store,
-    hardware,
-    percent,
-    progress,
-    run,
-    table,
-)
+from harness import FOLDER, TEXTMILL, argument_parser, fresh_store, hardware, percent, run, table
 from sets import SETS
 
 EXAMPLES = {
@@ -56,11 +46,11 @@ def main() -> None:
             print(f"`{job.name}` {ran.fault}.\n", flush=True)
             continue
         result = ran.json()
-        for note in result["notes"]:
-            progress(note)
         print(
             f"`{job.name}`: {result['trials']} trials in {ran.seconds:,.0f} s, "
-            f"with {ran.megabytes:,.0f} MB at the peak.\n"
+            f"with {ran.megabytes:,.0f} MB at the peak.",
+            *result["notes"],
+            end="\n\n",
         )
         rows = [
             (
