@@ -5,23 +5,18 @@ group, where the Ctrl-C that ends a search would end it too. This one starts whi
 database of its own, and lives exactly as long as its parent.
 """
 
-import asyncio
-import gc
 import os
 import shutil
 import socket
-import sqlite3
 import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import closing, suppress
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 
-from textmill.environment import cache_folder
 from textmill.errors import TextmillError
+from textmill.flows.server_app import build_server
 
 
 class TemporaryServer:
@@ -55,44 +50,15 @@ def _serve() -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-    for variable in [name for name in os.environ if name.startswith("PREFECT_")]:
-        del os.environ[variable]  # they describe some other server
-    os.environ.update(
-        PREFECT_HOME=folder,
-        PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{folder}/prefect.db",
-        PREFECT_SERVER_ANALYTICS_ENABLED="false",
-        PREFECT_SERVER_CORS_ALLOWED_ORIGINS="",
-        PREFECT_SERVER_DATABASE_MIGRATE_ON_START="false",
-        PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
-        PREFECT_SERVER_UI_ENABLED="false",
+    server = build_server(
+        Path(folder),
+        lasting=False,
+        PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED="false",  # nobody could read them
+        PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED="false",
     )
-    gc.disable()  # starting builds thousands of schemas and frees nothing
-    _create_database(Path(folder, "prefect.db"))
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    config = uvicorn.Config(create_app(ephemeral=True, final=True), log_level="critical")
-    gc.freeze()
-    gc.enable()
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/api", flush=True)
-    uvicorn.Server(config).run([listener])
-
-
-def _create_database(path: Path) -> None:
-    """Migrating takes seconds, so the empty result is kept and copied from then on."""
-    empty = cache_folder() / f"prefect-{version('prefect')}.db"
-    if empty.is_file():
-        shutil.copyfile(empty, path)
-        return
-    from prefect.server.database import provide_database_interface
-
-    asyncio.run(provide_database_interface().create_db())
-    with suppress(OSError, sqlite3.Error), closing(sqlite3.connect(path)) as database:
-        empty.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = empty.with_suffix(f".{os.getpid()}")
-        database.execute("VACUUM INTO ?", [str(unfinished)])
-        unfinished.replace(empty)
+    server.run([listener])
 
 
 if __name__ == "__main__":

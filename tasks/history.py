@@ -26,7 +26,7 @@ FINGERPRINT, ACCEPTED = "fingerprint", "changes_accepted"  # a version's tags
 _NOT_OF_THE_MODEL = {
     *ReadOptions.model_fields,
     *("data", "query", "test", "cluster", "accept_changes", "force"),
-    *("cron", "every", "timezone", "max_age", "webhook"),
+    *("cron", "every", "timezone", "max_age", "webhook", "notify", "drift"),
 }
 
 

@@ -1,11 +1,13 @@
 """The `textmill` command. Its modules import the library only when a command runs."""
 
+import atexit
+import gc
 import os
 import sys
 
 import typer
 
-from textmill.cli import data, predict, registry, services, train
+from textmill.cli import data, drift, predict, registry, schedule, services, train
 from textmill.environment import without_secrets
 from textmill.errors import InputError, TextmillError
 from textmill.terminal import tell
@@ -28,6 +30,8 @@ for command in (
     registry.promote,
     registry.rollback,
     services.serve,
+    schedule.schedule,
+    drift.drift,
     registry.prune,
     services.ui,
 ):
@@ -37,6 +41,7 @@ for command in (
 def main() -> None:
     # Our threads are our own. A BLAS pool beside them only costs start-up time and spins.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # collecting the libraries' objects as we leave takes a second
     try:
         app(prog_name="textmill")
     except (TextmillError, OSError) as error:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_serializer, model_validator
 
@@ -11,6 +11,7 @@ from textmill.environment import without_secrets
 
 Metric = Literal["macro_f1", "accuracy", "macro_recall", "roc_auc", "average_precision", "log_loss"]
 Preset = Literal["fast", "balanced", "best"]
+Event = Literal["promotion", "refusal", "failure", "drift", "stale"]
 PRESET_SECONDS: dict[Preset, float] = {"fast": 30, "balanced": 300, "best": 1200}
 NAME_PATTERN = r"\w[\w.\-]{0,99}"
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -45,6 +46,17 @@ class ValidationSettings(Settings):
     suites: Names = []
 
 
+class DriftSettings(Settings):
+    data: str | None = None
+    retrain: bool = False
+    cron: str | None = None
+    every: Duration | None = None
+
+    @field_serializer("data", when_used="json-unless-none")
+    def _mask_url(self, url: str) -> str:
+        return without_secrets(url)
+
+
 class Job(ReadOptions):
     """docs/jobs.md describes every key."""
 
@@ -60,6 +72,7 @@ class Job(ReadOptions):
     class_names: dict[Label, Label] = {}
     feature: Names = []
     feature_kinds: dict[str, ColumnKind] = {}
+    fill_gaps: bool = False
     id: str | None = None
     validation: ValidationSettings = ValidationSettings()
     split: SplitSettings = SplitSettings()
@@ -89,7 +102,9 @@ class Job(ReadOptions):
     every: Duration | None = None
     timezone: str | None = None
     max_age: Duration | None = None
-    webhook: str | None = None
+    webhook: str | None = Field(None, repr=False)
+    notify: Annotated[list[Event], BeforeValidator(_listed)] = list(get_args(Event))
+    drift: DriftSettings = DriftSettings()
 
     @property
     def seconds(self) -> float:
@@ -123,4 +138,6 @@ class Job(ReadOptions):
             raise ValueError("give `split.group` or `split.time`, not both")
         if self.cron and self.every:
             raise ValueError("give `cron` or `every`, not both")
+        if self.drift.cron and self.drift.every:
+            raise ValueError("give `drift.cron` or `drift.every`, not both")
         return self

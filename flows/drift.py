@@ -1,0 +1,31 @@
+"""A drift check, which may start a training. Only that training's gate can promote."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+
+from textmill.config.loading import load_job
+from textmill.drift import DriftResult
+from textmill.errors import InputError
+from textmill.flows.train import train
+from textmill.tasks import announcing, orphans
+from textmill.tasks.drift import announce, check
+from textmill.terminal import tell
+
+
+@flow(name="drift", persist_result=False)
+def drift(job_file: str, settings: dict[str, Any] | None = None) -> DriftResult:
+    """Compare the job's `drift.data`, new rows or a prediction log, with its champion's rows."""
+    job = load_job(job_file, settings or {})
+    with orphans.owned():
+        with announcing.failures(job, "drift"):
+            if not (source := job.drift.data):
+                raise InputError(f"{job_file} has no `drift.data`: the new rows to check.")
+            if "://" not in source and not source.startswith("${"):
+                source = str(Path(job_file).parent / Path(source).expanduser())
+            result = check(job, source)
+            announce(job, result)
+        if result.drifted and job.drift.retrain:
+            tell(f"The drift check started a training. {train(job).reason}")
+    return result

@@ -1,0 +1,15 @@
+"""Training as a deployment runs it: from a job file, which is read afresh each time."""
+
+from typing import Any
+
+from prefect import flow
+
+from textmill.config.loading import load_job
+from textmill.flows.train import train
+from textmill.results import TrainResult
+
+
+@flow(name="retrain", persist_result=False)
+def retrain(job_file: str, settings: dict[str, Any] | None = None) -> TrainResult:
+    """Train the job unless nothing has changed. `settings` override its keys, as `--set` does."""
+    return train.fn(load_job(job_file, settings or {}))

@@ -1,0 +1,120 @@
+"""The loop that takes a job's runs from Prefect's server as they fall due, and outlives faults."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from uuid import UUID
+
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.objects import StateType
+from prefect.exceptions import PrefectException
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+
+from textmill import notify
+from textmill.config.job import Job
+from textmill.errors import TextmillError
+from textmill.flows.deployment import Deployment
+from textmill.flows.launch import connected
+from textmill.flows.run_process import RunProcess, report
+from textmill.store import tracking
+from textmill.tasks import orphans
+
+_POLL_SECONDS = 2
+_TIDY_SECONDS = 60
+_FAULTS = (TextmillError, PrefectException, OSError, EOFError)
+
+
+class Scheduler:
+    """`find_server` gives the API's URL, and starts the store's server again if it has died."""
+
+    def __init__(
+        self,
+        job: Job,
+        parameters: dict[str, Any],
+        deployments: list[Deployment],
+        find_server: Callable[[], str],
+    ) -> None:
+        self._job, self._parameters = job, parameters
+        self._deployments, self._find_server = deployments, find_server
+        self._url = find_server()
+        self._process: RunProcess | None = None
+        self._run_id: UUID | None = None
+        self._tidy_at = 0.0
+        self._fault = ""
+
+    @contextmanager
+    def client(self, retries: int = 1) -> Iterator[SyncPrefectClient]:
+        """Few retries, since our loop can start the server again and the client cannot."""
+        with (
+            connected(self._url),
+            temporary_settings({PREFECT_CLIENT_MAX_RETRIES: retries}),
+            get_client(sync_client=True) as client,
+        ):
+            yield client
+
+    def run(self) -> None:
+        """Until KeyboardInterrupt."""
+        try:
+            while True:
+                try:
+                    self._url = self._find_server()
+                    with self.client() as client:
+                        while True:
+                            self._take_turn(client)
+                except _FAULTS as error:
+                    if str(error) != self._fault:
+                        report("schedule", f"{error} Trying again.", "yellow")
+                    self._fault = str(error)
+                    time.sleep(_POLL_SECONDS)
+        finally:
+            self._stop()
+
+    def _take_turn(self, client: SyncPrefectClient) -> None:
+        if self._process:
+            self._watch(client, self._process)
+        else:
+            if time.monotonic() > self._tidy_at:
+                self._tidy(client)
+            self._start_due_run(client)
+        self._fault = ""
+
+    def _start_due_run(self, client: SyncPrefectClient) -> None:
+        for deployment in self._deployments:
+            if run_id := deployment.claim_due_run(client):
+                self._run_id, self._tidy_at = run_id, 0
+                self._process = RunProcess(self._url, deployment.flow, run_id, self._parameters)
+                self._deployments.sort(key=lambda each: each is deployment)  # the other goes next
+                return
+        time.sleep(_POLL_SECONDS)
+
+    def _watch(self, client: SyncPrefectClient, process: RunProcess) -> None:
+        if not process.ends_within(_POLL_SECONDS):
+            assert self._run_id
+            if client.read_flow_run(self._run_id).state_type != StateType.CANCELLING:
+                return
+        self._process = None
+        process.close()
+
+    def _tidy(self, client: SyncPrefectClient) -> None:
+        for deployment in self._deployments:
+            if deployment.close_runs(client, on_purpose=False):
+                report(deployment.flow, f"Crashed. {orphans.GONE}", "red")
+                flow = deployment.flow.replace("retrain", "train")
+                notify.raise_alarm(self._job, "failure", flow, f"A run crashed. {orphans.GONE}")
+                self._close_mlflow_runs()
+        orphans.close_orphans(client)
+        self._tidy_at = time.monotonic() + _TIDY_SECONDS
+
+    def _close_mlflow_runs(self) -> None:
+        with suppress(TextmillError):  # the next training tries too
+            tracking.close_orphans(self._job.name)
+
+    def _stop(self) -> None:
+        if self._process:
+            self._process.close()
+        with suppress(*_FAULTS), self.client() as client:
+            for deployment in self._deployments:
+                deployment.close_runs(client, on_purpose=True)
+                deployment.withdraw(client)
+            orphans.close_orphans(client)

@@ -1,0 +1,31 @@
+"""`textmill schedule`."""
+
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from textmill.cli import options as o
+
+
+def schedule(
+    context: Context,
+    job_file: Annotated[str, Argument(help="Read afresh at each run.", metavar="JOB.yaml")],
+    cron: Annotated[
+        str | None, Option(help="Such as '0 3 * * *', in the job's time zone.", metavar="EXPR")
+    ] = None,
+    every: Annotated[
+        str | None, Option(help="Seconds, or such as 30m, 6h or 1d.", metavar="SECONDS")
+    ] = None,
+    port: Annotated[
+        int | None,
+        Option(help="Of Prefect's UI. Default: 4200, or any that is free.", min=0, max=65535),
+    ] = None,
+    assignments: o.Set = None,
+) -> None:
+    """Retrain on a schedule, until Ctrl-C."""
+    from textmill.flows import schedule as scheduling
+
+    settings = o.overrides_from(context)
+    if settings.keys() & {"cron", "every"}:  # either replaces whichever the file has
+        settings = {"cron": None, "every": None} | settings
+    scheduling.schedule(job_file, settings, port)

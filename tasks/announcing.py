@@ -1,0 +1,87 @@
+"""Telling people how a run ended: a Prefect artifact each time, and a post when there is news."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import httpx
+from prefect.artifacts import create_link_artifact, create_markdown_artifact
+
+from textmill import notify
+from textmill.config.job import Job
+from textmill.environment import without_secrets
+from textmill.errors import TextmillError
+from textmill.evaluation.metrics import format_score
+from textmill.results import TrainResult
+from textmill.store.connection import Store
+from textmill.store.text import as_markdown
+from textmill.store.tracking import Run
+from textmill.tasks.ages import overdue
+from textmill.tasks.step import step
+
+
+@contextmanager
+def failures(job: Job, flow: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = str(error) if isinstance(error, TextmillError) else repr(error)
+        notify.raise_alarm(job, "failure", flow, f"The {flow} run failed. {cause}")
+        with suppress(httpx.HTTPError):  # Prefect's server may be what failed
+            publish(job, flow, "failed", [without_secrets(cause)])
+        raise
+    notify.clear_alarm(job, "failure", flow)
+
+
+def link(run: Run) -> None:
+    """Made as the run starts, so that one that fails or is killed has it too."""
+    create_link_artifact(run.url, "MLflow run")
+
+
+@step("announce")
+def outcome(job: Job, result: TrainResult) -> TrainResult:
+    """Gives the result back, with a note for whatever is older than `max_age`."""
+    url = result.run_url or run_url(result.run_id)
+    score = f"{result.metric} {format_score(result.metric, result.score)}"
+    if result.version is None:
+        headline, facts = "unchanged", []
+    else:
+        headline = f"version {result.version} {'' if result.promoted else 'not '}promoted, {score}"
+        facts = [
+            f"It is {result.description}, from {result.training_rows:,} rows and {result.trials} "
+            f"trials, scored on {result.held_out_rows:,} held-out rows."
+        ]
+        if result.promoted:
+            notify.post(job, "promotion", f"{headline}. {result.reason}", url)
+            notify.clear_alarm(job, "refusal", "gate")
+        else:
+            notify.raise_alarm(job, "refusal", "gate", f"{headline}. {result.reason}", url)
+
+    for subject, complaint in overdue(job).items():
+        if complaint:
+            notify.raise_alarm(job, "stale", subject, complaint)
+            result = replace(result, notes=[*result.notes, complaint])
+        else:
+            notify.clear_alarm(job, "stale", subject)
+    publish(job, "train", headline, [result.reason, *facts, *result.notes], url)
+    return result
+
+
+def publish(
+    job: Job, flow: str, headline: str, paragraphs: list[str], url: str | None = None
+) -> None:
+    """Artifacts that share a key are shown by Prefect as one history."""
+    page = [f"# {as_markdown(f'{job.name}: {headline}')}", *map(as_markdown, paragraphs)]
+    if url:
+        page.append(f"[MLflow run]({url})")
+    key = re.sub("[^a-z0-9]+", "-", f"{flow}-{job.name}".lower())
+    create_markdown_artifact("\n\n".join(page), key, as_markdown(headline))
+
+
+def run_url(run_id: str) -> str | None:
+    store = Store()
+    with suppress(TextmillError), store.client() as client:  # the run may have been deleted
+        info = client.get_run(run_id).info
+        return Run(run_id, store, info.experiment_id, info.artifact_uri).url
+    return None

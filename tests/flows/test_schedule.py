@@ -1,0 +1,141 @@
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+from itertools import pairwise
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+
+import textmill
+from tests.commands import COMMAND, run
+from tests.corpus import corpus
+from tests.flows.scheduled import JOB, ask, export, have_ended, scheduled, until
+from tests.serving.running import running
+from tests.webhook import SECRET, webhook
+from textmill.flows.store_server import StoreServer
+from textmill.store.registry import Registry
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TEXTMILL_HOME", str(tmp_path / "mlruns"))
+    (tmp_path / "job.yaml").write_text(JOB)
+    export(tmp_path, 400)
+    return tmp_path
+
+
+def test_a_schedule_from_its_first_run_to_ctrl_c(folder, monkeypatch):
+    (folder / "other.yaml").write_text(JOB.replace("name: tickets", "name: other"))
+    with (
+        webhook() as hook,
+        scheduled(folder, "job.yaml", "--every", 3, "--set", f"webhook={hook.url}") as first,
+    ):
+        until(lambda: "unchanged since version 1" in first.output)
+        assert "Next run: now" in first.output
+        check_the_server_is_for_this_machine_only(first.ui)
+
+        with running(Registry(), ["tickets"]) as server:
+            assert server.predict(texts=["hello"]).json()["version"] == 1
+            with first.saying("Version 2 was promoted"):
+                export(folder, 1500)
+            until(lambda: server.predict(texts=["hello"]).json()["version"] == 2)
+        assert len(hook.texts("promotion")) == len(hook.posts) == 2
+        pages = [each["data"] for each in ask(first.api, "artifacts")]
+        run_id = Registry().champion("tickets").run_id
+        assert any("version 2 promoted" in page and f"runs/{run_id})" in page for page in pages)
+        assert any("Beginning flow run" in line["message"] for line in ask(first.api, "logs"))
+
+        with first.saying("Failed. .*no column 'absent'", "Failed"):  # the job is read afresh
+            (folder / "job.yaml").write_text(JOB + "label: absent\n")
+        assert len(hook.texts("failure")) == 1
+        with first.saying("unchanged since version 2"):
+            (folder / "job.yaml").write_text(JOB)
+
+        done = first.runs("COMPLETED", "FAILED")
+        assert all(a["end_time"] <= b["start_time"] for a, b in pairwise(done))
+        assert not first.runs("CRASHED", "CANCELLED")
+
+        refused = subprocess.run(
+            [*COMMAND, "schedule", "job.yaml", "--every", "9"], capture_output=True
+        )
+        assert refused.returncode == 2 and b"already scheduled" in refused.stderr
+
+        with scheduled(folder, "other.yaml", "--cron", "0 3 1 1 *") as second:
+            assert second.ui == first.ui
+            until(lambda: "-01-01 03:00 UTC" in second.output)
+            server_process = first.child("store_server")
+            os.killpg(first.process.pid, signal.SIGINT)
+            assert first.process.wait(60) == 0
+
+            assert textmill.train("job.yaml").version is None
+            assert ask(second.api, "flow_runs", flows={"name": {"any_": ["train"]}})
+            paused = {each["name"]: each["paused"] for each in ask(second.api, "deployments")}
+            assert paused == {"tickets": True, "other": False}
+            check_a_copy_ignores_the_server(folder, monkeypatch)
+            others = second.process.children(recursive=True)
+        assert second.process.returncode == 0
+
+    socket.create_server(("127.0.0.1", urlsplit(first.ui).port)).close()
+    until(lambda: have_ended([server_process, *others]), 10)
+    assert StoreServer().url is None
+    assert not re.search("Traceback|Warning", first.output + second.output)
+    assert not Registry().versions("other")
+    written = [path for path in folder.rglob("*") if path.is_file()]
+    assert folder / "mlruns/prefect/prefect.db" in written
+    assert not [path for path in written if SECRET.encode() in path.read_bytes()]
+
+
+def check_the_server_is_for_this_machine_only(ui):
+    with httpx.Client(base_url=ui, trust_env=False, follow_redirects=True) as http:
+        assert "<title>Prefect" in http.get("/", headers={"Accept": "text/html"}).text
+        foreign = http.get("/api/health", headers={"Origin": "https://example.org"})
+        assert foreign.is_success and "access-control-allow-origin" not in foreign.headers
+        assert http.get("/api/health", headers={"Host": "example.org"}).status_code == 400
+
+
+def check_a_copy_ignores_the_server(folder, monkeypatch):
+    assert StoreServer().url
+    for name, copy in [("copied", shutil.copy), ("linked", os.link)]:
+        (folder / name / "prefect").mkdir(parents=True)
+        copy(folder / "mlruns/prefect/address", folder / name / "prefect/address")
+        with monkeypatch.context() as patch:
+            patch.setenv("TEXTMILL_HOME", str(folder / name))
+            assert StoreServer().url is None
+
+
+@pytest.mark.integration
+def test_a_drift_check_on_its_own_times_starts_a_training(folder):
+    assert run("train", "job.yaml", "--json").json["promoted"]
+    export(folder, corpus(400, ["hotels", "flights"]), "seen.csv")
+    export(folder, 1500)
+    (folder / "job.yaml").write_text(JOB + "drift: {data: seen.csv, retrain: true, every: 1h}")
+    with scheduled(folder, "job.yaml") as schedule:
+        until(lambda: "drift check started a training" in schedule.output)
+    assert Registry().champion("tickets").number == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["job.yaml"], "--every SECONDS"),
+        (["job.yaml", "--cron", "61 * * * *"], "'61 * * * *'"),
+        (["job.yaml", "--cron", "0 0 30 2 *"], "'0 0 30 2 *'"),
+        (["job.yaml", "--cron", "* * * * * *"], "five fields"),
+        (["job.yaml", "--every", "0"], "every"),
+        (["job.yaml", "--every", "5", "--cron", "* * * * *"], "not both"),
+        (["job.yaml", "--every", "5", "--set", "timezone=Mars/Olympus"], "'Mars/Olympus'"),
+        (["job.yaml", "--every", "5", "--set", "webhook=${NOT_SET}"], "NOT_SET"),
+        (["job.yaml", "--every", "5", "--set", "drift.retrain=true"], "drift.data"),
+        (["absent.yaml", "--every", "5"], "absent.yaml"),
+        (["tickets.csv", "--every", "5"], "textmill init"),
+    ],
+)
+def test_a_bad_schedule_is_refused_before_anything_starts(folder, arguments, complaint):
+    refused = run("schedule", *arguments)
+    assert refused.status == 2 and complaint in refused.err
+    assert not (folder / "mlruns").exists()
