@@ -1,7 +1,8 @@
 """The search, with its progress bar and a child run for each trial."""
 
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -21,25 +22,43 @@ from textmill.tuning.records import TrialRecord, Tuned
 
 @step("tune and fit")
 def tune(job: Job, split: Split, fingerprint: str, run: Run) -> Tuned:
-    # One thread writes the child runs, so that no worker waits for the store.
     with (
         _progress(job) as bar,
-        ThreadPoolExecutor(1) as logger,
+        child_runs(run, job) as log,
         open_workers(job.cluster) as workers,
     ):
-        logged = []
 
         def on_trial(record: TrialRecord) -> None:
             bar.on_trial(record)
-            logged.append(logger.submit(log_trial, run, job, record))
+            log(record)
 
-        tuned = Tuner(job, split, fingerprint, workers, Listener(bar.on_stage, on_trial)).run()
-    for each in logged:
-        each.result()
-    return tuned
+        return Tuner(job, split, fingerprint, workers, Listener(bar.on_stage, on_trial)).run()
 
 
-def log_trial(run: Run, job: Job, record: TrialRecord) -> None:
+@contextmanager
+def child_runs(run: Run, job: Job) -> Iterator[Callable[[TrialRecord], None]]:
+    """Writes trials from a thread, so that a search waits for no store, and outlives a restart."""
+    backlog: deque[TrialRecord] = deque()
+
+    def catch_up() -> None:
+        while backlog:
+            _log_trial(run, job, backlog[0])
+            backlog.popleft()
+
+    with ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(catch_up)
+
+        def log(record: TrialRecord) -> None:
+            nonlocal writing
+            backlog.append(record)
+            if writing.done():
+                writing = thread.submit(catch_up)
+
+        yield log
+    catch_up()  # a fault that has lasted is raised here
+
+
+def _log_trial(run: Run, job: Job, record: TrialRecord) -> None:
     settings = {key: value for key, value in record.settings.items() if value not in (None, [])}
     terms = f", k={settings['k']}" if "k" in settings else ""
     run.log_trial(

@@ -66,6 +66,8 @@ def _is_disk_full(error: BaseException) -> bool:
 
 
 def _is_passing(error: BaseException) -> bool:
+    if getattr(error, "error_code", None) == "TEMPORARILY_UNAVAILABLE":
+        return True  # MLflow's server is up, and its database is not
     module = type(error).__module__
     if module.startswith("sqlite3"):
         return "locked" in str(error)

@@ -1,0 +1,21 @@
+# One image for every role, so that all have the same versions. From the repository's root:
+#   docker build -f deploy/Dockerfile -t textmill .
+FROM python:3.11-slim
+
+# LightGBM needs OpenMP.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
+ARG EXTRAS=dask,postgres
+RUN --mount=target=/source,readwrite pip install --no-cache-dir "/source[${EXTRAS}]"
+
+RUN useradd --create-home --uid 1000 textmill
+USER textmill
+WORKDIR /home/textmill
+
+# textmill sets these for itself. MLflow's and Prefect's servers start without it.
+ENV MLFLOW_DISABLE_TELEMETRY=true \
+    MLFLOW_MODEL_CATALOG_URI="" \
+    PREFECT_SERVER_ANALYTICS_ENABLED=false
+CMD ["textmill", "--help"]

@@ -1,0 +1,210 @@
+"""Training and scoring on `dask scheduler` and workers that share no folder with the driver."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import textmill
+from tests.commands import run
+from tests.corpus import corpus
+from tests.integration.services import Cluster
+from textmill import batch_scoring
+from textmill.data.batch import Batch
+from textmill.errors import InputError, UnavailableError
+from textmill.neural import hub
+from textmill.tasks import cluster as cluster_tasks
+from textmill.tasks.cluster import open_workers
+from textmill.tuning.workers import FatalCallError, map_in_order
+
+pytestmark = pytest.mark.integration
+
+# The word list is on the driver alone.
+JOB = """
+data: rows.csv
+preset: fast
+trials: 12
+seed: 3
+search:
+  steps: [[], [lower, "stem:english"]]
+  lexicons: [[words.txt]]
+"""
+
+
+@pytest.fixture(scope="module")
+def lasting_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(lasting_cluster):
+    """With two workers, whatever the last test did to them."""
+    for _ in range(2 - len(lasting_cluster.live_workers())):
+        lasting_cluster.add_worker()
+    lasting_cluster.live_workers()
+    return lasting_cluster
+
+
+@pytest.fixture
+def empty_cluster(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        yield cluster
+
+
+def train(name, *arguments):
+    result = run("train", *arguments, "--name", name, "--json")
+    assert result.err.count("\n") == 1, result.err  # the opening line, and no library's log
+    return result.json
+
+
+def probabilities(name):
+    return textmill.load(f"{name}/1").predict_proba(list(corpus(300, seed=1).text))
+
+
+def parcels_held(cluster):
+    def count():
+        from textmill.tuning import parcels
+
+        return len(parcels._held)
+
+    return cluster.client.run(count)
+
+
+def test_a_search_that_loses_a_worker_makes_the_local_model(team, member, cluster, monkeypatch):
+    corpus(6000).to_csv("rows.csv", index=False)
+    Path("job.yaml").write_text(JOB)
+    Path("words.txt").write_text("\n".join(corpus(20).text.str.split().explode()))
+    local = train(f"{member}-local", "job.yaml")
+    victim, survivor = cluster.live_workers()
+    trials = "SELECT count(*) FROM trials JOIN studies USING (study_id) WHERE study_name LIKE %s"
+
+    def trials_done():
+        return team.postgres.sql("optuna", trials, f"{member}/%")[0][0]
+
+    def kill_in_mid_trial():
+        cluster.wait_until(lambda: trials_done() >= 3)
+        held = parcels_held(cluster)
+        cluster.wait_until(lambda: cluster.client.processing()[victim.address])
+        victim.stop()
+        return held, trials_done()
+
+    monkeypatch.setenv("SCHEDULER", cluster.address)
+    with ThreadPoolExecutor(1) as pool:
+        killing = pool.submit(kill_in_mid_trial)
+        spread = train(member, "job.yaml", "--cluster", "${SCHEDULER}")
+    held, done = killing.result()
+    assert all(held.values()) and done < 12
+    assert (spread["trials"], spread["score"]) == (12, local["score"])
+    assert np.array_equal(probabilities(member), probabilities(f"{member}-local"))
+    assert parcels_held(cluster) == {survivor.address: 0}
+
+
+def test_workers_make_the_vectors_and_the_driver_keeps_them(member, cluster, tmp_path, monkeypatch):
+    try:
+        hub.open_encoder(hub.ENGLISH)
+    except UnavailableError as error:
+        pytest.skip(str(error))
+    corpus(300).to_csv("rows.csv", index=False)
+    job = ["rows.csv", "--trials", 4, "--set", f"encoder={hub.ENGLISH}"]
+    with monkeypatch.context() as driver:
+        driver.setenv("TEXTMILL_HOME", str(tmp_path / "driver"))
+        spread = train(member, *job, "--cluster", cluster.address)
+    local = train(f"{member}-local", *job)
+    assert len(spread["standings"]) == 2
+    for key in ("validation_score", "score"):
+        assert [s[key] for s in spread["standings"]] == [s[key] for s in local["standings"]]
+    assert list((tmp_path / "driver").rglob("vectors-*.sqlite"))
+    for worker in cluster.live_workers():
+        assert not list(worker.log.parent.rglob("vectors-*"))
+        ran_it = cluster.client.run(
+            lambda: "onnxruntime" in __import__("sys").modules, workers=[worker.address]
+        )
+        assert ran_it == {worker.address: True}
+
+
+def test_a_file_is_scored_as_it_is_locally(member, cluster, monkeypatch):
+    train(member, "rows.csv", "--preset", "fast", "--trials", 1)
+    monkeypatch.setattr(batch_scoring, "CHUNK_ROWS", 70)
+    scoring = ["predict", member, "--input", "rows.csv", "--explain", "--output"]
+    assert run(*scoring, "local.csv").status == 0
+    spread = run(*scoring, "spread.csv", "--cluster", cluster.address)
+    assert spread.err == "Wrote 900 rows to spread.csv.\n"
+    assert Path("spread.csv").read_text() == Path("local.csv").read_text()
+
+    Path("other.csv").write_text("a,b\n1,2\n")
+    flags = ["--input", "other.csv", "--output", "none.csv", "--cluster", cluster.address]
+    assert run("predict", member, *flags).status == 2
+    assert not Path("none.csv").exists()
+
+
+def test_data_reaches_each_worker_once_and_a_late_one_too(cluster):
+    with open_workers(cluster.address) as workers:
+        batch = workers.share(Batch(["x" * 1_000_000]))
+
+        def work_until_all_have_it(count):
+            lengths = map_in_order(workers, len, [batch] * 20)
+            return set(lengths) == {1} and len(workers.bytes_sent) == count
+
+        cluster.wait_until(lambda: work_until_all_have_it(2))
+        late = cluster.add_worker()
+        cluster.wait_until(lambda: work_until_all_have_it(3))
+        cluster.wait_until(lambda: workers.slots == 3)
+        changed = workers.share(replace(batch, columns={"n": np.ones(1)}))
+        assert list(map_in_order(workers, len, [changed] * 20)) == [1] * 20
+        assert all(1_000_000 < sent < 1_010_000 for sent in workers.bytes_sent.values())
+    late.stop()
+
+
+def test_losing_every_worker_ends_the_run(member, cluster, monkeypatch):
+    monkeypatch.setattr(cluster_tasks, "PATIENCE_SECONDS", 3)
+
+    def kill_all():
+        cluster.wait_until(lambda: any(cluster.client.processing().values()))
+        for worker in cluster.live_workers():
+            worker.stop()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(kill_all)
+        result = run("train", "rows.csv", "--preset", "fast", "--cluster", cluster.address)
+    assert result.status == 1
+    assert f"The cluster at {cluster.address} has had no worker for 3 s" in result.err
+
+
+def test_a_call_that_kills_its_workers_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    with Cluster(tmp_path) as cluster:
+        cluster.add_worker()
+        cluster.live_workers()
+        with open_workers(cluster.address) as workers, pytest.raises(FatalCallError, match="died"):
+            workers.submit(os._exit, 1).result()
+
+
+def test_a_worker_with_another_textmill_or_none_is_named(empty_cluster, tmp_path):
+    (tmp_path / "older/textmill-0.0.1.dist-info").mkdir(parents=True)
+    (tmp_path / "older/textmill-0.0.1.dist-info/METADATA").write_text("Version: 0.0.1\n")
+    (tmp_path / "none").mkdir()
+    (tmp_path / "none/sitecustomize.py").write_text("import sys; sys.modules['textmill'] = None")
+    for folder, fault in [("older", "has textmill 0.0.1"), ("none", "lacks textmill")]:
+        with empty_cluster.add_worker(PYTHONPATH=str(tmp_path / folder)) as worker:
+            empty_cluster.live_workers()
+            with (
+                open_workers(empty_cluster.address) as workers,
+                pytest.raises(InputError, match=f"{worker.address} .* {fault}"),
+            ):
+                workers.submit(len, Batch([])).result()
+
+
+def test_losing_the_scheduler_ends_the_wait(empty_cluster, capfd):
+    with open_workers(empty_cluster.address) as workers:
+        waiting = workers.submit(time.time)
+        empty_cluster.wait_until(lambda: empty_cluster.client.who_has())
+        empty_cluster.client.close()
+        empty_cluster.stop()
+        with pytest.raises(UnavailableError, match=f"{empty_cluster.address} was lost"):
+            waiting.result()
+    assert capfd.readouterr().err == ""
