@@ -1,7 +1,6 @@
 """Runs a suite, kept as JSON, on a table."""
 
 import json
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +31,6 @@ def run_suite(path: Path, table: pd.DataFrame, parameters: Mapping[str, Any] = {
 
     Without one, failing rows are set aside, and a failure of the whole table stops the run.
     """
-    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     try:

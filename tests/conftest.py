@@ -10,9 +10,7 @@ def _no_outside_settings(tmp_path_factory):
     """A developer's own store and servers are never touched."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(
-                ("MLFLOW_TRACKING", "MLFLOW_REGISTRY", "PREFECT_API", "TEXTMILL_STUDY")
-            ):
+            if name.startswith(("MLFLOW_TRACKING", "PREFECT_API", "TEXTMILL_STUDY")):
                 patch.delenv(name)
         patch.setenv("TEXTMILL_HOME", str(tmp_path_factory.mktemp("default") / "mlruns"))
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
@@ -21,7 +19,7 @@ def _no_outside_settings(tmp_path_factory):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """An empty working folder with a store of its own, and a real Prefect server that tests share."""
+    """An empty working folder with a store of its own, and a real, shared Prefect server."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TEXTMILL_HOME", str(tmp_path / "mlruns"))
     monkeypatch.setenv("PREFECT_API_URL", prefect_url())

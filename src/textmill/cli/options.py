@@ -27,6 +27,7 @@ Feature = Annotated[
     list[str] | None,
     Option(help="A number, category, date, time or list column. Repeatable.", metavar="COL"),
 ]
+ModelName = Annotated[str | None, Option(help="The model's name. Default: the file's.")]
 Id = Annotated[
     str | None, Option("--id", help="Of rows with one id, the last wins.", metavar="COL")
 ]

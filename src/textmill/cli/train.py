@@ -18,14 +18,14 @@ def train(
     text: o.Text = None,
     label: o.Label = None,
     feature: o.Feature = None,
-    name: Annotated[str | None, Option(help="The model's name. Default: the file's.")] = None,
+    name: o.ModelName = None,
     test: Annotated[
         list[str] | None, Option(help="Score on this, and learn from all of DATA.", metavar="FILE")
     ] = None,
     metric: Annotated[
         str | None,
         Option(
-            help="macro_f1 (default), accuracy, macro_recall, roc_auc, average_precision or log_loss."
+            help="macro_f1 (default), accuracy, macro_recall, roc_auc, average_precision, log_loss."
         ),
     ] = None,
     preset: Annotated[
@@ -89,7 +89,7 @@ def _summarise(result: TrainResult) -> None:
         style="bold",
     )
     show(
-        f"It is {result.description}, from {result.training_rows:,} rows and {result.trials} trials."
+        f"It is {result.description}, from {result.training_rows:,} rows in {result.trials} trials."
     )
     if len(result.standings) > 1:
         rows = [

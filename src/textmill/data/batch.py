@@ -1,8 +1,13 @@
 """The rows that a model is asked about, however they arrived."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from textmill.arrays import Array, Rows
+
+if TYPE_CHECKING:
+    from textmill.features.tokens import Characters
 
 
 @dataclass(frozen=True)
@@ -11,6 +16,13 @@ class Batch:
 
     texts: list[str]
     columns: dict[str, Array] = field(default_factory=dict)
+
+    @cached_property
+    def characters(self) -> "Characters":
+        """The normalised texts as arrays, which the word and the character blocks share."""
+        from textmill.features.tokens import normalise, to_characters
+
+        return to_characters(normalise(self.texts))
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -58,6 +58,13 @@ class Dataset:
             labels=[self.labels[row] for row in rows.tolist()],
         )
 
+    def with_gaps_filled(self, options: ReadOptions) -> "Dataset":
+        """Each blank feature cell takes the value of the row before it in the file, or else after."""
+        table = self.table.copy()
+        for name in self.inputs.features:
+            table[name] = table[name].mask(table[name].str.strip() == "").ffill().bfill().fillna("")
+        return replace(self, batch=self.inputs.batch(table, options))
+
     @cached_property
     def targets(self) -> Indicators:
         return indicators(self.labels, self.classes)

@@ -53,7 +53,6 @@ class Split:
 
 def split(data: Dataset, test: Dataset | None, job: Job) -> Split:
     """With a `test` set, every row of `data` is learned from."""
-    data = data[np.argsort(data.row_hashes, kind="stable")]  # the file's order must not matter
     units = resampling_units(data, job)
     if job.split.time:
         sides = places = _recency(data, job.split.time, job)
@@ -62,7 +61,11 @@ def split(data: Dataset, test: Dataset | None, job: Job) -> Split:
     held_out = sides < (job.split.share if test is None else 0)
     tiny = data.targets[~held_out].sum(axis=0) < TINY_CLASS
     held_out &= ~np.isin(units, units[data.targets[:, tiny].any(axis=1)])
-    train, places = np.flatnonzero(~held_out), places[~held_out]
+    train, places = data[np.flatnonzero(~held_out)], places[~held_out]
+    if job.fill_gaps:  # for training rows only: a served row has no neighbour to borrow from
+        train = train.with_gaps_filled(job)
+    order = np.argsort(data.row_hashes[~held_out], kind="stable")  # the file's must not matter
+    train, places = train[order], places[order]
     if job.split.time:
         places = _ranks(places)
     folding = Folding(places, job.split.folds, bool(job.split.time))
@@ -70,7 +73,7 @@ def split(data: Dataset, test: Dataset | None, job: Job) -> Split:
         what = job.split.group or job.split.time or "the text"
         raise InputError(f"The rows cannot be split into folds: too few differ in {what}.")
     tiny_classes = [label for label, is_tiny in zip(data.classes, tiny, strict=True) if is_tiny]
-    return Split(data[train], test or data[np.flatnonzero(held_out)], folding, tiny_classes)
+    return Split(train, test or data[np.flatnonzero(held_out)], folding, tiny_classes)
 
 
 def resampling_units(data: Dataset, job: Job) -> Array:

@@ -40,7 +40,7 @@ def decide(case: Case) -> Verdict:
     elif rivalry is None:
         reason = f"It is the first champion: {_beside_baselines(case)}."
     elif rivalry.comparison is None:
-        reason = f"The change was accepted, and the champion cannot be compared: {_beside_baselines(case)}."
+        reason = f"The change was accepted, with no comparison: {_beside_baselines(case)}."
     else:
         how = "better than" if rivalry.comparison.low > 0 else "no worse than"
         reason = f"It is {how} the champion: {_beside(rivalry.comparison, case)}."

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from textmill.arrays import Array, Rows
 from textmill.compiled import compiled
 from textmill.features.term_index import TermIndex
-from textmill.features.tokens import find_tokens, normalise, to_characters
+from textmill.features.tokens import Characters, find_tokens, normalise, to_characters
 from textmill.parallel import map_pieces
 
 Unit = Literal["words", "chars"]
@@ -32,9 +32,9 @@ class Counts:
         return Counts(self.terms, self.matrix[rows])
 
 
-def count_each(texts: list[str], unit: Unit, low: int, high: int) -> tuple[Array, Array, Array]:
+def count_each(texts: Characters, unit: Unit, low: int, high: int) -> tuple[Array, Array, Array]:
     """Each text's distinct n-grams, end to end: hashes, counts, and where each text's begin."""
-    codes, roles, bounds = to_characters(normalise(texts))
+    codes, roles, bounds = texts
     of_characters = unit == "chars"
     return _count(codes, *find_tokens(roles, bounds, of_characters), of_characters, low, high)
 
@@ -43,7 +43,11 @@ def count_together(texts: list[str], unit: Unit, low: int, high: int) -> Counts:
     """The same counts, with one column for each distinct term."""
     index = TermIndex(np.empty(0, np.uint64))
     columns, counts, sizes = [], [], [np.zeros(1, np.int32)]
-    for piece in map_pieces(lambda rows: count_each(texts[rows], unit, low, high), texts):
+
+    def count(rows: slice) -> tuple[Array, Array, Array]:
+        return count_each(to_characters(normalise(texts[rows])), unit, low, high)
+
+    for piece in map_pieces(count, texts):
         columns.append(index.add(piece[0]))
         counts.append(piece[1].copy())  # a view would keep the kernel's larger buffer alive
         sizes.append(np.diff(piece[2]))

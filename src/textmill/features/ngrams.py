@@ -58,7 +58,7 @@ class Ngrams(Block, kind="ngrams"):
 
     def transform(self, batch: Batch) -> Matrix:
         # As `encode(extract(batch))`, less the work of giving the batch a vocabulary of its own.
-        terms, counts, bounds = count_each(batch.texts, self.unit, self.low, self.high)
+        terms, counts, bounds = count_each(batch.characters, self.unit, self.low, self.high)
         return self._weigh(counts, self._index.find(terms), bounds)
 
     @cached_property

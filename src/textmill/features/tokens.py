@@ -6,7 +6,7 @@ keeps Hindi and vowelled Arabic whole.
 """
 
 import unicodedata
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class Characters(NamedTuple):
 
 
 def normalise(texts: list[str]) -> list[str]:
-    return [normal_form("NFKC", text).lower() for text in texts]
+    return [(text if text.isascii() else normal_form("NFKC", text)).lower() for text in texts]
 
 
 def to_characters(normalised: list[str]) -> Characters:
@@ -41,7 +41,8 @@ def to_characters(normalised: list[str]) -> Characters:
         for code in np.unique(codes[roles == _UNSEEN]).tolist():
             _ROLES[code] = _role(chr(code))
         roles = _ROLES.take(codes)
-    return Characters(codes, roles, np.cumsum([0, *map(len, normalised)]))
+    lengths = np.fromiter(chain([0], map(len, normalised)), np.int64, len(normalised) + 1)
+    return Characters(codes, roles, lengths.cumsum())
 
 
 def split_words(texts: list[str]) -> list[list[str]]:

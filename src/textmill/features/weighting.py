@@ -7,6 +7,9 @@ from textmill.arrays import Array
 from textmill.compiled import compiled
 from textmill.features.term_index import ABSENT
 
+_ONE = np.float32(1)
+_SUBLINEAR = _ONE + np.log(np.arange(64, dtype=np.float32).clip(min=1))  # of the usual counts
+
 
 def weigh(
     values: Array,
@@ -31,20 +34,22 @@ def _weigh(
     new_bounds = np.zeros(len(bounds), np.int32)
     kept = 0
     for row in range(len(bounds) - 1):
-        squares = 0.0
+        squares = np.float32(0)
         for entry in range(bounds[row], bounds[row + 1]):
-            column, value = columns[entry], values[entry]
-            if column == ABSENT:
-                continue
-            if sublinear and value > 1:
-                value = np.float32(1) + np.log(value)
-            value *= weights[column]
-            new_values[kept], new_columns[kept] = value, column
-            squares += value * value
-            kept += 1
+            # Written in any case and kept by counting it: a branch here is often mispredicted.
+            new_values[kept], new_columns[kept] = values[entry], columns[entry]
+            kept += columns[entry] != ABSENT
+        row_values = new_values[new_bounds[row] : kept]
+        row_columns = new_columns[new_bounds[row] : kept]
+        for entry in range(len(row_values)):
+            value = row_values[entry]
+            if sublinear:
+                value = _SUBLINEAR[int(value)] if value < len(_SUBLINEAR) else _ONE + np.log(value)
+            row_values[entry] = value * weights[np.uint32(row_columns[entry])]
+            squares += row_values[entry] * row_values[entry]
         if unit_length and squares > 0:
             inverse_length = np.float32(1 / np.sqrt(squares))
-            for entry in range(new_bounds[row], kept):
-                new_values[entry] *= inverse_length
+            for entry in range(len(row_values)):
+                row_values[entry] *= inverse_length
         new_bounds[row + 1] = kept
     return new_values[:kept], new_columns[:kept], new_bounds

@@ -7,7 +7,7 @@ import numpy as np
 
 from textmill.arrays import Floats, Matrix
 from textmill.models.base import Family, Head, Problem
-from textmill.models.solver import solve
+from textmill.models.solver import add_product, solve
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,9 +16,13 @@ class Linear(Head, kind="linear"):
     intercepts: Floats
 
     def scores(self, features: list[Matrix]) -> Floats:
-        scores, first = self.intercepts, 0
+        scores, first = np.tile(self.intercepts, (features[0].shape[0], 1)), 0
         for block in features:
-            scores = scores + block @ self.weights[first : first + block.shape[1]]
+            weights = self.weights[first : first + block.shape[1]]
+            if isinstance(block, np.ndarray):
+                scores += block @ weights
+            else:
+                add_product(block.data, block.indices, block.indptr, weights, scores)
             first += block.shape[1]
         return scores
 

@@ -62,7 +62,7 @@ def _one_pass(
     for row in order:
         row_values = values[bounds[row] : bounds[row + 1]]
         row_columns = columns[bounds[row] : bounds[row + 1]]
-        score_row(row_values, row_columns, weights, scores)
+        _score_row(row_values, row_columns, weights, scores)
         curvature = np.float32(1)  # the intercept is a feature that is always 1
         for entry in range(len(row_values)):
             curvature += row_values[entry] * row_values[entry]
@@ -100,12 +100,23 @@ def _logistic_dual(dual: float, margin: float, curvature: float, cost: float) ->
     return float(cost * share)
 
 
+@compiled
+def add_product(values: Array, columns: Array, bounds: Array, weights: Array, total: Array) -> None:
+    """`total += sparse @ weights`, several times quicker than SciPy's for a few classes."""
+    scores = np.empty(weights.shape[1], np.float32)
+    for row in range(len(total)):
+        first, last = bounds[row], bounds[row + 1]
+        _score_row(values[first:last], columns[first:last], weights, scores)
+        for label in range(len(scores)):
+            total[row, label] += scores[label]
+
+
 # Below this many classes a loop over them is too short to vectorise, so it goes outermost.
 _WIDE = 8
 
 
 @compiled
-def score_row(values: Array, columns: Array, weights: Array, scores: Array) -> None:
+def _score_row(values: Array, columns: Array, weights: Array, scores: Array) -> None:
     """`scores = row @ weights` for one sparse row."""
     if len(scores) < _WIDE:
         for label in range(len(scores)):

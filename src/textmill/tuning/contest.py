@@ -20,8 +20,10 @@ from textmill.tuning.workspace import Workspace
 def hold_contest(
     finalists: list[Finalist], workspace: Workspace, job: Job
 ) -> tuple[list[Contender], Finalist, Judgement]:
-    """The winner is the best on validation of those that are fast enough; a tie goes to the
-    earlier, which is the smaller. If none is fast enough, it is the fastest, for the gate to refuse.
+    """The winner is the best on validation of those that are fast enough.
+
+    A tie goes to the earlier, which is the smaller. If none is fast enough it is the fastest, which
+    the gate then refuses.
     """
     goal, targets = workspace.goal, workspace.targets
     common = reduce(np.intersect1d, [each.rows for each in finalists])

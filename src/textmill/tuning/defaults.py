@@ -17,12 +17,12 @@ _CHARACTER_GRAMS_A_SECOND = 600_000
 
 # Unlike one another, so that they make a good blend and show the sampler the lie of the land.
 SPARSE_PORTFOLIO: list[dict[str, Any]] = [
-    {"model": "svm", "C": 0.2, "nb_weight": 0.3},
+    {"model": "svm", "C": 0.2, "nb_weight": 0.4, "class_weight": "balanced"},
     {"model": "svm", "C": 0.5, "nb_weight": 0.0},
-    {"model": "logistic", "C": 1.5, "nb_weight": 0.8},
-    {"model": "svm", "C": 0.06, "nb_weight": 0.0, "class_weight": "balanced"},
-    {"model": "multinomial_nb", "alpha": 0.03},
-    {"model": "logistic", "C": 10.0, "nb_weight": 0.0, "k": 20_000},
+    {"model": "logistic", "C": 2.0, "nb_weight": 0.7},
+    {"model": "svm", "C": 0.1, "nb_weight": 0.5, "k": 50_000},
+    {"model": "multinomial_nb", "alpha": 0.02},
+    {"model": "svm", "C": 0.4, "nb_weight": 0.0, "k": 10_000, "class_weight": "balanced"},
 ]
 ENCODER_PORTFOLIO: list[dict[str, Any]] = [
     {"model": "svm", "C": 0.15, "nb_weight": 0.3, "encoder_weight": 1.5},

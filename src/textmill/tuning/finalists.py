@@ -43,7 +43,7 @@ def single(name: str, outcome: Outcome, workspace: Workspace) -> Finalist:
     candidate = outcome.candidate
     return Finalist(
         name,
-        candidate.model.replace("_", " "),
+        f"one {candidate.model} model",
         flat_settings(candidate) | {"k": outcome.terms or None},
         outcome.rows,
         outcome.scores,

@@ -4,7 +4,7 @@ A trial first runs one fold. If the pruner lets it go on, the other folds follow
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,8 +27,7 @@ from textmill.tuning.workspace import UnfitError, Workspace
 _PATIENCE = 30  # trials with no gain, after which more time is unlikely to help
 _LEAST_GAIN = 3e-4
 _REPEATABLE_WIDTH = 2  # trials in flight; the sampler's choices depend on it
-_KEPT_OUTCOMES = 6
-_BLEND_REFITS = 3  # fits that the final blend is given time for, on each worker
+_KEPT_OUTCOMES = 4
 
 
 @dataclass
@@ -97,7 +96,7 @@ class Search:
 
     def _has_time_for(self, seconds: float) -> bool:
         refit = self.outcomes[0][1].refit_seconds if self.outcomes else 0
-        return time.monotonic() + seconds + _BLEND_REFITS * refit < self._deadline
+        return time.monotonic() + seconds + refit < self._deadline
 
     def _start(self) -> None:
         trial = self.study.ask()
@@ -133,7 +132,7 @@ class Search:
         required = running.candidate in self._queued[: self._required]
         if not others or self._is_too_slow(outcome):
             self._finish(running, outcome)
-        elif not required and not self._has_time_for(outcome.refit_seconds * len(others)):
+        elif not required and not self._has_time_for(outcome.fold_seconds * len(others)):
             self._finish(running, outcome, pruned=bool(self.outcomes))
         elif running.candidate not in self._queued and running.trial.should_prune():
             self._finish(running, outcome, pruned=True)
@@ -196,7 +195,7 @@ class Search:
         self.study.tell(trial, merit, otherwise if merit is None else TrialState.COMPLETE)
 
     def _keep(self, variant: str, outcome: Outcome) -> None:
-        """Keep the scores of the best few, and of each variant's and each family's best."""
+        """Keep the scores of the best few, and of the best of each variant and kind."""
 
         def rank(entry: tuple[str, Outcome]) -> tuple[float, int, float]:
             each = entry[1]
@@ -206,9 +205,14 @@ class Search:
         if not self.outcomes or outcome.merit > self.outcomes[0][1].merit + _LEAST_GAIN:
             self._since_gain = 0
         ranked = sorted([*self.outcomes, (variant, outcome)], key=rank)
-        kinds = [(name, each.candidate.model, each.candidate.features) for name, each in ranked]
+        kinds = [(name, _kind(each.candidate)) for name, each in ranked]
         self.outcomes = [
             entry
             for place, entry in enumerate(ranked)
             if place < _KEPT_OUTCOMES or kinds[place] not in kinds[:place]
         ]
+
+
+def _kind(candidate: Candidate) -> Hashable:
+    """Candidates of different kinds make different mistakes, and so blend well."""
+    return candidate.features, candidate.model, candidate.class_weight, candidate.nb_weight > 0.25

@@ -16,6 +16,8 @@ from textmill.models.latency import latency_ms
 from textmill.models.pipeline import Cleaned
 from textmill.tuning.workspace import Workspace
 
+_BLEND_REFITS = 2  # fits that the final blend is given time for, on each core
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -26,7 +28,8 @@ class Outcome:
     scores: Floats
     merit: float
     seconds: float
-    refit_seconds: float = 0  # a guess at a fit on every row
+    fold_seconds: float = 0
+    refit_seconds: float = 0  # a guess at the final fit, on every row
     terms: int = 0  # the n-grams that it kept
     latency_ms: float | None = None
     network: Scorer | None = None  # a network is kept as validated, and not fitted again
@@ -47,10 +50,10 @@ def cross_validate(
         features = workspace.features(candidate.features, fold)
         fit_started = time.monotonic()
         pipeline = workspace.fit(candidate, fold)
-        growth = len(workspace.targets) / len(features.targets)
-        refit_seconds = growth * (time.monotonic() - fit_started)
+        fit_seconds = time.monotonic() - fit_started
         rows.append(workspace.folds[fold].validation)
         scores.append(pipeline.head.scores(features.validation))
+    growth = len(workspace.targets) / len(features.targets)
     all_rows, all_scores = np.concatenate(rows), np.concatenate(scores)
     return Outcome(
         candidate,
@@ -58,7 +61,8 @@ def cross_validate(
         all_scores,
         workspace.goal.judge(all_scores, workspace.targets[all_rows]).merit,
         seconds=time.monotonic() - started + (earlier.seconds if earlier else 0),
-        refit_seconds=refit_seconds,
+        fold_seconds=fit_seconds,
+        refit_seconds=growth * (features.seconds + _BLEND_REFITS * fit_seconds),
         terms=min(len(features.terms), candidate.k or len(features.terms)),
         latency_ms=latency_ms(pipeline.scores, workspace.batch) if measure_latency else None,
     )

@@ -1,5 +1,6 @@
 """The training rows, and all that trials share: cleaned texts, counts and each fold's features."""
 
+import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,6 +39,7 @@ class FoldFeatures:
     train: Matrix
     targets: Indicators
     validation: list[Matrix]
+    seconds: float  # that fitting and encoding took
     statistics: Memo = field(default_factory=Memo)
 
     @property
@@ -97,9 +99,10 @@ class Workspace:
         return self._computed((steps, block.extraction), lambda: block.extract(self.cleaned(steps)))
 
     def _build(self, features: Features, fold: int | None) -> FoldFeatures:
+        wanted = [(b, self._extracted(b, features.steps)) for b in self.materials.blocks(features)]
+        started = time.monotonic()
         blocks, train, validation = [], [], []
-        for unfitted in self.materials.blocks(features):
-            extracted = self._extracted(unfitted, features.steps)
+        for unfitted, extracted in wanted:
             learned_from = extracted if fold is None else extracted[self.folds[fold].train]
             block = unfitted.fit(learned_from)
             blocks.append(block)
@@ -110,7 +113,8 @@ class Workspace:
         if not sum(widths):
             raise UnfitError("no feature is left: loosen `min_df`, `max_df` or the text steps")
         targets = self.targets if fold is None else self.targets[self.folds[fold].train]
-        return FoldFeatures(blocks, widths, side_by_side(train), targets, validation)
+        matrix = side_by_side(train)
+        return FoldFeatures(blocks, widths, matrix, targets, validation, time.monotonic() - started)
 
     def _fit_head(self, candidate: Candidate, features: FoldFeatures) -> Head:
         family = FAMILIES[candidate.model]
