@@ -69,7 +69,7 @@ def users_server() -> str | None:
         return None
     if not url.startswith(("http://", "https://")):
         raise InputError(f"PREFECT_API_URL must be an http(s) URL, not {without_secrets(url)!r}.")
-    impatient = {
+    impatient: dict[Any, int] = {
         settings.PREFECT_API_REQUEST_TIMEOUT: _ANSWER_SECONDS,
         settings.PREFECT_CLIENT_MAX_RETRIES: 0,
     }
@@ -120,6 +120,7 @@ def _logging_to_server() -> Iterator[None]:
 
     to_server = APILogHandler()
     handlers: dict[str, logging.Handler] = {
+        "great_expectations": logging.NullHandler(),  # which ignores the caller's level
         "prefect": logging.NullHandler(),
         "prefect.flow_runs": to_server,
         "prefect.task_runs": to_server,

@@ -48,7 +48,9 @@ def schedule(job_file: str, settings: dict[str, Any], port: int | None) -> None:
             from textmill.flows.scheduler import Scheduler
 
         server, named = StoreServer(), users_server()
-        find_server = (lambda: named) if named else _keep_running(server, port, stack)
+        find_server: Callable[[], str] = (
+            (lambda: named) if named else _keep_running(server, port, stack)
+        )
         parameters = {"job_file": str(Path(job_file).absolute()), "settings": settings}
         deployments = [Deployment(flow, job.name, times[flow]) for flow in times]
         scheduler = Scheduler(job, parameters, deployments, find_server)

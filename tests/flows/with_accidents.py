@@ -1,4 +1,7 @@
-"""The `textmill` command, but a scheduled run meets the accident that the file `accident` names."""
+"""The `textmill` command, but a scheduled run meets the accident that the file `accident` names.
+
+That is `kill`, `hang` or `fill` (the disk), and the stage after whose first call it happens.
+"""
 
 import os
 import resource
@@ -7,30 +10,44 @@ import time
 from pathlib import Path
 from pkgutil import resolve_name
 
+STAGES = [
+    "tasks.data.read",
+    "tasks.data.check",
+    "tasks.data.hold_out",
+    "store.tracking.Run.log_trial",  # the search
+    "tasks.promotion.evaluate",
+    "parts.save",  # some of the model's files
+    "tasks.promotion.register",
+    "store.registry.Registry._record",  # inside the promotion
+    "store.registry.Registry.promote",
+    "tasks.promotion.judge",
+]
 
-def prepare(note):
-    """`kill`, `hang` or `fill` (the disk), then the function after whose first call it happens."""
-    accident, target = note.read_text().split()
-    place, _, name = f"textmill.{target}".rpartition(".")
-    owner = resolve_name(place)
+
+def watch(stage):
+    place, _, name = f"textmill.{stage}".rpartition(".")
+    owner, note = resolve_name(place), Path("accident")
     function = getattr(owner, name)
 
-    def wrapped(*arguments, **options):
+    def watched(*arguments, **options):
         result = function(*arguments, **options)
-        note.unlink(missing_ok=True)
-        if accident == "kill":
-            os.kill(os.getpid(), signal.SIGKILL)
-        elif accident == "hang":
-            time.sleep(600)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        accident, _, where = (note.read_text() if note.exists() else "").partition(" ")
+        if where == stage:
+            note.unlink()
+            if accident == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            elif accident == "hang":
+                time.sleep(600)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         return result
 
-    setattr(owner, name, wrapped)
+    setattr(owner, name, watched)
 
 
 if __name__ == "__main__":
     from textmill.cli import main
 
     main()
-elif Path("accident").exists():  # multiprocessing imports this script again in each run's process
-    prepare(Path("accident"))
+elif __name__ == "__mp_main__":  # multiprocessing imports this script again in each run's process
+    for each in STAGES:
+        watch(each)
