@@ -20,7 +20,9 @@ def check_against_champion(data: Dataset, champion: Lineage) -> list[Check]:
     before, now = np.array([(rows, sizes[label]) for label, rows in known.items()]).T
     median, long = length_profile(data.batch.texts)
     profile = {
-        "missing_columns": sum(not match_column(name, data.table) for name in champion.columns),
+        "missing_columns": sum(
+            not match_column(name, data.table.columns) for name in champion.columns
+        ),
         "share_shift": np.abs(now / max(now.sum(), 1) - before / before.sum()).sum() / 2,
         "smallest_class_ratio": (now / before)[before >= _SIZEABLE_CLASS].min(initial=1),
         "median_length_ratio": (median + 1) / (champion.median_length + 1),

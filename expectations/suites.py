@@ -13,8 +13,6 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 from textmill.data.findings import Check, Consequence
 from textmill.errors import InputError
 
-_SHOWN_VALUES = 3
-
 
 @dataclass(frozen=True)
 class Result:
@@ -26,15 +24,24 @@ def built_in(name: str) -> Path:
     return Path(__file__).with_name(f"{name}.json")
 
 
-def run_suite(path: Path, table: pd.DataFrame, parameters: Mapping[str, Any] = {}) -> list[Result]:
+def run_suite(
+    path: Path,
+    table: pd.DataFrame,
+    parameters: Mapping[str, Any] = {},
+    *,
+    skip_absent: bool = False,
+) -> list[Result]:
     """An expectation's `meta.consequence` says what its failure leads to.
 
-    Without one, failing rows are set aside, and a failure of the whole table stops the run.
+    Without one, failing rows are set aside, and a failure of the whole table stops the run. With
+    `skip_absent`, an expectation on a column that the table lacks does not apply.
     """
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     try:
         expectations = json.loads(path.read_bytes())["expectations"]
+        if skip_absent:
+            expectations = [each for each in expectations if each["kwargs"]["column"] in table]
         suite = gx.ExpectationSuite(path.stem, expectations=expectations)
     except Exception as error:  # it raises many kinds, with no base class in common
         raise InputError(f"{path} is not a Great Expectations suite in JSON: {error}") from error
@@ -45,10 +52,10 @@ def run_suite(path: Path, table: pd.DataFrame, parameters: Mapping[str, Any] = {
     outcome = batch.validate(
         suite, result_format="COMPLETE", expectation_parameters=dict(parameters)
     )
-    return [_result(each, path) for each in outcome.results]
+    return [_result(each, table, path) for each in outcome.results]
 
 
-def _result(result: Any, path: Path) -> Result:
+def _result(result: Any, table: pd.DataFrame, path: Path) -> Result:
     config, found = result.expectation_config, result.result
     column = config.kwargs.get("column")
     description = config.description or config.type + (f" ({column})" if column else "")
@@ -58,8 +65,8 @@ def _result(result: Any, path: Path) -> Result:
     consequence: Consequence = config.meta.get("consequence", "set_aside" if by_row else "stop")
     if not by_row:
         observed = str(found.get("observed_value"))[:200]
-    elif consequence == "ask":  # a profile is one row of figures
-        observed = ", ".join(map(str, found["partial_unexpected_list"][:_SHOWN_VALUES]))
+    elif len(table) == 1:  # a profile is one row of figures
+        observed = str(table[column].iloc[0])
     else:
         observed = f"{found['unexpected_count']:,} of {found['element_count']:,} fail"
     rows = [] if result.success or not by_row else list(found["unexpected_index_list"])

@@ -90,7 +90,11 @@ def _check_rows(
         "longest_text": limits.MAX_TEXT_CHARACTERS,
         "longest_label": limits.MAX_LABEL_CHARACTERS,
     }
-    results = run_suite(built_in("rows"), pd.DataFrame(measures), parameters)
+    if len(job.label) < 2:
+        del measures["label_is_clear"]
+    if not allowed:
+        del measures["label_is_allowed"]
+    results = run_suite(built_in("rows"), pd.DataFrame(measures), parameters, skip_absent=True)
     for suite in job.validation.suites:
         results += run_suite(Path(suite), table)
     return results

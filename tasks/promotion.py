@@ -12,7 +12,7 @@ from textmill.data.split import Split
 from textmill.errors import TextmillError
 from textmill.evaluation import gate
 from textmill.evaluation.drift_baseline import Baseline
-from textmill.evaluation.evidence import Entrant, measure_rivalry, measure_skill
+from textmill.evaluation.evidence import Entrant, Rivalry, measure_rivalry, measure_skill
 from textmill.evaluation.metrics import Predictions, format_score
 from textmill.evaluation.scoring import predict_labelled
 from textmill.evaluation.verdict import Comparison, Verdict
@@ -90,7 +90,7 @@ def judge(
     out_of_fold = (tuned.out_of_fold, split.train[tuned.out_of_fold_rows])
     skill = measure_skill(job, (challenger.held_out, split.held_out), out_of_fold)
 
-    def against(other: Version) -> gate.Rivalry:
+    def against(other: Version) -> Rivalry:
         theirs = Entrant(other.number, registry.load(other), read_lineage(registry.folder(other)))
         return measure_rivalry(job, ours, challenger.held_out, theirs, split.held_out)
 

@@ -18,6 +18,7 @@ from textmill.store.tracking import Run
 from textmill.tasks.data import Checked
 from textmill.tasks.promotion import Challenger
 from textmill.tasks.step import step
+from textmill.terminal import note
 
 _MOST_CLASSES_AS_METRICS = 200  # past this they are only in scores.json; the UI cannot show more
 
@@ -25,6 +26,8 @@ _MOST_CLASSES_AS_METRICS = 200  # past this they are only in scores.json; the UI
 @step("log the job and its data", retry=True)
 def log_inputs(job: Job, checked: Checked, run: Run) -> None:
     validation, settings = checked.validation, job.model_dump(mode="json")
+    for each in validation.notes:
+        note(each)
     run.log_json(settings, "job.json")
     given = job.model_dump(mode="json", exclude_defaults=True, exclude={"search", "variants"})
     run.log_params(given | {"metric": job.metric, "preset": job.preset, "seed": job.seed})
@@ -116,9 +119,12 @@ def _standings(challenger: Challenger) -> list[Standing]:
 
 
 def _notes(checked: Checked, challenger: Challenger, verdict: Verdict) -> list[str]:
-    notes = checked.validation.notes + challenger.tuned.notes
+    """All of the run's notes. The earlier ones were shown as they arose; the last ones are now."""
+    notes = []
     if tiny := challenger.split.tiny_classes:
         notes.append(f"Too small to hold any rows out, so kept whole in training: {tiny[:20]}.")
     if verdict.changes and verdict.changes.new_classes:
         notes.append(f"New classes since the champion: {verdict.changes.new_classes[:20]}.")
-    return notes
+    for each in notes:
+        note(each)
+    return checked.validation.notes + challenger.tuned.notes + notes

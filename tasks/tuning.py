@@ -15,7 +15,7 @@ from textmill.evaluation.metrics import direction, format_score
 from textmill.store.tracking import Run
 from textmill.tasks.cluster import open_workers
 from textmill.tasks.step import step
-from textmill.terminal import inert, messages
+from textmill.terminal import inert, messages, note
 from textmill.tuning.plan import Listener, Tuner
 from textmill.tuning.records import TrialRecord, Tuned
 
@@ -32,7 +32,7 @@ def tune(job: Job, split: Split, fingerprint: str, run: Run) -> Tuned:
             bar.on_trial(record)
             log(record)
 
-        return Tuner(job, split, fingerprint, workers, Listener(bar.on_stage, on_trial)).run()
+        return Tuner(job, split, fingerprint, workers, Listener(bar.on_stage, on_trial, note)).run()
 
 
 @contextmanager

@@ -28,6 +28,11 @@ def show(text: str, style: str | None = None) -> None:
     results().print(inert(text), style=style, soft_wrap=True)
 
 
+def note(text: str) -> None:
+    """Something that the user should know, though nothing is wrong."""
+    tell(text, style="yellow")
+
+
 def tell(text: str, style: str | None = "dim") -> None:
     """Progress, a note or an error, on standard error."""
     messages().print(inert(text), style=style, soft_wrap=True)

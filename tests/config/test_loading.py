@@ -11,7 +11,8 @@ def job_file(folder, text):
 
 def test_paths_are_relative_to_the_file_and_flags_override_it(tmp_path):
     (tmp_path / "stop.txt").touch()
-    text = "data: rows.csv\ntext: body\nbudget: 9\nsplit: {folds: 3}\nsearch: {steps: ['stop_words:stop.txt']}"
+    text = "data: rows.csv\ntext: body\nbudget: 9\nsplit: {folds: 3}\n"
+    text += "search: {steps: ['stop_words:stop.txt']}"
     job = load_job(job_file(tmp_path, text), dict([parse_assignment("split.share=0.1")], budget=5))
     assert (job.name, job.data, job.text) == ("tickets", str(tmp_path / "rows.csv"), ["body"])
     assert (job.budget, job.split.share, job.split.folds) == (5, 0.1, 3)

@@ -108,7 +108,7 @@ def test_a_broken_export_does_not_fit_the_champions_profile(frame, failures):
 def test_columns_that_are_not_obvious_are_listed():
     frame = ROWS.rename(columns={"text": "q", "label": "a"})
     assert checked(frame)[0].inputs.text == ["q"]
-    with pytest.raises(InputError, match="--label. The columns are 'q', 'a', 'b'"):
+    with pytest.raises(InputError, match=r"--label\. The columns are 'q', 'a', 'b'"):
         checked(frame.assign(b=frame.a))
 
 

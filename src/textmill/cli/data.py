@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 from textmill.cli import options as o
 from textmill.cli.tables import show_json, show_table
 from textmill.errors import InputError
-from textmill.terminal import show, tell
+from textmill.terminal import note, show
 
 
 def evaluate(
@@ -42,10 +42,10 @@ def evaluate(
     labelling = replace(lineage.labelling, columns=label, rule=None) if label else lineage.labelling
     for file in files:
         test = read_test_files([file], model.inputs, labelling, model.classes, options)
-        for note in test.notes:
-            tell(note, style="yellow")
+        for each in test.notes:
+            note(each)
         if learned := int(np.isin(test.data.keys, lineage.learned_keys).sum()):
-            tell(f"The model learned from {learned:,} of these rows, which flatters it.", "yellow")
+            note(f"The model learned from {learned:,} of these rows, which flatters it.")
         scores = all_scores(predict_labelled(model, test.data, lineage.positive))
         metric, score, rows = lineage.metric, scores["metrics"][lineage.metric], len(test.data)
         if as_json:
@@ -97,8 +97,8 @@ def inspect(
         run.log_text(page, "data-report.html")
     rows, classes = (len(usable), len(usable.classes)) if usable else (0, 0)
     show(f"{len(table):,} rows read, {rows:,} usable, in {classes:,} classes.", style="bold")
-    for note in filter(None, [*validation.notes, validation.problem]):
-        show(note, style="yellow")
+    for finding in filter(None, [*validation.notes, validation.problem]):
+        show(finding, style="yellow")
     show(f"Report: {output}")
 
 

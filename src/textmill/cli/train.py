@@ -66,8 +66,6 @@ def train(
     job = o.job_from(context, source)  # each flag above is the job's key of the same name
     tell(f"Training {job.name}. Once the search has begun, Ctrl-C keeps the best so far.")
     result: TrainResult = run_flow("train", job)
-    for note in result.notes:
-        tell(note, style="yellow")
     if as_json:
         show_json(asdict(result))
     else:

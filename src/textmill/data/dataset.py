@@ -59,7 +59,7 @@ class Dataset:
         )
 
     def with_gaps_filled(self, options: ReadOptions) -> "Dataset":
-        """Each blank feature cell takes the value of the row before it in the file, or else after."""
+        """Each blank feature cell takes the value of the row before it, or else after it."""
         table = self.table.copy()
         for name in self.inputs.features:
             table[name] = table[name].mask(table[name].str.strip() == "").ffill().bfill().fillna("")

@@ -126,4 +126,4 @@ def _pair(
         return frame.assign(repeat=frame.groupby(on).cumcount(), **{name: frame.index})
 
     pairs = numbered(left, "left").merge(numbered(right, "right"), on=[*on, "repeat"])
-    return pairs, left.drop(index=pairs["left"]), right.drop(index=pairs["right"])
+    return pairs, left.drop(pairs["left"]), right.drop(pairs["right"])

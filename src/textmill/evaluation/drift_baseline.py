@@ -39,7 +39,7 @@ class Baseline(Part, kind="drift_baseline"):
         # Keys are hashes, so the lowest are a fair sample, and have no repeats.
         distinct = np.unique(keys, return_index=True)[1][:_VOCABULARY_ROWS]
         texts = clipped([texts[row] for row in distinct.tolist()])
-        texts = texts[: np.sum(np.cumsum([*map(len, texts)]) <= _VOCABULARY_CHARACTERS)]
+        texts = texts[: int(np.sum(np.cumsum([*map(len, texts)]) <= _VOCABULARY_CHARACTERS))]
         words = count_words(texts)
         word_rows = _word_rows(words)
         sample = words[np.arange(min(len(texts), SAMPLE_ROWS))]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from textmill.arrays import Floats, Indicators
+from textmill.arrays import Array, Floats, Indicators
 from textmill.config.job import Job, Metric
 from textmill.data.labels import find_class
 from textmill.errors import InputError
@@ -112,7 +112,7 @@ class Goal:
         return rule
 
 
-def _lower_bound(hits: Floats, rows: "Floats | int", z: float) -> Floats:
+def _lower_bound(hits: Array, rows: "Array | int", z: float) -> Floats:
     """Wilson's lower bound of a share."""
     spread = z * np.sqrt(hits * (rows - hits) / rows + z**2 / 4)
     return np.asarray(np.maximum(hits + z**2 / 2 - spread, 0) / (rows + z**2))

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
-from textmill.arrays import Floats, Indicators, Rows
+from textmill.arrays import Array, Floats, Indicators, Rows
 from textmill.config.job import Metric
 
 Measure = Callable[[Floats], float]
@@ -119,7 +119,7 @@ def _class_mean(p: Predictions, *, count_chosen: bool) -> Measure:
     return measure
 
 
-def _ranking(p: Predictions, *, area: Callable[[Floats, Floats], float]) -> Measure:
+def _ranking(p: Predictions, *, area: Callable[[Array, Array], float]) -> Measure:
     labels = range(len(p.classes)) if p.positive is None else [p.positive]
     ranked = [
         (np.unique(-p.probabilities[:, label], return_inverse=True)[1], p.targets[:, label])

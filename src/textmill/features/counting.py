@@ -99,7 +99,7 @@ def _count(
     bounds = np.zeros(len(firsts), np.int32)
     slots = np.full(1, -1, np.int32)
     for text in range(len(firsts) - 1):
-        first = found = np.int64(bounds[text])
+        first = found = int(bounds[text])
         for token in range(firsts[text], firsts[text + 1]):
             start, length = starts[token], ends[token] - starts[token]
             if of_characters:  # within one word padded with spaces, as scikit-learn's `char_wb`

@@ -12,6 +12,8 @@ ABSENT = -1
 class TermIndex:
     """Columns are numbered in the order in which their terms were added."""
 
+    _size: int
+
     def __init__(self, terms: Array) -> None:
         self._fill(terms, room_for=len(terms))
 
@@ -35,7 +37,7 @@ class TermIndex:
     def _fill(self, terms: Array, room_for: int) -> None:
         self._slots = np.empty(1 << (2 * room_for + 1).bit_length(), _SLOT)
         self._slots["column"] = ABSENT
-        self._size: int = _add(self._slots, terms, 0)[1]
+        self._size = _add(self._slots, terms, 0)[1]
 
 
 @compiled

@@ -19,7 +19,7 @@ class DecisionRule(Part, kind="decision_rule"):
 
     def decide(self, probabilities: Floats) -> Indicators:
         if self.multilabel:
-            return probabilities > 1 / (1 + np.exp(self.offsets))
+            return np.asarray(probabilities > 1 / (1 + np.exp(self.offsets)))
         winners = (probabilities * np.exp(self.offsets)).argmax(axis=1)
         return np.asarray(winners[:, None] == np.arange(len(self.offsets)))
 

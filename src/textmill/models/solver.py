@@ -6,6 +6,8 @@ threads with repeatable results. liblinear copies the data at twice the size and
 random state.
 """
 
+from typing import Any
+
 import numpy as np
 
 from textmill.arrays import Array, Floats, Indicators, Matrix
@@ -63,7 +65,7 @@ def _one_pass(
         row_values = values[bounds[row] : bounds[row + 1]]
         row_columns = columns[bounds[row] : bounds[row + 1]]
         _score_row(row_values, row_columns, weights, scores)
-        curvature = np.float32(1)  # the intercept is a feature that is always 1
+        curvature: Any = np.float32(1)  # the intercept is a feature that is always 1
         for entry in range(len(row_values)):
             curvature += row_values[entry] * row_values[entry]
         changed = 0

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from textmill.arrays import Floats, Indicators
+from textmill.config.candidate import Candidate
 from textmill.environment import cores
 from textmill.features.columns import TreeColumns
 from textmill.models.boosted import Boosted, Trees
-from textmill.tuning.finalists import Finalist
+from textmill.tuning.finalists import Finalist, single
+from textmill.tuning.trial import cross_validate
 from textmill.tuning.workspace import Workspace
 
 MOST_CLASSES = 30  # each class takes a tree in every round
 _FEWEST_ROWS = 300
 _PARAMETERS = {
-    "learning_rate": 0.06,
+    "learning_rate": 0.08,
     "num_leaves": 24,
     "min_data_in_leaf": 40,
     "feature_fraction": 0.6,
@@ -27,12 +29,18 @@ _PARAMETERS = {
 }
 
 
-def boost(base: Finalist, workspace: Workspace, deadline: float) -> Finalist | None:
-    """Validated on as many of the base's folds as there is time for."""
-    folds = [np.isin(base.rows, fold.validation) for fold in workspace.folds]
-    folds = [inside for inside in folds if inside.any()]
-    if len(base.rows) < _FEWEST_ROWS or len(folds) < 2:
+def boost(name: str, best: Candidate, workspace: Workspace, deadline: float) -> Finalist | None:
+    """Trees over the columns and what `best` makes of the text alone.
+
+    They do better on that than on a score that has used the columns already. They are validated
+    on as many folds as there is time for.
+    """
+    if len(workspace.targets) < _FEWEST_ROWS or len(workspace.folds) < 2:
         return None
+    text_only = best.model_copy(update={"column_weight": 0.0})
+    outcome = cross_validate(workspace, text_only, range(len(workspace.folds)), None, False)
+    base = single(name, outcome, workspace)
+    folds = [np.isin(base.rows, fold.validation) for fold in workspace.folds]
     unfitted = TreeColumns(workspace.materials.inputs.features)
     extracted, targets = unfitted.extract(workspace.batch[base.rows]), workspace.targets[base.rows]
 
@@ -60,7 +68,7 @@ def boost(base: Finalist, workspace: Workspace, deadline: float) -> Finalist | N
     return replace(
         base,
         name=f"{base.name} + trees",
-        description=f"boosted trees over the columns and {base.description}",
+        description="boosted trees over the columns and the text's score",
         rows=np.concatenate(rows),
         scores=np.concatenate(scores),
         fit=fit,

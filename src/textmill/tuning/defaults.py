@@ -5,6 +5,7 @@ These follow from the data's size alone. They were chosen by cross-validation on
 
 from typing import Any
 
+from textmill.config.candidate import Features
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.tuning.space import Space, check_keys
@@ -41,8 +42,9 @@ def sparse_space(job: Job, data: Dataset) -> Space:
     return Space.of({name: common | settings for name, settings in variants.items()})
 
 
-def encoder_space(job: Job, data: Dataset, best: dict[str, Any]) -> Space:
-    """The best sparse features, which `best` holds, with the encoder's vectors beside them."""
+def encoder_space(job: Job, data: Dataset, features: Features) -> Space:
+    """The best sparse `features`, with the encoder's vectors beside them."""
+    best = features.model_dump(mode="json")
     weight = {"encoder_weight": {"low": 0.5, "high": 6.0, "log": True}}
     fixed = {"encoded": True, "model": ["svm", "logistic"], "pca": None, "standardise": False}
     return Space.of({"encoder": _defaults(job, data) | weight | job.search | best | fixed})

@@ -89,19 +89,19 @@ def linear_blend(name: str, outcomes: list[Outcome], workspace: Workspace) -> Fi
     return replace(alone, description=description, scores=scores, fit=fit)
 
 
-def mixed_blend(network: Finalist, other: Finalist, workspace: Workspace) -> Finalist:
-    """A network blended with a model of another kind, unless one of them adds nothing."""
-    rows = np.intersect1d(network.rows, other.rows)
-    scores = [network.scores_on(rows), other.scores_on(rows)]
+def mixed_blend(larger: Finalist, other: Finalist, workspace: Workspace) -> Finalist:
+    """`larger`, blended with a model of another kind unless one of them adds nothing."""
+    rows = np.intersect1d(larger.rows, other.rows)
+    scores = [larger.scores_on(rows), other.scores_on(rows)]
     weights = _weights(scores, rows, workspace)
     if len(weights) < 2:
-        return network
+        return larger
     return replace(
-        network,
-        description=f"a fine-tuned encoder, blended with the {other.name} model",
+        larger,
+        description=f"{larger.description}, blended with the {other.name} model",
         rows=rows,
         scores=_weighted_sum(scores, weights),
-        fit=lambda: Blend([network.fit(), other.fit()], list(weights.values())),
+        fit=lambda: Blend([larger.fit(), other.fit()], list(weights.values())),
     )
 
 

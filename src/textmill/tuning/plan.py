@@ -1,7 +1,8 @@
 """How a preset spends its budget: a sparse model first, then larger kinds while time allows."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from textmill.models.families import FAMILIES
 from textmill.models.latency import latency_ms
 from textmill.neural import hub
 from textmill.neural.cache import embed
+from textmill.neural.encoder import Encoder
 from textmill.tuning import boosting, defaults
 from textmill.tuning.contest import hold_contest
 from textmill.tuning.finalists import Finalist, linear_blend, mixed_blend, single
@@ -36,6 +38,7 @@ _LEAST_FINE_TUNING_SECONDS = 45
 class Listener:
     on_stage: Callable[[str], None] = lambda description: None
     on_trial: Callable[[TrialRecord], None] = lambda record: None
+    on_note: Callable[[str], None] = lambda note: None
 
 
 class Tuner:
@@ -76,7 +79,8 @@ class Tuner:
                 self._conclude(self._unconcluded, deadline=0)
             if not self._finalists:
                 raise
-            self._give_up("The search was interrupted, so this is the best model found until then.")
+            self._note("The search was interrupted, so this is the best model found until then.")
+            self._complete = False
         contenders, winner, judged = hold_contest(self._finalists, self._workspace, self._job)
         return Tuned(
             contenders,
@@ -91,72 +95,81 @@ class Tuner:
 
     def _run_stages(self) -> None:
         job = self._job
-        goes_further = job.preset != "fast" and not self._has_networks
+        encoder = None if job.preset == "fast" or self._has_networks else self._open_encoder()
         seconds, trials = job.seconds, job.trials
-        if goes_further:
+        if encoder:
             seconds = min(seconds / 2, max(PRESET_SECONDS["fast"], seconds / 30))
             trials = trials and (trials + 1) // 2
+        elif job.preset != "fast" and not (job.budget or job.trials or self._has_networks):
+            seconds = PRESET_SECONDS["fast"]
         halfway = time.monotonic() + seconds / 2
         self._workspace = with_cleaned_texts(self._workspace, self._workers, halfway)
         sparse = self._open("sparse", self._space, self._workspace, defaults.SPARSE_PORTFOLIO)
         self._search(sparse, seconds, trials)
-        if not goes_further:
-            return
-        try:
-            self._add_encoder(sparse)
-            if job.preset == "best":
+        if encoder and job.trials != 1:
+            self._add_encoder(encoder, sparse.outcomes[0][1].candidate.features)
+        if encoder and job.preset == "best":
+            with self._unless_unavailable("fine-tuning"):
                 self._fine_tune()
-        except (UnavailableError, MissingExtraError) as error:
-            self._give_up(f"Going on without a pretrained model. {error}")
 
-    def _add_encoder(self, sparse: Search) -> None:
-        job, texts = self._job, self._workspace.batch.texts
-        name = job.encoder or hub.default_encoder(texts)
+    def _open_encoder(self) -> Encoder | None:
+        """Its first download is not taken from the budget."""
+        batch, limit, started = self._workspace.batch, self._job.max_latency_ms, time.monotonic()
+        name, encoder = self._job.encoder or hub.default_encoder(batch.texts), None
         self._listener.on_stage(f"Loading {name}")
-        encoder = hub.open_encoder(name)
-        if (limit := job.max_latency_ms) and latency_ms(
-            encoder.transform, self._workspace.batch
-        ) > limit:
-            self._notes.append(f"{name} is left out: it alone takes over {limit:g} ms a text.")
-            return
+        with self._unless_unavailable("a pretrained model"):
+            encoder = hub.open_encoder(name)
+        self._deadline += time.monotonic() - started
+        if encoder and limit and latency_ms(encoder.transform, batch) > limit:
+            self._note(f"{name} is left out: it alone takes over {limit:g} ms a text.")
+            return None
+        return encoder
+
+    def _add_encoder(self, encoder: Encoder, features: Features) -> None:
+        job, sparse = self._job, self._workspace
+        fine_tunes = job.preset == "best"
         vectors = embed(
             spread_encoder(encoder, self._workers),
-            texts,
-            deadline=time.monotonic() + (0.25 if job.preset == "best" else 0.85) * self._left(),
+            sparse.batch.texts,
+            deadline=time.monotonic() + (0.25 if fine_tunes else 0.85) * self._left(),
             on_progress=lambda done, total: self._listener.on_stage(f"Encoding {done:,}/{total:,}"),
         )
         if vectors is None:
-            self._give_up(f"{name} cannot encode every row in time. Raise --budget to use it.")
+            self._note(f"{encoder.name} cannot encode every row in time. Raise --budget to use it.")
             return
         workspace = replace(
-            self._workspace,
-            materials=replace(self._workspace.materials, encoder=encoder),
-            ready=self._workspace.ready | {((), encoder.extraction): vectors},
+            sparse,
+            materials=replace(sparse.materials, encoder=encoder),
+            ready=sparse.ready | {((), encoder.extraction): vectors},
         )
-        best = sparse.outcomes[0][1].candidate.model_dump(
-            mode="json", include={*Features.model_fields}
-        )
-        space = defaults.encoder_space(job, self._split.train, best)
-        seconds = self._left() / 20 if job.preset == "best" else self._left()
-        trials = job.trials and max(job.trials - len(self._trials) - (job.preset == "best"), 1)
-        self._search(
-            self._open("encoder", space, workspace, defaults.ENCODER_PORTFOLIO), seconds, trials
-        )
+        space = defaults.encoder_space(job, self._split.train, features)
+        search = self._open("encoder", space, workspace, defaults.ENCODER_PORTFOLIO)
+        trials = job.trials and max(job.trials - len(self._trials) - fine_tunes, 1)
+        self._search(search, self._left() / 30 if fine_tunes else self._left(), trials)
 
     def _fine_tune(self) -> None:
         require_extra("deep", "tensorflow", "Fine-tuning")
         if self._left() < _LEAST_FINE_TUNING_SECONDS:
-            self._notes.append("No time was left to fine-tune. Raise --budget.")
+            self._note("No time was left to fine-tune. Raise --budget.")
             return
         texts, seconds = self._workspace.batch.texts, min(self._left(), PRESET_SECONDS["best"])
         encoder = self._job.encoder or hub.encoder_to_fine_tune(texts, seconds)
         space = Space.of({"fine-tuned": {"model": "fine_tuned", "encoder": encoder}})
         search = self._open("fine-tuned", space, self._workspace, [])
         self._listener.on_stage(f"Fine-tuning {encoder}")
-        search.run(time.monotonic() + (1 - _FINAL_SHARE) * self._left(), trials=1)
+        search.run(time.monotonic() + (1 - _FINAL_SHARE / 2) * self._left(), trials=1)
         self._unconcluded = None
         network = single(*search.outcomes[0], self._workspace)
+        network = replace(network, description="a fine-tuned encoder")
         self._finalists.append(mixed_blend(network, self._finalists[-1], self._workspace))
+
+    @contextmanager
+    def _unless_unavailable(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (UnavailableError, MissingExtraError) as error:
+            self._note(f"Going on without {what}. {error}")
+            self._complete &= isinstance(error, MissingExtraError)  # a network may come back
 
     def _open(
         self, kind: str, space: Space, workspace: Workspace, portfolio: list[dict[str, Any]]
@@ -186,22 +199,23 @@ class Tuner:
         self._conclude(search, started + (1 - _FINAL_SHARE) * seconds)
 
     def _conclude(self, search: Search, deadline: float) -> None:
-        """Fit the search's winner, or with `all_variants` each variant's."""
+        """Fit the search's winner, or with `all_variants` each variant's. A `deadline` of 0 is an
+        interrupt, which leaves the trees out.
+        """
         self._listener.on_stage("Fitting the best")
         self._unconcluded = None
         workspace, job = search.workspace, self._job
-        workspace.forget_folds()
         for name in search.space.variants if job.all_variants else [search.outcomes[0][0]]:
             outcomes = [outcome for variant, outcome in search.outcomes if variant == name]
             if not outcomes:
-                self._notes.append(f"The variant {name!r} could not be fitted.")
+                self._note(f"The variant {name!r} could not be fitted.")
                 continue
-            finalist = linear_blend(
-                name, outcomes if job.blend else outcomes[:1], workspace
-            ).fitted()
-            self._finalists.append(finalist)
-            if self._wants_trees and (boosted := boosting.boost(finalist, workspace, deadline)):
-                self._finalists.append(boosted.fitted())
+            members = outcomes if job.blend else outcomes[:1]
+            linear = linear_blend(name, members, workspace).fitted()
+            self._finalists.append(linear)
+            if self._wants_trees and not outcomes[0].network and deadline:
+                trees = boosting.boost(name, outcomes[0].candidate, workspace, deadline)
+                self._finalists += [mixed_blend(trees, linear, workspace).fitted()] if trees else []
         workspace.forget_folds()
 
     @property
@@ -214,9 +228,9 @@ class Tuner:
         self._trials.append(replace(record, number=len(self._trials) + 1))
         self._listener.on_trial(self._trials[-1])
 
-    def _give_up(self, note: str) -> None:
+    def _note(self, note: str) -> None:
         self._notes.append(note)
-        self._complete = False
+        self._listener.on_note(note)
 
     def _left(self) -> float:
         return max(self._deadline - time.monotonic(), 0)

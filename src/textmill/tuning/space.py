@@ -65,7 +65,7 @@ class Space:
 
     def nearest(self, wish: Mapping[str, Any]) -> tuple[dict[str, Any], Candidate]:
         """The study parameters, and the candidate, that come closest to some settings."""
-        parameters = {}
+        parameters: dict[str, Any] = {}
 
         def pick(name: str, key: str, dimension: Dimension, default: Any) -> Any:
             if isinstance(dimension, list):

@@ -88,7 +88,7 @@ class Workspace:
         return np.asarray(len(targets) / sizes / (2 if self.goal.multilabel else len(sizes)))
 
     def forget_folds(self) -> None:
-        """Make room for the final fit."""
+        """Free the memory that a finished search holds."""
         self._folds.clear()
 
     def _computed(self, key: Hashable, compute: Callable[[], Any]) -> Any:
