@@ -8,12 +8,12 @@ from uuid import UUID
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.filters import FlowRunFilter
-from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.responses import SetStateStatus
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
-from prefect.states import Cancelled, Crashed, Pending
+from prefect.states import Crashed, Pending
 
 from textmill.flows.timetable import Timetable
 from textmill.store.text import as_markdown
@@ -74,16 +74,12 @@ class Deployment:
         client.set_flow_run_name(latest.id, self.name)
         return latest.id
 
-    def close_runs(self, client: SyncPrefectClient, *, on_purpose: bool) -> bool:
-        """End the runs that seem under way when none is. True if one had crashed."""
-        crashed = False
-        for run in self._runs(client, {"state": UNDER_WAY}):
-            if on_purpose or run.state_type == StateType.CANCELLING:
-                client.set_flow_run_state(run.id, Cancelled(message="It was stopped."), force=True)
-            else:
-                client.set_flow_run_state(run.id, Crashed(message=GONE), force=True)
-                crashed = True
-        return crashed
+    def close_dead_runs(self, client: SyncPrefectClient) -> bool:
+        """Call this when no run is under way. True if Prefect thought that one was."""
+        dead = self._runs(client, {"state": UNDER_WAY})
+        for run in dead:
+            client.set_flow_run_state(run.id, Crashed(message=GONE), force=True)
+        return bool(dead)
 
     def _runs(
         self, client: SyncPrefectClient, wanted: dict[str, Any], limit: int | None = None

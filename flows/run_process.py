@@ -41,6 +41,7 @@ class RunProcess:
     """`parameters` go straight to it, for they may hold secrets that Prefect must not see."""
 
     def __init__(self, url: str, flow: str, run_id: UUID, parameters: dict[str, Any]) -> None:
+        self.run_id = run_id
         warm_up()
         context = multiprocessing.get_context("forkserver")
         theirs, self._lifeline = context.Pipe(duplex=False)

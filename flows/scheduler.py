@@ -10,10 +10,12 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import StateType
 from prefect.exceptions import PrefectException
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+from prefect.states import Cancelled
 
 from textmill import notify
 from textmill.config.job import Job
-from textmill.errors import TextmillError
+from textmill.config.loading import load_job
+from textmill.errors import InputError, TextmillError
 from textmill.flows.deployment import Deployment
 from textmill.flows.launch import connected
 from textmill.flows.run_process import RunProcess, report
@@ -39,7 +41,6 @@ class Scheduler:
         self._deployments, self._find_server = deployments, find_server
         self._url = find_server()
         self._process: RunProcess | None = None
-        self._run_id: UUID | None = None
         self._tidy_at = 0.0
         self._fault = ""
 
@@ -82,23 +83,33 @@ class Scheduler:
     def _start_due_run(self, client: SyncPrefectClient) -> None:
         for deployment in self._deployments:
             if run_id := deployment.claim_due_run(client):
-                self._run_id, self._tidy_at = run_id, 0
+                self._tidy_at = 0
+                self._read_job()
                 self._process = RunProcess(self._url, deployment.flow, run_id, self._parameters)
                 self._deployments.sort(key=lambda each: each is deployment)  # the other goes next
                 return
         time.sleep(_POLL_SECONDS)
 
+    def _read_job(self) -> None:
+        """A run that cannot read its job knows of no webhook, so we tell the last one we saw."""
+        try:
+            self._job = load_job(self._parameters["job_file"], self._parameters["settings"])
+            notify.clear_alarm(self._job, "failure", "job")
+        except InputError:
+            news = "The job file is missing or not valid, so every run fails. Its log says why."
+            notify.raise_alarm(self._job, "failure", "job", news)
+
     def _watch(self, client: SyncPrefectClient, process: RunProcess) -> None:
-        if not process.ends_within(_POLL_SECONDS):
-            assert self._run_id
-            if client.read_flow_run(self._run_id).state_type != StateType.CANCELLING:
-                return
-        self._process = None
-        process.close()
+        has_ended = process.ends_within(_POLL_SECONDS)
+        if has_ended or client.read_flow_run(process.run_id).state_type == StateType.CANCELLING:
+            self._process = None
+            process.close()
+            if not has_ended:
+                _mark_cancelled(client, process.run_id)
 
     def _tidy(self, client: SyncPrefectClient) -> None:
         for deployment in self._deployments:
-            if deployment.close_runs(client, on_purpose=False):
+            if deployment.close_dead_runs(client):
                 report(deployment.flow, f"Crashed. {orphans.GONE}", "red")
                 flow = deployment.flow.replace("retrain", "train")
                 notify.raise_alarm(self._job, "failure", flow, f"A run crashed. {orphans.GONE}")
@@ -114,7 +125,15 @@ class Scheduler:
         if self._process:
             self._process.close()
         with suppress(*_FAULTS), self.client() as client:
+            if self._process:
+                _mark_cancelled(client, self._process.run_id)
             for deployment in self._deployments:
-                deployment.close_runs(client, on_purpose=True)
+                deployment.close_dead_runs(client)
                 deployment.withdraw(client)
             orphans.close_orphans(client)
+
+
+def _mark_cancelled(client: SyncPrefectClient, run_id: UUID) -> None:
+    """Prefect takes our SIGTERM for a crash."""
+    if client.read_flow_run(run_id).state_type not in (StateType.COMPLETED, StateType.FAILED):
+        client.set_flow_run_state(run_id, Cancelled(message="It was stopped."), force=True)

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 import textmill
-from tests.commands import COMMAND, run
+from tests.commands import COMMAND, run, run_process
 from tests.corpus import corpus
 from tests.flows.scheduled import JOB, ask, export, have_ended, scheduled, until
 from tests.serving.running import running
@@ -53,6 +53,9 @@ def test_a_schedule_from_its_first_run_to_ctrl_c(folder, monkeypatch):
         with first.saying("Failed. .*no column 'absent'", "Failed"):  # the job is read afresh
             (folder / "job.yaml").write_text(JOB + "label: absent\n")
         assert len(hook.texts("failure")) == 1
+        with first.saying("no such key"):
+            (folder / "job.yaml").write_text(JOB + "misspelt: 1\n")
+        until(lambda: any("job file" in text for text in hook.texts("failure")))
         with first.saying("unchanged since version 2"):
             (folder / "job.yaml").write_text(JOB)
 
@@ -110,7 +113,7 @@ def check_a_copy_ignores_the_server(folder, monkeypatch):
 
 @pytest.mark.integration
 def test_a_drift_check_on_its_own_times_starts_a_training(folder):
-    assert run("train", "job.yaml", "--json").json["promoted"]
+    assert run_process("train", "job.yaml", "--json").json["promoted"]
     export(folder, corpus(400, ["hotels", "flights"]), "seen.csv")
     export(folder, 1500)
     (folder / "job.yaml").write_text(JOB + "drift: {data: seen.csv, retrain: true, every: 1h}")
