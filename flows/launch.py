@@ -28,6 +28,7 @@ def run_flow(name: str, *arguments: Any) -> Any:
         store_server, named = StoreServer(), os.environ.get("PREFECT_API_URL")
         if not named and store_server.url:
             stack.enter_context(store_server.in_use())
+            stack.callback(_send_the_rest)  # before we let go, for the server may then stop
         if not named and not store_server.url:
             _temporary_server()
         flow = load_flow(name)
@@ -105,6 +106,15 @@ def connected(url: str) -> Iterator[None]:
             f"Prefect's server at {without_secrets(url)} {fault}."
             + (f" {advice}" if os.environ.get("PREFECT_API_URL") else "")
         ) from None
+
+
+def _send_the_rest() -> None:
+    """Prefect sends logs and task states in the background."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all(timeout=_ANSWER_SECONDS)
+    EventsWorker.drain_all(timeout=_ANSWER_SECONDS)
 
 
 def _bypass_proxy(host: str) -> None:
