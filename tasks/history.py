@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version as installed_version
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,9 @@ def fingerprint(job: Job, checked: Checked) -> str:
     if checked.usable is None:
         return ""
     data, settings = checked.usable, job.model_dump(mode="json", exclude=_NOT_OF_THE_MODEL)
-    facts = [settings, data.fingerprint, checked.test and checked.test.fingerprint]
-    facts += [installed_version("textmill"), *_file_stamps([job.search, job.variants])]
+    facts: list[object] = [settings, data.fingerprint, checked.test and checked.test.fingerprint]
+    facts += [installed_version("textmill"), job.preset != "fast" and bool(find_spec("tensorflow"))]
+    facts += [*_file_stamps([job.search, job.variants])]
     if column := job.split.group or job.split.time:
         facts.append(int(np.sum(stable_hashes(data.table[column].tolist()) ^ data.row_hashes)))
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]

@@ -43,6 +43,12 @@ def test_a_bad_job_is_explained(tmp_path, text, words):
         load_job(job_file(tmp_path, text), {})
 
 
+def test_a_yaml_error_quotes_no_secret(tmp_path):
+    with pytest.raises(InputError, match="line 2") as raised:
+        load_job(job_file(tmp_path, "data: d\nwebhook: https://127.0.0.1/hunter2: x"), {})
+    assert "hunter2" not in str(raised.value)
+
+
 def test_the_recorded_form_holds_no_secret():
     settings = {
         "webhook": "https://127.0.0.1/hunter2",

@@ -105,7 +105,7 @@ def test_the_solver_finds_liblinears_optimum(problem, classes, logistic, theirs)
 def test_sparse_gaussian_naive_bayes_agrees_with_the_dense_one(problem):
     dense = problem.features.toarray().astype(float)
     theirs = GaussianNB(var_smoothing=0.01).fit(dense, problem.targets.argmax(axis=1))
-    ours = FAMILIES["gaussian_nb"].fit(problem, smoothing=0.01).scores([problem.features])
+    ours = FAMILIES["gaussian_nb"].fit(problem, smoothing=0.01).log_densities([problem.features])
     np.testing.assert_allclose(
         ours - np.log(len(dense)), theirs.predict_joint_log_proba(dense), rtol=1e-3, atol=0.05
     )

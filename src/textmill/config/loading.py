@@ -1,5 +1,6 @@
 """From a job file or a data file, and the flags that override it, to a `Job`."""
 
+import io
 import re
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
@@ -54,7 +55,7 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
     if not equals:
         raise InputError(f"--set takes KEY=VALUE, and was given {assignment!r}.")
     structured = value.startswith(("[", "{")) or value in ("null", "")
-    return key.strip(), _parse_yaml(value, "--set") if structured else value
+    return key.strip(), _parse_yaml(value.encode(), "--set") if structured else value
 
 
 def settings_error(error: ValidationError, model: type[BaseModel], subject: str) -> InputError:
@@ -78,9 +79,10 @@ def _name_from(source: str) -> str:
     return re.sub(r"[^\w-]+", "-", stem).strip("-_")[:100] or "model"
 
 
-def _parse_yaml(text: str | bytes, origin: str) -> Any:
+def _parse_yaml(text: bytes, origin: str) -> Any:
     try:
-        return yaml.load(text, _AsTyped)
+        # From a stream, an error does not quote its line, which may hold a secret.
+        return yaml.load(io.BytesIO(text), _AsTyped)
     except yaml.YAMLError as error:
         raise InputError(without_secrets(f"{origin} is not valid YAML: {error}")) from None
 

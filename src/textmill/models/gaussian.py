@@ -17,8 +17,16 @@ class Quadratic(Head, kind="quadratic"):
     squares: Floats
     weights: Floats
     intercepts: Floats
+    multilabel: bool
 
     def scores(self, features: list[Matrix]) -> Floats:
+        # One word that a class never had costs millions, and no temperature could calibrate that.
+        # So the scores are squashed, which keeps their order.
+        densities = self.log_densities(features)
+        best = 0 if self.multilabel else densities.max(axis=1, keepdims=True)
+        return np.asarray(np.arcsinh(densities - best))
+
+    def log_densities(self, features: list[Matrix]) -> Floats:
         matrix = side_by_side(features).astype(np.float64)
         scores = matrix.multiply(matrix) @ self.squares + matrix @ self.weights + self.intercepts
         return np.asarray(scores)
@@ -40,7 +48,9 @@ def _fit(problem: Problem, *, smoothing: float) -> Quadratic:
     if problem.multilabel:
         rest = density(sums.outside_class, squares.outside_class, sums.rows - sums.class_sizes)
         terms = [inside - outside for inside, outside in zip(terms, rest, strict=True)]
-    return Quadratic(terms[0], terms[1], terms[2] + np.log(problem.class_weights))
+    return Quadratic(
+        terms[0], terms[1], terms[2] + np.log(problem.class_weights), problem.multilabel
+    )
 
 
 GAUSSIAN_NB = Family(

@@ -26,10 +26,10 @@ SPARSE_PORTFOLIO: list[dict[str, Any]] = [
     {"model": "svm", "C": 0.4, "nb_weight": 0.0, "k": 10_000, "class_weight": "balanced"},
 ]
 ENCODER_PORTFOLIO: list[dict[str, Any]] = [
-    {"model": "svm", "C": 0.15, "nb_weight": 0.3, "encoder_weight": 1.5},
-    {"model": "logistic", "C": 2.0, "nb_weight": 0.0, "encoder_weight": 3.0},
-    {"model": "svm", "C": 0.4, "nb_weight": 0.0, "encoder_weight": 1.0},
-    {"model": "logistic", "C": 1.0, "nb_weight": 0.8, "encoder_weight": 2.0},
+    {"model": "svm", "C": 0.08, "nb_weight": 0.4, "encoder_weight": 2, "class_weight": "balanced"},
+    {"model": "svm", "C": 0.3, "nb_weight": 0, "encoder_weight": 2, "class_weight": "balanced"},
+    {"model": "logistic", "C": 1.5, "nb_weight": 0.4, "encoder_weight": 3},
+    {"model": "svm", "C": 0.1, "nb_weight": 0.6, "encoder_weight": 1.2},
 ]
 
 

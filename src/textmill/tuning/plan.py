@@ -176,7 +176,7 @@ class Tuner:
     ) -> Search:
         job = self._job
         study, hints = open_study(
-            job.name, kind, self._fingerprint, job.seed, learn_from_last=job.trials is None
+            job.name, kind, self._fingerprint, job.seed, learn_from_last=not job.repeatable
         )
         search = Search(
             job, space, workspace, self._network_fold, self._workers, study, self._record
