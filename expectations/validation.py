@@ -90,7 +90,7 @@ def _check_rows(
         "longest_text": limits.MAX_TEXT_CHARACTERS,
         "longest_label": limits.MAX_LABEL_CHARACTERS,
     }
-    if len(job.label) < 2:
+    if not labels.multilabel:
         del measures["label_is_clear"]
     if not allowed:
         del measures["label_is_allowed"]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.metadata import version as installed_version
 from importlib.util import find_spec
 from typing import Any
@@ -15,14 +15,17 @@ from textmill.config.reading import ReadOptions
 from textmill.data.dataset import stable_hashes
 from textmill.data.lineage import Lineage, read_lineage
 from textmill.environment import find_resource
-from textmill.errors import InputError
+from textmill.errors import InputError, TextmillError, UnavailableError
+from textmill.neural import hub
 from textmill.results import TrainResult
 from textmill.store.registry import Registry
 from textmill.store.tracking import close_orphans
 from textmill.tasks.data import Checked
 from textmill.tasks.step import step
+from textmill.terminal import note
 
-FINGERPRINT, ACCEPTED = "fingerprint", "changes_accepted"  # a version's tags
+# A version's tags.
+FINGERPRINT, ACCEPTED, UNREACHABLE = "fingerprint", "changes_accepted", "unreachable_encoder"
 # These say where the rows are, or when to run. The rows themselves are fingerprinted instead.
 _NOT_OF_THE_MODEL = {
     *ReadOptions.model_fields,
@@ -31,12 +34,24 @@ _NOT_OF_THE_MODEL = {
 }
 
 
+@contextmanager
+def unless_files_are_lost() -> Iterator[None]:
+    """A version that cannot be read must not stop a training, which may be its replacement."""
+    try:
+        yield
+    except TextmillError as error:
+        if isinstance(error, UnavailableError):
+            raise
+
+
 @step("look up the champion", retry=True)
 def champion_lineage(job: Job) -> Lineage | None:
     close_orphans(job.name)
     registry = Registry()
     champion = registry.champion(job.name)
-    return read_lineage(registry.folder(champion)) if champion else None
+    with unless_files_are_lost():
+        return read_lineage(registry.folder(champion)) if champion else None
+    return None
 
 
 def fingerprint(job: Job, checked: Checked) -> str:
@@ -63,6 +78,12 @@ def unchanged_result(job: Job, checked: Checked, fingerprint: str) -> TrainResul
     newly_accepted = job.accept_changes and last.tags.get(ACCEPTED) != "True"
     if last.tags.get(FINGERPRINT) != fingerprint or newly_accepted:
         return None
+    if encoder := last.tags.get(UNREACHABLE):
+        try:
+            hub.open_encoder(encoder)
+            return None  # the last run had to do without it, and this one need not
+        except UnavailableError as error:
+            note(f"Still without a pretrained model. {error}")
     reason = f"The data and the job are unchanged since version {last.number}"
     if champion and champion.number == last.number:
         reason += ", the champion. --force trains all the same."

@@ -1,6 +1,5 @@
 """Scoring the tuned model, registering it, and putting it to the gate."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +8,16 @@ from textmill.arrays import Indicators
 from textmill.config.job import Job
 from textmill.data.lineage import Lineage, read_lineage
 from textmill.data.split import Split
-from textmill.errors import TextmillError
 from textmill.evaluation import gate
 from textmill.evaluation.drift_baseline import Baseline
 from textmill.evaluation.evidence import Entrant, Rivalry, measure_rivalry, measure_skill
 from textmill.evaluation.metrics import Predictions, format_score
 from textmill.evaluation.scoring import predict_labelled
-from textmill.evaluation.verdict import Comparison, Verdict
+from textmill.evaluation.verdict import Verdict
 from textmill.store.registry import Registry, Version
 from textmill.store.tracking import Run
 from textmill.tasks.data import Checked
-from textmill.tasks.history import ACCEPTED, FINGERPRINT
+from textmill.tasks.history import ACCEPTED, FINGERPRINT, UNREACHABLE, unless_files_are_lost
 from textmill.tasks.step import step
 from textmill.tuning.records import Tuned
 
@@ -88,18 +86,19 @@ def judge(
         ours.model.probabilities(sample), tuned.chosen.model.probabilities(sample)
     )
     out_of_fold = (tuned.out_of_fold, split.train[tuned.out_of_fold_rows])
-    skill = measure_skill(job, (challenger.held_out, split.held_out), out_of_fold)
+    skill = measure_skill(job, ours, (challenger.held_out, split.held_out), out_of_fold)
 
-    def against(other: Version) -> Rivalry:
-        theirs = Entrant(other.number, registry.load(other), read_lineage(registry.folder(other)))
-        return measure_rivalry(job, ours, challenger.held_out, theirs, split.held_out)
+    def against(other: Version) -> Rivalry | None:
+        with unless_files_are_lost():
+            lineage = read_lineage(registry.folder(other))
+            theirs = Entrant(other.number, registry.load(other), lineage)
+            return measure_rivalry(job, ours, challenger.held_out, theirs, split.held_out)
+        return None
 
     with registry.lock(job.name):  # so that the champion that is judged is the one replaced
         champion = registry.champion(job.name)
-        earlier: list[Comparison] = []
-        for past in registry.past_champions(job.name)[:_EARLIER_CHAMPIONS]:
-            with suppress(TextmillError):  # a former champion's lost files must not stop this run
-                earlier += filter(None, [against(past).comparison])
+        rivalry = against(champion) if champion else None
+        earlier = map(against, registry.past_champions(job.name)[:_EARLIER_CHAMPIONS])
         case = gate.Case(
             job,
             version.number,
@@ -108,14 +107,17 @@ def judge(
             skill,
             checked.validation.checks,
             registry.is_held(job.name),
-            against(champion) if champion else None,
-            earlier,
+            rivalry,
+            [each.comparison for each in earlier if each and each.comparison],
+            champion.number if champion and not rivalry else None,
         )
         verdict = gate.decide(case)
         if verdict.promoted:
             registry.promote(job.name, version.number, automatic=True)
         tags = _tags(verdict) | {ACCEPTED: job.accept_changes}
-        if tuned.complete:  # written last: a run that was cut short anywhere is done again
+        if tuned.unreachable_encoder:
+            tags[UNREACHABLE] = tuned.unreachable_encoder
+        if not tuned.interrupted:  # written last: a run that was cut short anywhere is done again
             tags[FINGERPRINT] = fingerprint
         registry.annotate(version, tags, _description(job, challenger, verdict))
     return verdict

@@ -123,6 +123,10 @@ def _notes(checked: Checked, challenger: Challenger, verdict: Verdict) -> list[s
     notes = []
     if tiny := challenger.split.tiny_classes:
         notes.append(f"Too small to hold any rows out, so kept whole in training: {tiny[:20]}.")
+    if learned := np.isin(challenger.split.held_out.keys, challenger.lineage.learned_keys).sum():
+        notes.append(
+            f"{learned:,} held-out texts are in the training rows too, and count in the score."
+        )
     if verdict.changes and verdict.changes.new_classes:
         notes.append(f"New classes since the champion: {verdict.changes.new_classes[:20]}.")
     for each in notes:

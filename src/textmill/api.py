@@ -33,14 +33,15 @@ def train(source: "str | os.PathLike[str] | pd.DataFrame", /, **settings: Any) -
 
     settings = {key: _with_plain_paths(value) for key, value in settings.items()}
     with tempfile.TemporaryDirectory() as scratch:  # a flow is given paths, never the data itself
+        frame = settings.get("data") if isinstance(source, str | os.PathLike) else source
+        if not isinstance(source, str | os.PathLike):
+            source = _as_file(source, Path(scratch, "model.parquet"))
         for key in ("data", "test"):
             if hasattr(settings.get(key), "columns"):
                 settings[key] = _as_file(settings[key], Path(scratch, f"{key}.parquet"))
-        if isinstance(source, str | os.PathLike):
-            job = load_job(os.fspath(source), settings)
-        else:
-            job = load_job(_as_file(source, Path(scratch, "model.parquet")), settings)
-            job = job.model_copy(update={"label_type": _label_type(source, job)})
+        job = load_job(os.fspath(source), settings)
+        if frame is not None and hasattr(frame, "columns") and "label_type" not in settings:
+            job = job.model_copy(update={"label_type": _label_type(frame, job)})
         result: TrainResult = run_flow("train", job)
     return result
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -62,3 +64,11 @@ def test_a_floor_holds_on_new_rows(measure, multilabel):
     chances = judged.calibration.probabilities(scores)
     fresh = Predictions(CLASSES, targets, chances, judged.rule.decide(chances), multilabel)
     assert 0.9 <= getattr(fresh.per_class()[1], measure) < 0.95
+
+
+def test_one_stray_answer_need_not_count_as_a_whole_class():
+    targets = np.eye(3, dtype=bool)[[0, 1] * 50]
+    decisions = np.vstack([[[False, False, True]], targets[1:]])
+    ours = Predictions(CLASSES, targets, targets * 1.0, decisions, False)
+    assert ours.score("macro_f1") < 0.7
+    assert replace(ours, counts_absent_classes=False).score("macro_f1") > 0.99

@@ -76,6 +76,9 @@ def test_a_blank_among_several_labels_is_not_a_zero():
 def test_a_column_of_lists_is_multi_label():
     data, _ = checked(ROWS.assign(label=[["a", "b"], [], ["b"], ["c"]] * 50))
     assert data.targets.sum(axis=0).tolist() == [50, 100, 50]
+    data, validation = checked(ROWS.assign(label=["['a', 'b']", "['b']"] * 99 + ["[]", "['a', "]))
+    assert (data.classes, validation.set_aside["row"].tolist()) == (["a", "b"], ["200"])
+    assert checked(ROWS.assign(label=["[bug]", "[idea]"] * 100))[0].classes == ["[bug]", "[idea]"]
 
 
 def test_a_job_extends_the_suites(tmp_path):

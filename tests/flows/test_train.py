@@ -1,5 +1,8 @@
 """The training flow against real Prefect, MLflow, Optuna and Great Expectations."""
 
+import re
+import shutil
+
 import httpx
 import mlflow
 import numpy as np
@@ -138,3 +141,26 @@ def test_python_labels_come_back_in_their_type(labels):
     predicted = textmill.load("topics").predict(frame)
     assert predicted.dtype == frame.label.dtype
     assert (predicted == frame.label).mean() > 0.9
+
+
+def test_a_champion_is_not_scored_on_rows_that_it_learned_under_other_text_columns():
+    frame = corpus(1500, vocabulary=600).assign(title="note")
+    train(frame, text="text")
+    result = train(frame, text=["title", "text"], accept_changes=True)
+    compared = int(re.search(r"on (\d+) rows", result.reason)[1])
+    assert 50 <= compared < result.held_out_rows / 3
+
+
+def test_a_test_file_that_was_learned_proves_nothing():
+    noise = shuffled(corpus(400))
+    result = train(noise, test=noise)
+    assert not result.promoted
+    assert "out-of-fold" in result.reason
+    assert "400 held-out texts are in the training rows" in result.notes[-1]
+
+
+def test_a_champion_whose_files_are_lost_can_be_replaced():
+    train(corpus(300))
+    shutil.rmtree(Registry().folder(Registry().resolve("topics")))
+    assert "does not load" in train(corpus(400)).reason
+    assert train(corpus(400), accept_changes=True).champion == 3

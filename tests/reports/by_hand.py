@@ -65,7 +65,6 @@ def model_arguments(frame, **keys):
         _predict(_fit(parts.train[fold.train]), parts.train[fold.validation]),
         fold.validation,
         [],
-        True,
     )
     held_out = _predict(model, parts.held_out)
     return {

@@ -1,9 +1,10 @@
+import os
 import socket
 
 import pandas as pd
 import pytest
 
-from tests.commands import run_process
+from tests.commands import run, run_process
 from tests.models_by_hand import SAMPLE
 from tests.tuning.searching import tune
 from textmill.errors import UnavailableError
@@ -12,13 +13,15 @@ from textmill.neural import hub
 ROWS = pd.read_csv(SAMPLE)
 
 
+pytestmark = pytest.mark.usefixtures("project")
+
+
 @pytest.fixture(autouse=True)
-def _encoder_is_reachable(project, request):
-    if "no_network" not in request.node.name:
-        try:
-            hub.open_encoder(hub.ENGLISH)
-        except UnavailableError as error:
-            pytest.skip(str(error))
+def _encoder_is_reachable():
+    try:
+        hub.open_encoder(hub.ENGLISH)
+    except UnavailableError as error:
+        pytest.skip(str(error))
 
 
 def test_balanced_takes_the_encoder_where_validation_favours_it():
@@ -36,6 +39,7 @@ def test_a_latency_limit_leaves_the_encoder_out():
     assert "is left out" in tuned.notes[0]
 
 
+@pytest.mark.integration
 def test_best_also_fine_tunes():
     tuned, _ = tune(ROWS[:200], preset="best", trials=4, budget=75)
     assert [each.name for each in tuned.contenders] == ["sparse", "encoder", "fine-tuned"]
@@ -43,13 +47,17 @@ def test_best_also_fine_tunes():
     assert tuned.chosen.validation_score == max(each.validation_score for each in tuned.contenders)
 
 
-def test_with_no_network_it_goes_on_as_fast_and_tries_again_next_time(project, monkeypatch):
+def test_with_no_network_it_goes_on_as_fast_and_tries_again_next_time(project):
+    train = ("train", SAMPLE, "--trials", 2, "--json")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        monkeypatch.setenv("HF_HOME", str(project / "hub"))
-        monkeypatch.setenv("TEXTMILL_CACHE", str(project / "cache"))
-        first, second = (run_process("train", SAMPLE, "--trials", 2, "--json") for _ in range(2))
-    assert first.json["promoted"]
+        offline = os.environ | {
+            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
+            "HF_HOME": str(project / "hub"),
+            "TEXTMILL_CACHE": str(project / "cache"),
+        }
+        first, second = (run_process(*train, env=offline) for _ in range(2))
+    assert (first.json["promoted"], first.json["trials"]) == (True, 2)
     assert "Going on without a pretrained model" in first.err
-    assert second.json["version"] == 2
+    assert second.json["version"] is None
+    assert [each["name"] for each in run(*train).json["standings"]] == ["sparse", "encoder"]

@@ -46,7 +46,7 @@ def test_an_interrupt_keeps_the_best_so_far():
             raise KeyboardInterrupt
 
     tuned, split = tune(ROWS, interrupt, budget=100)
-    assert (len(tuned.trials), tuned.complete) == (3, False)
+    assert (len(tuned.trials), tuned.interrupted) == (3, True)
     assert predict_labelled(tuned.chosen.model, split.held_out, None).score("accuracy") > 0.6
 
 
@@ -96,3 +96,17 @@ def test_trees_find_an_interaction_of_columns():
 def test_a_bad_search_is_explained(search, words):
     with pytest.raises(InputError, match=words):
         tune(ROWS, trials=1, search=search)
+
+
+def test_a_label_with_too_few_rows_is_not_given_to_every_text():
+    frame = ROWS.assign(common=ROWS.label == "billing", rare=ROWS.index < 3)
+    model = tune(frame, label=["common", "rare"], trials=1)[0].chosen.model
+    assert model.predict(corpus(200, seed=1))[:, 1].mean() < 0.05
+
+
+def test_a_class_that_first_appears_in_the_newest_rows_is_not_chosen_too_often():
+    frame = pd.concat([corpus(900), corpus(60, topics=("new",))], ignore_index=True)
+    frame["day"] = pd.date_range("2020-01-01", periods=len(frame))
+    model = tune(frame, split={"time": "day"}, trials=1)[0].chosen.model
+    assert (model.predict(corpus(300, seed=1)) == "new").mean() < 0.03
+    assert (model.predict(corpus(100, topics=("new",), seed=1)) == "new").mean() > 0.3

@@ -1,8 +1,10 @@
 """From a table's cells to classes."""
 
+import ast
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LabelSet = tuple[str, ...]  # a row's classes: exactly one, unless the job is multi-label
+_LONGEST_LIST = 100_000
 _YES = {"1", "1.0", "1,0", "true", "yes", "y"}
 _NO = {"0", "0.0", "0,0", "false", "no", "n"}
 
@@ -29,7 +32,7 @@ class Labels:
     """Each row's classes. None is a row that is not labelled yet, or whose label is `unclear`."""
 
     sets: list[LabelSet | None]
-    unclear: list[bool]  # a multi-label cell that is neither 0 nor 1
+    unclear: list[bool]  # in a multi-label job, a cell that is not 0, 1 or a list
     multilabel: bool
     notes: list[str]
 
@@ -79,8 +82,12 @@ class Labelling(Part, kind="labelling"):
             multilabel = True
         else:
             lists = {key: _as_list(key[0]) for key in filled}
-            multilabel = bool(lists) and None not in lists.values()
-            parsed = {key: (lists[key] or []) if multilabel else list(key) for key in filled}
+            unclear = {key for key, items in lists.items() if items is None}
+            multilabel = len(unclear) < len(lists) / 2
+            if multilabel:
+                parsed = {key: items for key, items in lists.items() if items is not None}
+            else:
+                parsed, unclear = {key: list(key) for key in filled}, set()
         names = self.class_names
         named = {k: [names.get(label.strip(), label) for label in v] for k, v in parsed.items()}
         return named, unclear, multilabel
@@ -108,11 +115,12 @@ def _fold(label: str) -> str:
 
 
 def _as_list(cell: str) -> list[str] | None:
-    try:
-        items = json.loads(cell) if cell.lstrip().startswith("[") else None
-    except ValueError:
-        return None
-    return None if items is None else [text for item in items if (text := as_text(item)).strip()]
+    """The items of a list as JSON or Python writes it. `[bug]` is a class's name, and no list."""
+    if cell.lstrip().startswith("[") and len(cell) < _LONGEST_LIST:
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return [text for item in parse(cell.strip()) if (text := as_text(item)).strip()]
+    return None
 
 
 def _one_spelling(uses: Counter[str], known: Sequence[str]) -> tuple[dict[str, str], list[str]]:

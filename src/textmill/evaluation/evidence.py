@@ -1,13 +1,13 @@
 """Measures what the gate's rules need to know. The rules themselves are in gate.py."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textmill.arrays import Array
 from textmill.config.job import Job
 from textmill.data.batch import Batch
-from textmill.data.dataset import Dataset
+from textmill.data.dataset import Dataset, text_keys
 from textmill.data.lineage import Changes, Lineage
 from textmill.data.split import resampling_units
 from textmill.errors import InputError
@@ -19,7 +19,8 @@ from textmill.models.latency import latency_ms
 from textmill.models.model import Model
 
 FEWEST_COMPARED_ROWS = 50
-_FEWEST_HELD_OUT_ROWS = 200  # with fewer, the out-of-fold rows say more about a model's skill
+# With fewer held-out rows than these, the out-of-fold rows say more about a model's skill.
+_FEWEST_HELD_OUT_ROWS, _FEWEST_MINORITY_ROWS = 200, 30
 # Standard errors by which a model must beat the baselines. Out of fold it is the best of many
 # trials on those very rows, so more is asked.
 _CLEAR_HELD_OUT, _CLEAR_OUT_OF_FOLD = 2.6, 3.3
@@ -61,12 +62,18 @@ class Rivalry:
 
 
 def measure_skill(
-    job: Job, held_out: tuple[Predictions, Dataset], out_of_fold: tuple[Predictions, Dataset]
+    job: Job,
+    model: Entrant,
+    held_out: tuple[Predictions, Dataset],
+    out_of_fold: tuple[Predictions, Dataset],
 ) -> Skill:
-    enough = len(held_out[0]) >= _FEWEST_HELD_OUT_ROWS and not np.isnan(
-        held_out[0].score(job.metric)
-    )
-    predictions, data = held_out if enough else out_of_fold
+    fresh = np.flatnonzero(~np.isin(held_out[1].keys, model.lineage.learned_keys))
+    predictions, data = held_out[0][fresh], held_out[1][fresh]
+    outside_majority = len(data) - max(Counter(data.labels).values(), default=0)
+    enough = len(data) >= _FEWEST_HELD_OUT_ROWS and outside_majority >= _FEWEST_MINORITY_ROWS
+    if not enough:
+        predictions, data = out_of_fold
+    predictions = _for_gate(predictions)
     majority = bootstrap.majority(predictions)
     guessing = bootstrap.guessing_merit(predictions, job.metric)
     merits = bootstrap.resampled_merits(
@@ -89,19 +96,21 @@ def measure_rivalry(
 ) -> Rivalry:
     """`answers` are the challenger's on `held_out`."""
     rivalry = Rivalry(champion.version, Changes.between(champion.lineage, challenger.lineage))
-    learned: Array = np.concatenate(
-        [challenger.lineage.learned_keys, champion.lineage.learned_keys]
-    )
-    fresh = np.flatnonzero(~np.isin(held_out.keys, learned))
-    data, ours = held_out[fresh], answers[fresh]
-    batch = _as_read_by(champion.model, data, job)
+    batch = _as_read_by(champion.model, held_out, job)
     if batch is None:
         return rivalry
+    # The champion knows a row by the text columns that it reads, which may not be the challenger's.
+    same_text = champion.model.inputs.text == held_out.inputs.text
+    learned = np.isin(held_out.keys, challenger.lineage.learned_keys) | np.isin(
+        held_out.keys if same_text else text_keys(batch.texts), champion.lineage.learned_keys
+    )
+    fresh = np.flatnonzero(~learned)
+    data, batch, ours = held_out[fresh], batch[fresh], _for_gate(answers[fresh])
     rivalry = replace(rivalry, comparable=True, fresh_rows=len(fresh))
     if len(fresh) < FEWEST_COMPARED_ROWS or np.isnan(ours.score(job.metric)):
         return rivalry
 
-    theirs = predict_labelled(champion.model, data, challenger.lineage.positive, batch)
+    theirs = _for_gate(predict_labelled(champion.model, data, challenger.lineage.positive, batch))
     merits = bootstrap.resampled_merits([ours, theirs], job.metric, resampling_units(data, job))
     low, high = np.quantile(merits[0] - merits[1], [0.025, 0.975]).tolist()
     gain = ours.merit(job.metric) - theirs.merit(job.metric)
@@ -115,6 +124,10 @@ def measure_rivalry(
         champion_latency_ms=latency_ms(champion.model.answers, batch),
         latency_ms=latency_ms(challenger.model.answers, data.batch),
     )
+
+
+def _for_gate(predictions: Predictions) -> Predictions:
+    return replace(predictions, counts_absent_classes=False)
 
 
 def _as_read_by(model: Model, data: Dataset, job: Job) -> Batch | None:

@@ -30,6 +30,7 @@ class Case:
     on_hold: bool
     rivalry: Rivalry | None  # None if there is no champion
     earlier: list[Comparison]  # with the champions before this one
+    broken_champion: int | None = None  # its version, if its files do not load
 
 
 def decide(case: Case) -> Verdict:
@@ -37,6 +38,8 @@ def decide(case: Case) -> Verdict:
     objection = next(filter(None, (rule(case) for rule in RULES)), None)
     if objection:
         reason = objection
+    elif case.broken_champion:
+        reason = f"It replaces a champion that does not load: {_beside_baselines(case)}."
     elif rivalry is None:
         reason = f"It is the first champion: {_beside_baselines(case)}."
     elif rivalry.comparison is None:
@@ -89,6 +92,15 @@ def is_not_on_hold(case: Case) -> str | None:
     if not case.on_hold:
         return None
     return f"Automatic promotion is on hold since a rollback. {_override(case)}"
+
+
+def has_a_champion_to_face(case: Case) -> str | None:
+    if case.broken_champion is None or case.job.accept_changes:
+        return None
+    return (
+        f"The champion, version {case.broken_champion}, does not load, so the two cannot be "
+        f"compared. Restore its files. {_override(case)}"
+    )
 
 
 def changes_are_accepted(case: Case) -> str | None:
@@ -164,6 +176,7 @@ RULES: list[Callable[[Case], str | None]] = [
     beats_baselines,
     meets_floors,
     is_not_on_hold,
+    has_a_champion_to_face,
     changes_are_accepted,
     can_be_compared,
     loses_no_class,

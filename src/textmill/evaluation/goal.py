@@ -7,6 +7,7 @@ import numpy as np
 from textmill.arrays import Array, Floats, Indicators
 from textmill.config.job import Job, Metric
 from textmill.data.labels import find_class
+from textmill.data.split import TINY_CLASS
 from textmill.errors import InputError
 from textmill.evaluation.metrics import Predictions
 from textmill.models.calibration import Calibration
@@ -86,7 +87,10 @@ class Goal:
             for label, target in enumerate(p.targets.T):
                 chosen = p.probabilities[:, label] > thresholds[:, None]
                 f1 = chosen[:, target].sum(axis=1) / (chosen.sum(axis=1) + target.sum() + 1e-9)
-                offsets[label] = _LABEL_OFFSETS[f1.argmax()]
+                # Giving a rare label to every text scores a little too, and is of no use.
+                blind = target.sum() / (len(target) + target.sum())
+                if target.sum() >= TINY_CLASS and f1.max() > min(2 * blind, blind + 0.01):
+                    offsets[label] = _LABEL_OFFSETS[f1.argmax()]
         return DecisionRule(offsets, multilabel=True)
 
     def _within_floors(self, rule: DecisionRule, p: Predictions, label: int) -> DecisionRule:

@@ -27,6 +27,9 @@ class Predictions:
     decisions: Indicators
     multilabel: bool
     positive: int | None = None  # the class that a binary job's curves are about
+    # Macro F1 counts a class that was chosen though no row has it, as scikit-learn's does. One
+    # stray answer then moves it by whole points, so the gate turns this off.
+    counts_absent_classes: bool = True
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -112,8 +115,9 @@ def _class_mean(p: Predictions, *, count_chosen: bool) -> Measure:
     chosen = csr_array(p.decisions).T if count_chosen else rows
 
     def measure(weights: Floats) -> float:
-        totals = (rows @ weights + chosen @ weights) / 2
-        present = totals > 0
+        sizes = rows @ weights
+        totals = (sizes + chosen @ weights) / 2
+        present = (totals if p.counts_absent_classes else sizes) > 0
         return float(np.mean((hits @ weights)[present] / totals[present])) if present.any() else 0.0
 
     return measure

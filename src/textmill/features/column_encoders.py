@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -69,7 +70,10 @@ class OneHot(Part, kind="column_one_hot"):
 
     @classmethod
     def fit(cls, rows: Array) -> Self:
-        counts = Counter(value for row in rows for value in dict.fromkeys(row))
+        counts: Counter[str] = Counter()
+        for row, repeats in Counter(rows.tolist()).items():
+            for value in dict.fromkeys(row):
+                counts[value] += repeats
         # A value that every row has, such as the hour of dates without times, tells nothing.
         telling = [value for value, count in counts.most_common() if count < len(rows)]
         common = min(sum(counts[value] >= FEWEST_ROWS for value in telling), _MOST_VALUES)
@@ -80,14 +84,13 @@ class OneHot(Part, kind="column_one_hot"):
         return (*(value or "missing" for value in self.common), "rare")
 
     def cells(self, rows: Array) -> Cells:
-        known = self._columns
-        found = [{known[value] for value in row if value in known} for row in rows]
-        sizes = np.fromiter(map(len, found), np.intp, len(found))
-        return Cells(
-            np.repeat(np.arange(len(found)), sizes),
-            np.array([column for columns in found for column in columns], np.intp),
-            np.repeat(sizes, sizes) ** -0.5,
-        )
+        values, width = rows.tolist(), len(self.labels)
+        found = map(self._columns.get, chain.from_iterable(values), repeat(-1))
+        columns = np.fromiter(found, np.intp)
+        owners = np.repeat(np.arange(len(values)), np.fromiter(map(len, values), np.intp))
+        cells = np.sort((owners * width + columns)[columns >= 0])
+        owners, columns = np.divmod(cells[np.diff(cells, prepend=-1) > 0], width)  # each one once
+        return Cells(owners, columns, np.bincount(owners)[owners] ** -0.5)
 
     @cached_property
     def _columns(self) -> dict[str, int]:

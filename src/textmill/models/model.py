@@ -38,7 +38,7 @@ class Model(Part, kind="model"):
         if self.label_type == "int":
             return np.array([int(label) for label in self.classes])
         if self.label_type == "bool":
-            return np.array([label == "True" for label in self.classes])
+            return np.array([label.casefold() == "true" for label in self.classes])
         return np.array(self.classes, dtype=object)
 
     def predict_proba(self, data: Data) -> Floats:

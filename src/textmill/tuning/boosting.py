@@ -40,7 +40,6 @@ def boost(name: str, best: Candidate, workspace: Workspace, deadline: float) -> 
     text_only = best.model_copy(update={"column_weight": 0.0})
     outcome = cross_validate(workspace, text_only, range(len(workspace.folds)), None, False)
     base = single(name, outcome, workspace)
-    folds = [np.isin(base.rows, fold.validation) for fold in workspace.folds]
     unfitted = TreeColumns(workspace.materials.inputs.features)
     extracted, targets = unfitted.extract(workspace.batch[base.rows]), workspace.targets[base.rows]
 
@@ -51,11 +50,14 @@ def boost(name: str, best: Candidate, workspace: Workspace, deadline: float) -> 
         return _train(matrix, labels, unfitted.categorical, workspace, rounds, **valid)
 
     rows, scores, rounds = [], [], None
-    for inside in folds:
+    for fold in workspace.folds:
+        known, inside = np.isin(base.rows, fold.train), np.isin(base.rows, fold.validation)
+        if not known.any():  # the oldest fold of a split by time
+            continue
         started = time.monotonic()
-        matrix = features(unfitted.fit(extracted[~inside]))
+        matrix = features(unfitted.fit(extracted[known]))
         validation = (matrix[inside], targets[inside])
-        trees, rounds = train(matrix[~inside], targets[~inside], rounds, validation=validation)
+        trees, rounds = train(matrix[known], targets[known], rounds, validation=validation)
         rows.append(base.rows[inside])
         scores.append(trees.scores(matrix[inside]))
         if time.monotonic() + 2 * (time.monotonic() - started) > deadline:

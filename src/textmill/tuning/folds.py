@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from textmill.arrays import Indicators
 from textmill.config.job import Job
 from textmill.data.split import Fold, Split
 
@@ -13,13 +14,14 @@ _NETWORK_VALIDATION_ROWS = 3_000
 
 def search_folds(split: Split, job: Job) -> list[Fold]:
     folds = split.folding.folds()
+    folds = _usable([_without_unlearned(fold, split.train.targets) for fold in folds]) or folds
     characters = sum(map(len, split.train.batch.texts))
     affordable = min(_MOST_SEARCH_CHARACTERS, _SEARCH_CHARACTERS_A_SECOND * max(job.seconds, 10))
     if characters > affordable:
         random = np.random.default_rng(job.seed)
         sampled = random.random(len(split.train)) < affordable / characters
         smaller = [Fold(train[sampled[train]], rest[sampled[rest]]) for train, rest in folds]
-        folds = [fold for fold in smaller if len(fold.train) and len(fold.validation)] or folds
+        folds = _usable(smaller) or folds
     if split.train.inputs.features:  # the trees learn from out-of-fold rows, so they want them all
         return folds
     validated = np.cumsum([len(fold.validation) for fold in folds])
@@ -35,3 +37,17 @@ def network_fold(split: Split, first: Fold) -> Fold:
         return first
     train, validation = split.folding.fold(places[0], np.nextafter(places[wanted], 1))
     return Fold(train, np.intersect1d(validation, first.validation))
+
+
+def _without_unlearned(fold: Fold, targets: Indicators) -> Fold:
+    """A fold is not validated on a class that it cannot have learned.
+
+    Calibration would make up for those misses, and the final model, which knows the class, would
+    then choose it far too often.
+    """
+    unlearned = ~targets[fold.train].any(axis=0)
+    return Fold(fold.train, fold.validation[~targets[fold.validation][:, unlearned].any(axis=1)])
+
+
+def _usable(folds: list[Fold]) -> list[Fold]:
+    return [fold for fold in folds if len(fold.train) and len(fold.validation)]

@@ -32,6 +32,7 @@ from textmill.tuning.workspace import Workspace
 _TREES_SHARE = 0.3  # of a search's time, in a job with feature columns
 _FINAL_SHARE = 0.05  # of the time left, kept for blending and measuring
 _LEAST_FINE_TUNING_SECONDS = 45
+_SPARSE_CHARACTERS_A_SECOND = 300_000  # a sparse search of large data is given time in proportion
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class Tuner:
         self._finalists: list[Finalist] = []
         self._trials: list[TrialRecord] = []
         self._notes: list[str] = []
-        self._complete = True
+        self._interrupted = False
+        self._unreachable_encoder: str | None = None
         self._unconcluded: Search | None = None
 
         data = split.train
@@ -80,7 +82,7 @@ class Tuner:
             if not self._finalists:
                 raise
             self._note("The search was interrupted, so this is the best model found until then.")
-            self._complete = False
+            self._interrupted = True
         contenders, winner, judged = hold_contest(self._finalists, self._workspace, self._job)
         return Tuned(
             contenders,
@@ -90,18 +92,20 @@ class Tuner:
             judged.predictions,
             winner.rows,
             self._notes,
-            self._complete,
+            self._interrupted,
+            self._unreachable_encoder,
         )
 
     def _run_stages(self) -> None:
-        job = self._job
-        encoder = None if job.preset == "fast" or self._has_networks else self._open_encoder()
+        job, texts = self._job, self._workspace.batch.texts
+        may_encode = job.preset != "fast" and not self._has_networks
+        encoder = self._open_encoder() if may_encode else None
         seconds, trials = job.seconds, job.trials
+        ample = max(PRESET_SECONDS["fast"], sum(map(len, texts)) / _SPARSE_CHARACTERS_A_SECOND)
         if encoder:
-            seconds = min(seconds / 2, max(PRESET_SECONDS["fast"], seconds / 30))
-            trials = trials and (trials + 1) // 2
-        elif job.preset != "fast" and not (job.budget or job.trials or self._has_networks):
-            seconds = PRESET_SECONDS["fast"]
+            seconds, trials = min(seconds / 2, ample), trials and (trials + 1) // 2
+        elif may_encode and not (job.budget or job.trials):
+            seconds = min(seconds, ample)
         halfway = time.monotonic() + seconds / 2
         self._workspace = with_cleaned_texts(self._workspace, self._workers, halfway)
         sparse = self._open("sparse", self._space, self._workspace, defaults.SPARSE_PORTFOLIO)
@@ -109,15 +113,17 @@ class Tuner:
         if encoder and job.trials != 1:
             self._add_encoder(encoder, sparse.outcomes[0][1].candidate.features)
         if encoder and job.preset == "best":
-            with self._unless_unavailable("fine-tuning"):
-                self._fine_tune()
+            seconds = min(self._left(), PRESET_SECONDS["best"])
+            name = job.encoder or hub.encoder_to_fine_tune(texts, seconds)
+            with self._unless_unavailable(name, "fine-tuning"):
+                self._fine_tune(name)
 
     def _open_encoder(self) -> Encoder | None:
         """Its first download is not taken from the budget."""
         batch, limit, started = self._workspace.batch, self._job.max_latency_ms, time.monotonic()
         name, encoder = self._job.encoder or hub.default_encoder(batch.texts), None
         self._listener.on_stage(f"Loading {name}")
-        with self._unless_unavailable("a pretrained model"):
+        with self._unless_unavailable(name, "a pretrained model"):
             encoder = hub.open_encoder(name)
         self._deadline += time.monotonic() - started
         if encoder and limit and latency_ms(encoder.transform, batch) > limit:
@@ -147,13 +153,11 @@ class Tuner:
         trials = job.trials and max(job.trials - len(self._trials) - fine_tunes, 1)
         self._search(search, self._left() / 30 if fine_tunes else self._left(), trials)
 
-    def _fine_tune(self) -> None:
+    def _fine_tune(self, encoder: str) -> None:
         require_extra("deep", "tensorflow", "Fine-tuning")
         if self._left() < _LEAST_FINE_TUNING_SECONDS:
             self._note("No time was left to fine-tune. Raise --budget.")
             return
-        texts, seconds = self._workspace.batch.texts, min(self._left(), PRESET_SECONDS["best"])
-        encoder = self._job.encoder or hub.encoder_to_fine_tune(texts, seconds)
         space = Space.of({"fine-tuned": {"model": "fine_tuned", "encoder": encoder}})
         search = self._open("fine-tuned", space, self._workspace, [])
         self._listener.on_stage(f"Fine-tuning {encoder}")
@@ -164,12 +168,12 @@ class Tuner:
         self._finalists.append(mixed_blend(network, self._finalists[-1], self._workspace))
 
     @contextmanager
-    def _unless_unavailable(self, what: str) -> Iterator[None]:
+    def _unless_unavailable(self, encoder: str, purpose: str) -> Iterator[None]:
         try:
             yield
         except (UnavailableError, MissingExtraError) as error:
-            self._note(f"Going on without {what}. {error}")
-            self._complete &= isinstance(error, MissingExtraError)  # a network may come back
+            self._note(f"Going on without {purpose}. {error}")
+            self._unreachable_encoder = encoder if isinstance(error, UnavailableError) else None
 
     def _open(
         self, kind: str, space: Space, workspace: Workspace, portfolio: list[dict[str, Any]]
@@ -203,7 +207,6 @@ class Tuner:
         interrupt, which leaves the trees out.
         """
         self._listener.on_stage("Fitting the best")
-        self._unconcluded = None
         workspace, job = search.workspace, self._job
         for name in search.space.variants if job.all_variants else [search.outcomes[0][0]]:
             outcomes = [outcome for variant, outcome in search.outcomes if variant == name]
@@ -213,6 +216,7 @@ class Tuner:
             members = outcomes if job.blend else outcomes[:1]
             linear = linear_blend(name, members, workspace).fitted()
             self._finalists.append(linear)
+            self._unconcluded = None
             if self._wants_trees and not outcomes[0].network and deadline:
                 trees = boosting.boost(name, outcomes[0].candidate, workspace, deadline)
                 self._finalists += [mixed_blend(trees, linear, workspace).fitted()] if trees else []

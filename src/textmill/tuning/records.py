@@ -45,7 +45,8 @@ class Tuned:
     out_of_fold: Predictions
     out_of_fold_rows: Rows  # positions among the training rows
     notes: list[str]
-    complete: bool  # False if it was interrupted or lacked its encoder, so the next run tries again
+    interrupted: bool = False
+    unreachable_encoder: str | None = None  # one that it went without, for want of a network
 
     @property
     def chosen(self) -> Contender:

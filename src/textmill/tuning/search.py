@@ -92,7 +92,8 @@ class Search:
         # With a set number of trials, only a space that has run out of candidates ends it early.
         if self._since_gain >= (_PATIENCE if trials is None else trials + 100):
             return False
-        return self._has_time_for(self.outcomes[0][1].seconds if self.outcomes else 0)
+        one_fold = self.outcomes[0][1].fold_seconds if self.outcomes else 0
+        return self._has_time_for(one_fold * len(self.workspace.folds))
 
     def _has_time_for(self, seconds: float) -> bool:
         refit = self.outcomes[0][1].refit_seconds if self.outcomes else 0

@@ -108,6 +108,7 @@ def train_network(
         scores,
         goal.judge(scores, validation_targets).merit,
         seconds=time.monotonic() - started,
+        fold_seconds=time.monotonic() - started,
         latency_ms=latency_ms(network.scores, workspace.batch),
         network=network,
         curves=curves,
