@@ -50,7 +50,7 @@ SEARCH_ROWS = 4_000  # few enough for a Pipeline to finish the trials in about a
 TRIALS = 20
 STARTS = 5
 # textmill's default space, less what scikit-learn has no part for.
-SHARED_SPACE = {"nb_weight": 0.0, "min_df": 1, "max_terms": None}
+SHARED_SPACE = {"nb_weight": 0.0, "word_weight": 1, "min_df": 1, "max_terms": None}
 
 
 @dataclass(frozen=True)

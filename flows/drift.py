@@ -5,7 +5,7 @@ from typing import Any
 
 from prefect import flow
 
-from textmill.config.loading import load_job
+from textmill.config.loading import data_path, load_job
 from textmill.drift import DriftResult
 from textmill.errors import InputError
 from textmill.flows.train import train
@@ -22,9 +22,7 @@ def drift(job_file: str, settings: dict[str, Any] | None = None) -> DriftResult:
         with announcing.failures(job, "drift"):
             if not (source := job.drift.data):
                 raise InputError(f"{job_file} has no `drift.data`: the new rows to check.")
-            if "://" not in source and not source.startswith("${"):
-                source = str(Path(job_file).parent / Path(source).expanduser())
-            result = check(job, source)
+            result = check(job, data_path(source, Path(job_file).parent))
             announce(job, result)
         if result.drifted and job.drift.retrain:
             tell(f"The drift check started a training. {train(job).reason}")

@@ -1,6 +1,8 @@
 """`textmill schedule`: a Prefect server, the job's deployments, and the loop that serves them."""
 
+import hashlib
 import signal
+import socket
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -27,7 +29,7 @@ def schedule(job_file: str, settings: dict[str, Any], port: int | None) -> None:
     job = load_job(job_file, settings)
     times = timetables(job)
     # What is wrong with these should be said now, and not at three in the morning.
-    Store()
+    store = Store()
     for setting in filter(None, [job.data, job.webhook, job.drift.data]):
         expand_variables(setting)
     if not job.query:
@@ -52,7 +54,8 @@ def schedule(job_file: str, settings: dict[str, Any], port: int | None) -> None:
             (lambda: named) if named else _keep_running(server, port, stack)
         )
         parameters = {"job_file": str(Path(job_file).absolute()), "settings": settings}
-        deployments = [Deployment(flow, job.name, times[flow]) for flow in times]
+        name = f"{job.name}-{_code_of(store)}" if named else job.name
+        deployments = [Deployment(flow, name, times[flow]) for flow in times]
         scheduler = Scheduler(job, parameters, deployments, find_server)
         try:
             with scheduler.client(retries=4) as client:
@@ -74,6 +77,12 @@ def _keep_running(server: StoreServer, port: int | None, stack: ExitStack) -> Ca
     if port and found != port:
         tell(f"This store's server is already on port {found}, so that one is shared.")
     return lambda: server.start(found)
+
+
+def _code_of(store: Store) -> str:
+    """On a shared server, another store may have a job of the same name."""
+    place = f"{socket.gethostname()} {store}" if store.database else str(store)
+    return hashlib.sha256(place.encode()).hexdigest()[:6]
 
 
 def _ui_address(url: str) -> str:

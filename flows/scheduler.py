@@ -24,6 +24,9 @@ from textmill.tasks import orphans
 
 _POLL_SECONDS = 2
 _TIDY_SECONDS = 60
+_ALARM_SECONDS = 600  # a fault that lasts this long is not a restart
+_SPARE_SECONDS = 3600  # a run may take this long beyond three times its budget
+_UNTIMED_BUDGET = 8 * 3600  # for a job that has only a number of trials
 _FAULTS = (TextmillError, PrefectException, OSError, EOFError)
 
 
@@ -41,8 +44,8 @@ class Scheduler:
         self._deployments, self._find_server = deployments, find_server
         self._url = find_server()
         self._process: RunProcess | None = None
-        self._tidy_at = 0.0
-        self._fault = ""
+        self._tidy_at = self._give_up_at = 0.0
+        self._fault, self._healthy_at = "", time.monotonic()
 
     @contextmanager
     def client(self, retries: int = 1) -> Iterator[SyncPrefectClient]:
@@ -64,12 +67,17 @@ class Scheduler:
                         while True:
                             self._take_turn(client)
                 except _FAULTS as error:
-                    if str(error) != self._fault:
-                        report("schedule", f"{error} Trying again.", "yellow")
-                    self._fault = str(error)
-                    time.sleep(_POLL_SECONDS)
+                    self._outlast(str(error))
         finally:
             self._stop()
+
+    def _outlast(self, fault: str) -> None:
+        if fault != self._fault:
+            report("schedule", f"{fault} Trying again.", "yellow")
+        self._fault = fault
+        if time.monotonic() - self._healthy_at > _ALARM_SECONDS:
+            notify.raise_alarm(self._job, "failure", "schedule", f"No run can start. {fault}")
+        time.sleep(_POLL_SECONDS)
 
     def _take_turn(self, client: SyncPrefectClient) -> None:
         if self._process:
@@ -78,7 +86,9 @@ class Scheduler:
             if time.monotonic() > self._tidy_at:
                 self._tidy(client)
             self._start_due_run(client)
-        self._fault = ""
+        if self._fault:
+            notify.clear_alarm(self._job, "failure", "schedule")
+        self._fault, self._healthy_at = "", time.monotonic()
 
     def _start_due_run(self, client: SyncPrefectClient) -> None:
         for deployment in self._deployments:
@@ -86,6 +96,8 @@ class Scheduler:
                 self._tidy_at = 0
                 self._read_job()
                 self._process = RunProcess(self._url, deployment.flow, run_id, self._parameters)
+                budget = _UNTIMED_BUDGET if self._job.repeatable else self._job.seconds
+                self._give_up_at = time.monotonic() + 3 * budget + _SPARE_SECONDS
                 self._deployments.sort(key=lambda each: each is deployment)  # the other goes next
                 return
         time.sleep(_POLL_SECONDS)
@@ -101,9 +113,14 @@ class Scheduler:
 
     def _watch(self, client: SyncPrefectClient, process: RunProcess) -> None:
         has_ended = process.ends_within(_POLL_SECONDS)
-        if has_ended or client.read_flow_run(process.run_id).state_type == StateType.CANCELLING:
+        is_stuck = not has_ended and time.monotonic() > self._give_up_at
+        if has_ended or is_stuck or _is_cancelling(client, process.run_id):
             self._process = None
             process.close()
+            if is_stuck:
+                news = "A run was stopped, as it had gone on far beyond its budget."
+                report("schedule", news, "red")
+                notify.raise_alarm(self._job, "failure", "train", news)
             if not has_ended:
                 _mark_cancelled(client, process.run_id)
 
@@ -131,6 +148,10 @@ class Scheduler:
                 deployment.close_dead_runs(client)
                 deployment.withdraw(client)
             orphans.close_orphans(client)
+
+
+def _is_cancelling(client: SyncPrefectClient, run_id: UUID) -> bool:
+    return client.read_flow_run(run_id).state_type == StateType.CANCELLING
 
 
 def _mark_cancelled(client: SyncPrefectClient, run_id: UUID) -> None:

@@ -20,10 +20,10 @@ from pathlib import Path
 from textmill.environment import home
 from textmill.errors import InputError, TextmillError
 from textmill.flows.server_app import build_server
+from textmill.ports import LOOPBACK, listen
 from textmill.store.locks import file_lock
 
 DEFAULT_PORT = 4200
-_HOST = "127.0.0.1"
 _STOP_SECONDS = 5
 _MOST_BYTES = 1024**3  # past this it stops, and `schedule` starts a fresh one
 _SETTINGS = {
@@ -52,7 +52,7 @@ class StoreServer:
             if _is_locked(self._address, fcntl.LOCK_SH):
                 folder, port = json.loads(self._address.read_text("utf-8"))
                 if folder == str(self._folder):  # a copy made of hard links shares the lock
-                    return f"http://{_HOST}:{port}/api"
+                    return f"http://{LOOPBACK}:{port}/api"
         return None
 
     @property
@@ -140,13 +140,9 @@ def _is_locked(path: Path, against: int) -> bool:
 
 def _listen(port: int | None) -> socket.socket:
     if port is None:
-        with suppress(OSError):  # another store's server may have it
-            return socket.create_server((_HOST, DEFAULT_PORT))
-    try:
-        return socket.create_server((_HOST, port or 0))
-    except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise InputError(f"Cannot use port {port} ({reason}). Pick another with --port.") from None
+        with suppress(InputError):  # another store's server may have it
+            return listen(DEFAULT_PORT)
+    return listen(port or 0)
 
 
 if __name__ == "__main__":

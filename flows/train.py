@@ -31,5 +31,6 @@ def train(job: Job) -> TrainResult:
             challenger = promotion.evaluate(job, checked, split, tuned)
             version = promotion.register(job, challenger, run)
             verdict = promotion.judge(job, checked, challenger, version, fingerprint)
+            announcing.post_verdict(job, version.number, verdict, challenger.score, run)
             result = recording.report(job, checked, challenger, version, verdict, run)
         return announcing.outcome(job, result)

@@ -13,6 +13,7 @@ from textmill.config.job import Job
 from textmill.environment import without_secrets
 from textmill.errors import TextmillError
 from textmill.evaluation.metrics import format_score
+from textmill.evaluation.verdict import Verdict
 from textmill.results import TrainResult
 from textmill.store.connection import Store
 from textmill.store.text import as_markdown
@@ -39,24 +40,28 @@ def link(run: Run) -> None:
     create_link_artifact(run.url, "MLflow run")
 
 
+def post_verdict(job: Job, version: int, verdict: Verdict, score: float | None, run: Run) -> None:
+    """Straight after the gate: a promotion stands, whatever becomes of the rest of the run."""
+    news = f"{_headline(job, version, verdict.promoted, score)}. {verdict.reason}"
+    if verdict.promoted:
+        notify.post(job, "promotion", news, run.url)
+        notify.clear_alarm(job, "refusal", "gate")
+    else:
+        notify.raise_alarm(job, "refusal", "gate", news, run.url)
+
+
 @step("announce")
 def outcome(job: Job, result: TrainResult) -> TrainResult:
     """Gives the result back, with a note for whatever is older than `max_age`."""
     url = result.run_url or run_url(result.run_id)
-    score = f"{result.metric} {format_score(result.metric, result.score)}"
     if result.version is None:
         headline, facts = "unchanged", []
     else:
-        headline = f"version {result.version} {'' if result.promoted else 'not '}promoted, {score}"
+        headline = _headline(job, result.version, result.promoted, result.score)
         facts = [
             f"It is {result.description}, from {result.training_rows:,} rows and {result.trials} "
             f"trials, scored on {result.held_out_rows:,} held-out rows."
         ]
-        if result.promoted:
-            notify.post(job, "promotion", f"{headline}. {result.reason}", url)
-            notify.clear_alarm(job, "refusal", "gate")
-        else:
-            notify.raise_alarm(job, "refusal", "gate", f"{headline}. {result.reason}", url)
 
     for subject, complaint in overdue(job).items():
         if complaint:
@@ -85,3 +90,8 @@ def run_url(run_id: str) -> str | None:
         info = client.get_run(run_id).info
         return Run(run_id, store, info.experiment_id, info.artifact_uri).url
     return None
+
+
+def _headline(job: Job, version: int, promoted: bool, score: float | None) -> str:
+    shown = f"{job.metric} {format_score(job.metric, score)}"
+    return f"version {version} {'' if promoted else 'not '}promoted, {shown}"

@@ -1,20 +1,20 @@
 import os
+import tempfile
 
 import pytest
 
 from tests.commands import prefect_url
 
 
-@pytest.fixture(autouse=True, scope="session")
-def _no_outside_settings(tmp_path_factory):
-    """A developer's own store and servers are never touched."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.startswith(("MLFLOW_TRACKING", "PREFECT_API", "TEXTMILL_STUDY")):
-                patch.delenv(name)
-        patch.setenv("TEXTMILL_HOME", str(tmp_path_factory.mktemp("default") / "mlruns"))
-        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
-        yield
+def pytest_configure(config):
+    """A developer's own store and servers are never touched. Prefect reads these on import."""
+    for name in list(os.environ):
+        if name.startswith(("MLFLOW_TRACKING", "PREFECT_API", "TEXTMILL_STUDY")):
+            del os.environ[name]
+    folder = tempfile.TemporaryDirectory(prefix="textmill-tests-", ignore_cleanup_errors=True)
+    config.add_cleanup(folder.cleanup)
+    os.environ["TEXTMILL_HOME"] = f"{folder.name}/mlruns"
+    os.environ["PREFECT_HOME"] = folder.name
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.dataset import text_keys
 from textmill.data.lineage import read_lineage
+from textmill.data.sources import MAX_LINE_CHARACTERS, locate
 from textmill.errors import InputError
 from textmill.evaluation import drift_signals as signals
 from textmill.evaluation.drift_baseline import SAMPLE_ROWS, Baseline, clipped, count_words
@@ -21,6 +22,8 @@ from textmill.models.model import Model
 from textmill.store.registry import Registry
 
 FEWEST_ROWS = 50
+LOG_ROWS = 10_000
+_LOGGED_AT = "textmill:time"
 
 
 @dataclass(frozen=True)
@@ -62,9 +65,13 @@ def check_drift(reference: str, source: str, options: ReadOptions) -> DriftResul
             "Name a version that `textmill train` made."
         )
     model, baseline = registry.load(version), parts.load(Baseline, folder / Baseline.kind)
-    scorer = FileScorer(model, options)
+    files = locate(source)
+    is_log = all(map(_is_prediction_log, files))
+    scorer = FileScorer(model, ReadOptions() if is_log else options)  # we wrote it, in UTF-8
     notes: list[str] = []
-    chunks = () if _is_unused_log(source) else scorer.chunks(source, notes.append)
+    chunks: Iterable[pd.DataFrame] = scorer.chunks(source, notes.append)
+    if is_log:
+        chunks = [_newest(chunks)] if any(Path(file).stat().st_size for file in files) else []
     sample = draw_sample(scorer, chunks, read_lineage(folder).keys)
     return replace(compare(version.name, version.number, model, baseline, sample), notes=notes)
 
@@ -131,6 +138,18 @@ def _left_out(sample: Sample) -> str:
     return f" Left out, as this version's own data: {sample.known_rows:,} of {sample.rows:,} rows."
 
 
-def _is_unused_log(source: str) -> bool:
-    """A prediction log is empty until the first request, and that is nobody's fault."""
-    return "://" not in source and Path(source).is_file() and not Path(source).stat().st_size
+def _is_prediction_log(file: str | Path) -> bool:
+    """One that is empty, as it is until the first request, counts."""
+    if not isinstance(file, Path) or not file.is_file():  # a pipe can be read only once
+        return False
+    with file.open("rb") as stream:
+        first = stream.readline(MAX_LINE_CHARACTERS)
+    return not first or (first.startswith(b"{") and f'"{_LOGGED_AT}":'.encode() in first)
+
+
+def _newest(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Months of steady requests would drown this week's change."""
+    kept = pd.DataFrame()
+    for chunk in chunks:
+        kept = pd.concat([kept, chunk]).sort_values(_LOGGED_AT, kind="stable").tail(LOG_ROWS)
+    return kept

@@ -56,6 +56,14 @@ def expand_variables(setting: str) -> str:
     return _VARIABLE.sub(value, setting)
 
 
+def by_reference(setting: str, variable: str) -> str:
+    """A setting that is safe to record: one that holds a secret moves to the environment."""
+    if setting == without_secrets(setting):
+        return setting
+    os.environ[variable] = expand_variables(setting)
+    return f"${{{variable}}}"
+
+
 def without_secrets(message: str) -> str:
     """Mask the password and the query string of every URL in a message."""
     return _QUERY.sub(r"\1***", _PASSWORD.sub(r"\1***@", message))

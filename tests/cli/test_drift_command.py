@@ -2,7 +2,7 @@ from tests.commands import run
 from tests.corpus import corpus
 
 
-def test_drift_of_a_trained_model(project):
+def test_drift_of_a_trained_model(project, monkeypatch):
     corpus(400).to_csv("tickets.csv", index=False)
     assert run("train", "tickets.csv", "--preset", "fast", "--trials", 1, "--json").json["promoted"]
 
@@ -23,9 +23,15 @@ def test_drift_of_a_trained_model(project):
     assert "überfällig" in moved.out
 
     (project / "unused.jsonl").touch()
-    assert (
-        run("drift", "tickets", "unused.jsonl", "--json").json["reason"].startswith("Cannot tell")
-    )
+    assert run("drift", "tickets", "unus*.jsonl", "--json").json["reason"].startswith("Cannot tell")
+
+    monkeypatch.setattr("textmill.drift.LOG_ROWS", 300)
+    for name, rows, month in [("served.1", corpus(3000, seed=3), 1), ("served", later, 2)]:
+        logged = rows[["text"]].assign(**{"textmill:time": f"2025-0{month}-01T00:00:00.000+00:00"})
+        logged.to_json(f"{name}.jsonl", orient="records", lines=True, force_ascii=False)
+    newest = run("drift", "tickets", "served*.jsonl", "--encoding", "latin-1", "--json").json
+    assert (newest["drifted"], newest["rows"]) == (True, 300)
+    assert "überfällig" in [move["name"] for move in newest["rose"]]
 
     log.rename(columns={"text": "body"}).to_csv("renamed.csv", index=False)
     refused = run("drift", "tickets", "renamed.csv")

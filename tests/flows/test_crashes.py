@@ -1,7 +1,6 @@
 import itertools
 import socket
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,12 +11,11 @@ import pytest
 import textmill
 from tests.commands import COMMAND
 from tests.flows.scheduled import JOB, ask, export, have_ended, in_state, scheduled, until
+from tests.flows.with_accidents import COMMAND as WITH_ACCIDENTS
 from tests.flows.with_accidents import STAGES
 from tests.webhook import webhook
 from textmill.store.connection import Store
 from textmill.store.registry import Registry
-
-WITH_ACCIDENTS = [sys.executable, "-P", str(Path(__file__).with_name("with_accidents.py"))]
 
 
 @pytest.fixture
@@ -100,6 +98,18 @@ def test_a_run_can_be_cancelled_and_each_process_killed(folder):
         assert len(check_nothing_stays_running(again)) == crashes + 1
         assert not again.runs("RUNNING", "PENDING"), "the missed runs were dropped"
     check_the_store_is_sound()
+
+
+@pytest.mark.integration
+def test_a_run_that_hangs_is_stopped(folder, monkeypatch):
+    monkeypatch.setenv("SPARE_SECONDS", "30")
+    (folder / "accident").write_text("hang tasks.data.read")
+    with webhook() as hook:
+        arguments = ["job.yaml", "--every", 5, "--set", f"webhook={hook.url}", "--set", "budget=1"]
+        with scheduled(folder, *arguments, command=WITH_ACCIDENTS) as schedule:
+            until(lambda: "Version 1 was promoted" in schedule.output)
+            assert len(schedule.runs("CANCELLED")) == 1
+    assert "beyond its budget" in hook.texts("failure")[0]
 
 
 def test_two_trainings_at_once_in_a_new_store_leave_one_sound_champion(project):

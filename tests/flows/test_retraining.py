@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from datetime import datetime
 
@@ -14,11 +15,11 @@ import textmill
 from tests.commands import prefect_url
 from tests.corpus import corpus
 from tests.flows.scheduled import JOB, ask, export
+from tests.flows.with_accidents import COMMAND as WITH_ACCIDENTS
 from tests.webhook import SECRET, webhook
 from textmill.flows.launch import run_flow
 from textmill.store.connection import Store
 from textmill.store.registry import Registry
-from textmill.tuning.search import Search
 
 TIMED = {"trials": None, "budget": 3}  # a number of trials would make the run repeat exactly
 
@@ -87,15 +88,10 @@ def test_drift_starts_a_training_and_never_promotes(hook, project):
     assert len(hook.texts("drift")) == 1
 
 
-def test_a_search_that_was_cut_short_resumes(hook, monkeypatch):
-    def die_after_a_trial(search, _):
-        if search.records:
-            raise MemoryError
-        return True
-
-    with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(Search, "_may_start", die_after_a_trial)
-        textmill.train("job.yaml", **TIMED)
+def test_a_killed_search_resumes(hook, project):
+    (project / "accident").write_text("kill store.tracking.Run.log_trial")
+    flags = ["--set", "trials=null", "--budget", str(TIMED["budget"])]
+    assert subprocess.run([*WITH_ACCIDENTS, "train", "job.yaml", *flags]).returncode == -9
     killed = datetime.now()
     assert textmill.train("job.yaml", **TIMED).promoted
     trials = last_study(Store().home).trials

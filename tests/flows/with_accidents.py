@@ -1,4 +1,4 @@
-"""The `textmill` command, but a scheduled run meets the accident that the file `accident` names.
+"""The `textmill` command, but a run meets the accident that the file `accident` names.
 
 That is `kill`, `hang` or `fill` (the disk), and the stage after whose first call it happens.
 """
@@ -6,10 +6,12 @@ That is `kill`, `hang` or `fill` (the disk), and the stage after whose first cal
 import os
 import resource
 import signal
+import sys
 import time
 from pathlib import Path
 from pkgutil import resolve_name
 
+COMMAND = [sys.executable, "-P", __file__]
 STAGES = [
     "tasks.data.read",
     "tasks.data.check",
@@ -47,6 +49,10 @@ def watch(stage):
 if __name__ == "__main__":
     from textmill.cli import main
 
+    if sys.argv[1] == "train":
+        watch("store.tracking.Run.log_trial")
+    if spare := os.environ.get("SPARE_SECONDS"):
+        resolve_name("textmill.flows.scheduler")._SPARE_SECONDS = float(spare)
     main()
 elif __name__ == "__mp_main__":  # multiprocessing imports this script again in each run's process
     for each in STAGES:

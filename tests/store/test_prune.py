@@ -56,12 +56,21 @@ def test_half_written_models_go_but_not_a_live_runs(home):
             for run in (live, ended):
                 run.log_text("half", "model/MLmodel")
             assert not prune.plan("spam", keep_runs=0)
-        stray = home / "artifacts" / "spam" / uuid.uuid4().hex
-        stray.mkdir()
+        unknown = home / "artifacts" / "spam" / uuid.uuid4().hex  # as after restoring a backup
+        unknown.mkdir()
         prune.apply(prune.plan("spam", keep_runs=5))
         assert (local_path(live.artifact_uri) / "model").exists()
         assert not (local_path(ended.artifact_uri) / "model").exists()
-        assert not stray.exists()
+        assert unknown.exists()
+
+
+def test_runs_without_a_version_do_not_push_out_those_with_one(home):
+    train(trials=1)
+    for _ in range(2):
+        with start_run("spam", "data report", {}):
+            pass
+    [spam] = prune.plan("spam", keep_runs=1).models
+    assert (len(spam.runs), spam.trials) == (1, [])
 
 
 def test_files_that_the_ui_gave_another_name_stay(client):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option
 
 from textmill.cli import options as o
+from textmill.environment import by_reference
 from textmill.errors import InputError
 from textmill.terminal import show, tell
 
@@ -55,11 +56,12 @@ def predict(
     if output and not source:
         raise InputError("--output needs --input. To save answers for texts, redirect --json.")
     if cluster:
-        if not output:
+        if not (source and output):
             raise InputError("--cluster needs --input and --output.")
         from textmill.flows.launch import run_flow
 
         options = o.read_options_from(context)
+        source = by_reference(source, "TEXTMILL_INPUT")  # Prefect shows a flow's parameters
         rows = run_flow("score", reference, source, str(output), options, cluster, explain)
         return tell(f"Wrote {rows:,} rows to {output}.")
     model = load(reference)

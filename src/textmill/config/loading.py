@@ -98,7 +98,7 @@ def _read_job_file(path: Path) -> dict[str, Any]:
     settings = {str(key).replace("-", "_"): value for key, value in settings.items()}
     for key, value in settings.items():
         if key in ("data", "test"):
-            settings[key] = _each_string(value, lambda name: _data_path(name, folder))
+            settings[key] = _each_string(value, lambda name: data_path(name, folder))
         elif key in ("validation", "encoder", "search", "variants"):
             settings[key] = _each_string(value, lambda name: _beside(name, folder))
     return settings
@@ -112,7 +112,7 @@ def _each_string(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def _data_path(name: str, folder: Path) -> str:
+def data_path(name: str, folder: Path) -> str:
     is_path = "://" not in name and not name.startswith("${")
     return str(folder / Path(name).expanduser()) if is_path else name
 

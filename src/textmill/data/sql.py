@@ -1,6 +1,5 @@
 """The rows of a SQL query."""
 
-import importlib.util
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +12,8 @@ from textmill.data.cells import as_text
 from textmill.data.sources import conceal
 from textmill.data.tables import Reading, column_names, row_frames
 from textmill.environment import expand_variables, without_secrets
-from textmill.errors import InputError, TextmillError, UnavailableError, require_extra
+from textmill.errors import InputError, TextmillError, UnavailableError
+from textmill.postgres import with_driver
 
 # Drivers raise the one OperationalError for outages and for mistakes.
 _WRONG_LOGIN = re.compile("authentication|access denied|no password|does not exist", re.IGNORECASE)
@@ -53,7 +53,7 @@ def _fault(error: Exception, reason: str, connected: bool) -> type[TextmillError
 
 def _database_url(source: str) -> sqlalchemy.URL:
     try:
-        url = sqlalchemy.make_url(expand_variables(source))
+        url = sqlalchemy.make_url(with_driver(expand_variables(source)))
         if "@" in (url.host or ""):  # the rest of a password, which the driver would print
             raise ValueError
     except (exc.ArgumentError, ValueError):
@@ -61,11 +61,7 @@ def _database_url(source: str) -> sqlalchemy.URL:
             "With a `query`, the data must be a SQLAlchemy URL, such as "
             "postgresql://user:${PASSWORD}@host/database. In a password, write @ as %40."
         ) from None
-    if url.get_backend_name() == "sqlite" and "uri" not in url.query:
-        if not Path(url.database or "").is_file():  # SQLite would create it
-            raise InputError(f"No database was found at {without_secrets(source)}.")
-    elif url.drivername in {"postgres", "postgresql"}:
-        driver = "psycopg" if importlib.util.find_spec("psycopg") else "psycopg2"
-        require_extra("postgres", driver, "Reading from PostgreSQL")
-        return url.set(drivername=f"postgresql+{driver}")
+    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
+    if is_file and not Path(url.database or "").is_file():  # SQLite would create it
+        raise InputError(f"No database was found at {without_secrets(source)}.")
     return url

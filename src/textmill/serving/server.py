@@ -1,6 +1,5 @@
 """The way in: checks what it was asked for, takes the port, and runs the workers."""
 
-import os
 import signal
 import socket
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from textmill.errors import InputError
+from textmill.ports import listen
 from textmill.serving.access import access_for
 from textmill.serving.prediction_log import log_paths
 from textmill.serving.supervisor import supervise
@@ -40,7 +40,7 @@ def serve(
     registry = Registry()
     for reference in references:
         registry.resolve(reference)
-    with _listen(family, address, port) as listener, suppress(KeyboardInterrupt):
+    with listen(port, address, family) as listener, suppress(KeyboardInterrupt):
         logs = log_paths(prediction_log, references) if prediction_log else {}
         plan = Plan(references, access, logs)
         shown = f"[{host}]" if ":" in host else host
@@ -59,15 +59,3 @@ def _resolve(host: str) -> tuple[socket.AddressFamily, str]:
         raise InputError(f"--host must be an address of this machine, not {host!r}.") from None
     family, *_, address = min(found, key=lambda each: each[0])  # IPv4, if the name has both
     return family, str(address[0])
-
-
-def _listen(family: socket.AddressFamily, address: str, port: int) -> socket.socket:
-    if not 0 <= port <= 65535:
-        raise InputError(f"--port must be from 0 to 65535, not {port}.")
-    try:
-        return socket.create_server((address, port), family=family)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise InputError(
-            f"Cannot listen on {address} port {port} ({reason}). Change --port or --host."
-        ) from None

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
 from prometheus_client.multiprocess import mark_process_dead
@@ -35,6 +36,13 @@ class _Worker:
         if failure:
             raise failure
 
+    def last_words(self) -> str:
+        """Why it could not start, if that is how it ended."""
+        with suppress(EOFError):
+            if self._report.poll() and (failure := self._report.recv()):
+                return f" {failure}"
+        return ""
+
 
 def supervise(
     plan: Plan, listener: socket.socket, count: int, on_ready: Callable[[], None]
@@ -53,7 +61,8 @@ def supervise(
                 time.sleep(_RESTART_SECONDS)
                 for position, worker in enumerate(workers):
                     if (status := worker.process.exitcode) is not None:
-                        print(f"A worker ended with {status}; starting another.", file=sys.stderr)
+                        news = f"A worker ended with {status}; starting another."
+                        print(news + worker.last_words(), file=sys.stderr)
                         mark_process_dead(worker.process.pid)  # type: ignore[no-untyped-call]
                         workers[position] = _Worker(plan, listener)
         finally:

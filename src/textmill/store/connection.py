@@ -1,6 +1,5 @@
 """Which store the environment names, and a quiet MLflow client on it that fails in seconds."""
 
-import importlib.util
 import logging
 import os
 import threading
@@ -14,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from textmill.environment import home, without_secrets
-from textmill.errors import InputError, TextmillError, UnavailableError, require_extra
+from textmill.errors import InputError, TextmillError, UnavailableError
+from textmill.postgres import with_driver
 from textmill.store import faults
 from textmill.store.embedded import Database
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
 
 _SQL_SERVERS = ("postgresql", "mysql", "mssql")
-_CONNECT_SECONDS = 5
 _RETRY_PAUSES = (0.5, 1.0, 2.0)
 _MIGRATION_LOCK = 0x7465_7874  # any number that all of textmill's processes agree on
 # MLflow takes these from the environment only, and by default retries for four minutes.
@@ -173,18 +172,6 @@ def every_page(search: Callable[..., Any], *args: Any, **options: Any) -> Iterat
         yield from page
         if not (token := page.token):
             return
-
-
-def with_driver(uri: str) -> str:
-    """A PostgreSQL URL that names an installed driver, and gives up connecting in seconds."""
-    if not uri.startswith("postgresql"):
-        return uri
-    if uri.startswith("postgresql://") and importlib.util.find_spec("psycopg") is None:
-        require_extra("postgres", "psycopg2", "A PostgreSQL store")
-        uri = uri.replace("postgresql://", "postgresql+psycopg2://", 1)
-    if "connect_timeout=" in uri or "+psycopg" not in uri.partition(":")[0]:
-        return uri
-    return f"{uri}{'&' if '?' in uri else '?'}connect_timeout={_CONNECT_SECONDS}"
 
 
 @cache

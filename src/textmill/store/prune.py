@@ -6,13 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from textmill.errors import InputError, TextmillError
 from textmill.store import liveness
 from textmill.store.connection import Store, every_page, local_path
-from textmill.store.faults import MISSING, ignoring
 from textmill.store.registry import MODEL_FOLDER, Registry
 from textmill.store.tracking import PARENT_TAG
 from textmill.store.version import Version
@@ -110,16 +108,20 @@ def _plan(
     store = registry.store
     with store.client() as client:
         experiment: Any = client.get_experiment_by_name(name)
-        # Listed before the runs, so that the folder of a run that starts now is not a stray.
-        folders = _run_folders(store, experiment.artifact_location)
         view = ViewType.ALL if store.database else ViewType.ACTIVE_ONLY
         runs = list(every_page(client.search_runs, [experiment.experiment_id], run_view_type=view))
         # A version of any model counts: the UI can copy one to another name.
         used = list(every_page(client.search_model_versions))
 
-    trainings = [run for run in runs if liveness.PROCESS_TAG in run.data.tags]  # newest first
+    trainings = [run for run in runs if liveness.PROCESS_TAG in run.data.tags]
     ended = [r for r in trainings if r.info.status != "RUNNING" or liveness.is_gone(r.data.tags)]
-    recent = {run.info.run_id for run in trainings[:keep_runs]}
+    # Counted apart, so that failed runs and data reports do not push out those with a version.
+    fruitful = {each.run_id for each in used}
+    newest_first = [run.info.run_id for run in trainings]
+    recent = {
+        *[run_id for run_id in newest_first if run_id in fruitful][:keep_runs],
+        *[run_id for run_id in newest_first if run_id not in fruitful][:keep_runs],
+    }
     old = {run.info.run_id for run in ended} - recent
     if within is not None:
         shown = {*within.runs, *within.trials, *(version.run_id for version in within.versions)}
@@ -136,8 +138,7 @@ def _plan(
     staying = [each for each in used if (each.name, int(each.version)) not in going]
     whole = old - {each.run_id for each in staying}
 
-    known = {run.info.run_id for run in runs} | {each.run_id for each in used}
-    doomed = [f.as_uri() for f in folders if f.name not in known and _is_stray(store, f)]
+    doomed = []
     for run in ended:
         if run.info.run_id in whole:
             doomed.append(run.info.artifact_uri)
@@ -176,21 +177,6 @@ def _remove(store: Store, uri: str) -> None:
             path.parent.rmdir()
     else:
         path.unlink(missing_ok=True)
-
-
-def _run_folders(store: Store, location: str) -> list[Path]:
-    folder = local_path(location)
-    if store.database is None or folder is None or not folder.is_relative_to(store.database.folder):
-        return []
-    return [path for path in folder.glob("*") if _RUN_ID.fullmatch(path.name)]
-
-
-def _is_stray(store: Store, folder: Path) -> bool:
-    """Whether no experiment has this folder's run, as after restoring an older database."""
-    with store.client() as client, ignoring(MISSING):
-        client.get_run(folder.name)
-        return False
-    return True
 
 
 def _unregistered_models(store: Store, artifact_uri: str, sources: set[str]) -> list[str]:

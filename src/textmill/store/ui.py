@@ -8,10 +8,10 @@ import warnings
 from collections.abc import Callable
 
 from textmill.errors import InputError
+from textmill.ports import listen
 from textmill.store.connection import Store
 
 DEFAULT_PORT = 5000
-_HOST = "127.0.0.1"
 
 
 def run_ui(port: int = DEFAULT_PORT, announce: Callable[[str], None] = print) -> None:
@@ -29,7 +29,7 @@ def run_ui(port: int = DEFAULT_PORT, announce: Callable[[str], None] = print) ->
             f"There is no store at {store} yet. Run `textmill train` first, "
             "or set TEXTMILL_HOME to another store."
         )
-    with _listen(port) as listener:
+    with listen(port) as listener:
         # MLflow's server takes its settings from the environment, as it is imported.
         os.environ.update(
             _MLFLOW_SERVER_FILE_STORE=store.uri,
@@ -48,14 +48,6 @@ def run_ui(port: int = DEFAULT_PORT, announce: Callable[[str], None] = print) ->
             _serve(store, listener, announce)
         except KeyboardInterrupt:
             return
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((_HOST, port))
-    except (OSError, OverflowError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-        raise InputError(f"Cannot use port {port} ({reason}). Pick another with --port.") from error
 
 
 def _serve(store: Store, listener: socket.socket, announce: Callable[[str], None]) -> None:

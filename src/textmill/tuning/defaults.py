@@ -5,7 +5,7 @@ These follow from the data's size alone. They were chosen by cross-validation on
 
 from typing import Any
 
-from textmill.config.candidate import Features
+from textmill.config.candidate import Candidate
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.tuning.space import Space, check_keys
@@ -18,9 +18,10 @@ _CHARACTER_GRAMS_A_SECOND = 600_000
 
 # Unlike one another, so that they make a good blend and show the sampler the lie of the land.
 SPARSE_PORTFOLIO: list[dict[str, Any]] = [
-    {"model": "svm", "C": 0.2, "nb_weight": 0.4, "class_weight": "balanced"},
-    {"model": "svm", "C": 0.5, "nb_weight": 0.0},
+    {"model": "svm", "C": 0.2, "nb_weight": 0.4, "word_weight": 0.8, "class_weight": "balanced"},
+    {"model": "svm", "C": 0.5, "nb_weight": 0.0, "word_weight": 0.5},
     {"model": "logistic", "C": 2.0, "nb_weight": 0.7},
+    {"model": "svm", "C": 0.2, "nb_weight": 0.4, "word_weight": 0.4, "class_weight": "balanced"},
     {"model": "svm", "C": 0.1, "nb_weight": 0.5, "k": 50_000},
     {"model": "multinomial_nb", "alpha": 0.02},
     {"model": "svm", "C": 0.4, "nb_weight": 0.0, "k": 10_000, "class_weight": "balanced"},
@@ -42,9 +43,9 @@ def sparse_space(job: Job, data: Dataset) -> Space:
     return Space.of({name: common | settings for name, settings in variants.items()})
 
 
-def encoder_space(job: Job, data: Dataset, features: Features) -> Space:
-    """The best sparse `features`, with the encoder's vectors beside them."""
-    best = features.model_dump(mode="json")
+def encoder_space(job: Job, data: Dataset, sparse: Candidate) -> Space:
+    """The features of the best `sparse` candidate, with the encoder's vectors beside them."""
+    best = sparse.features.model_dump(mode="json") | {"word_weight": sparse.word_weight}
     weight = {"encoder_weight": {"low": 0.5, "high": 6.0, "log": True}}
     fixed = {"encoded": True, "model": ["svm", "logistic"], "pca": None, "standardise": False}
     return Space.of({"encoder": _defaults(job, data) | weight | job.search | best | fixed})
@@ -66,6 +67,9 @@ def _defaults(job: Job, data: Dataset) -> dict[str, Any]:
         "class_weight": ["none", "balanced"],
         "model": ["svm", "logistic", "multinomial_nb"],
     }
+    if affordable and not job.variants and "chars" not in job.search:
+        # Where words take many forms, as in Arabic, their pieces say more than they do.
+        settings["word_weight"] = {"low": 0.25, "high": 1.25, "log": True}
     if data.inputs.features:
         settings |= {"length": True, "column_weight": {"low": 0.2, "high": 2.0, "log": True}}
     return settings

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from textmill.config.candidate import Features
+from textmill.config.candidate import Candidate
 from textmill.config.job import PRESET_SECONDS, Job
 from textmill.data.split import Split
 from textmill.errors import InputError, MissingExtraError, UnavailableError, require_extra
@@ -111,7 +111,7 @@ class Tuner:
         sparse = self._open("sparse", self._space, self._workspace, defaults.SPARSE_PORTFOLIO)
         self._search(sparse, seconds, trials)
         if encoder and job.trials != 1:
-            self._add_encoder(encoder, sparse.outcomes[0][1].candidate.features)
+            self._add_encoder(encoder, sparse.outcomes[0][1].candidate)
         if encoder and job.preset == "best":
             seconds = min(self._left(), PRESET_SECONDS["best"])
             name = job.encoder or hub.encoder_to_fine_tune(texts, seconds)
@@ -131,7 +131,7 @@ class Tuner:
             return None
         return encoder
 
-    def _add_encoder(self, encoder: Encoder, features: Features) -> None:
+    def _add_encoder(self, encoder: Encoder, best_sparse: Candidate) -> None:
         job, sparse = self._job, self._workspace
         fine_tunes = job.preset == "best"
         vectors = embed(
@@ -148,7 +148,7 @@ class Tuner:
             materials=replace(sparse.materials, encoder=encoder),
             ready=sparse.ready | {((), encoder.extraction): vectors},
         )
-        space = defaults.encoder_space(job, self._split.train, features)
+        space = defaults.encoder_space(job, self._split.train, best_sparse)
         search = self._open("encoder", space, workspace, defaults.ENCODER_PORTFOLIO)
         trials = job.trials and max(job.trials - len(self._trials) - fine_tunes, 1)
         self._search(search, self._left() / 30 if fine_tunes else self._left(), trials)

@@ -21,7 +21,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from textmill.environment import home, without_secrets
 from textmill.errors import InputError, UnavailableError
-from textmill.store.connection import with_driver
+from textmill.postgres import with_driver
 
 T = TypeVar("T")
 RETRY_PAUSES = (0.5, 1.0, 2.0, 4.0)  # long enough for a database to restart

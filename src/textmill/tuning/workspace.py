@@ -145,6 +145,8 @@ class Workspace:
                 return terms[np.argsort(-scores[terms], kind="stable")]
 
             factors[features.statistics.get(candidate.selector, rank)[candidate.k :]] = 0
+        words = features.columns_of(lambda b: isinstance(b, Ngrams) and b.unit == "words")
+        factors[words] *= candidate.word_weight
         factors[features.columns_of(lambda b: isinstance(b, Column))] *= candidate.column_weight
         encoder = self.materials.encoder
         factors[features.columns_of(lambda b: b is encoder)] *= candidate.encoder_weight
