@@ -6,8 +6,9 @@ from textmill import parts
 from textmill.data.batch import Batch
 from textmill.errors import InputError
 from textmill.features.base import Block
+from textmill.features.column_parts import NUMERIC_PARTS
 from textmill.features.columns import TreeColumns, column_block
-from textmill.features.length import TextLength
+from textmill.features.length import SHAPE, TextLength, text_shapes
 
 
 def objects(values):
@@ -26,10 +27,27 @@ def dense(matrix):
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def feature_names(block):
+    def title(column, part):
+        return column if part in ("value", "category", "items") else f"{column} ({part})"
+
+    if isinstance(block, TextLength):
+        return [f"text length: {label}" for label in block.scale_.labels]
+    if isinstance(block, TreeColumns):
+        categories = [name for name, kind in block.kinds.items() if kind == "category"]
+        numbers = [
+            title(n, part) for n, kind in block.kinds.items() for part in NUMERIC_PARTS[kind]
+        ]
+        frequencies = [title(name, "frequency") for name in categories]
+        return [*categories, *frequencies, *numbers, *(f"text {each}" for each in SHAPE)]
+    encoders = zip(block.parts, block.encoders_, strict=True)
+    return [f"{title(block.name, part)}: {label}" for part, e in encoders for label in e.labels]
+
+
 def named(block, batch):
     """Each row's features that are not zero, by name."""
     return [
-        {name: value for name, value in zip(block.feature_names(), row, strict=True) if value}
+        {name: value for name, value in zip(feature_names(block), row, strict=True) if value}
         for row in dense(block.transform(batch)).tolist()
     ]
 
@@ -52,7 +70,7 @@ def test_rows_stand_alone_and_survive_saving(block, training, tmp_path):
     together = dense(block.transform(ROWS))
     assert together.dtype == np.float32
     assert not np.isinf(together).any()
-    assert block.transform(ROWS[:0]).shape == (0, len(block.feature_names()))
+    assert block.transform(ROWS[:0]).shape == (0, len(feature_names(block)))
     parts.save(block, tmp_path / "block")
     loaded = parts.load(Block, tmp_path / "block")
     assert hash(loaded.extraction) == hash(block.extraction)
@@ -116,8 +134,8 @@ def test_length_counts_characters_in_either_normal_form():
 def test_trees_get_raw_values():
     block = fitted(TreeColumns(KINDS), ROWS)
     _, second, _, gaps = named(block, ROWS[:4])
-    assert [block.feature_names()[column] for column in block.categorical] == ["category"]
-    assert second == {
+    assert [feature_names(block)[column] for column in block.categorical] == ["category"]
+    assert {name: second[name] for name in second if not name.startswith("text ")} == {
         "category": 1,
         "category (frequency)": 3,
         "date (year)": 1969,
@@ -127,12 +145,29 @@ def test_trees_get_raw_values():
         "date (hour)": 23,
         "date (trend)": -(4 * 86_400 + 60),
         "list (count)": 2,
-        "text length": 9,
     }
+    assert second["text length"] == 9
     assert all(np.isnan(gaps[name]) for name in ("number", "date (weekday)", "time (hour)"))
+
+
+def test_a_texts_shape_is_the_same_however_its_accents_are_stored():
+    shapes = text_shapes(["CAFÉ no 1", "CAFE\u0301 no 1", ""])
+    np.testing.assert_allclose(shapes, [[9, 0.4, 0.1, 0.6, 0.2, 0.8]] * 2 + [[0] * 6])
 
 
 def test_trees_see_an_unseen_category_as_they_saw_a_unique_one():
     block = fitted(TreeColumns({"c": "category"}), batch_of(c=objects([*"aaab"])))
     matrix = block.transform(batch_of(c=objects(["a", "b", "new"])))
     np.testing.assert_array_equal(matrix[:, :2], [[0, 3], [np.nan, 1], [np.nan, 1]])
+
+
+@pytest.mark.parametrize("block", [*FOR_LINEAR_MODELS, TreeColumns(KINDS)])
+def test_case_does_not_count_in_a_category_or_a_list(block):
+    shouted = ROWS.columns | {
+        "category": objects([each.upper() for each in ROWS.columns["category"]]),
+        "list": objects([tuple(map(str.upper, each)) for each in ROWS.columns["list"]]),
+    }
+    block = fitted(block, ROWS)
+    np.testing.assert_array_equal(
+        dense(block.transform(batch_of(**shouted))), dense(block.transform(ROWS))
+    )

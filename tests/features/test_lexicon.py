@@ -20,7 +20,6 @@ def test_words_and_phrases_are_counted_after_the_lists_are_gone(tmp_path):
     assert counts.dtype == np.float32
     assert counts.tolist() == [[3, 0], [0, 1], [0, 0], [1, 0], [0, 0]]
     assert block.transform(Batch([])).shape == (0, 2)
-    assert block.feature_names() == ["words from good", "words from bad"]
 
 
 @pytest.mark.usefixtures("nltk_data")

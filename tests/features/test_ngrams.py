@@ -79,6 +79,7 @@ def test_chi2_and_anova_agree_with_scikit_learn():
         ("我喜欢iPhone", ["我", "喜", "欢", "iphone"]),
         ("ok❤️😀 a b", ["ok", "❤️", "😀", "a", "b"]),
         (unicodedata.normalize("NFD", "Café\nnoir"), ["café", "noir"]),
+        ("“It’s”", ['"', "it", "'", "s", '"']),
         ("", []),
     ],
 )

@@ -85,4 +85,4 @@ def test_a_saved_block_needs_no_file_and_rows_stand_alone(glove, terms, tmp_path
     loaded = parts.load(WordVectors, tmp_path / "block")
     alone = np.vstack([loaded.transform(Batch([text])) for text in TEXTS])
     np.testing.assert_array_equal(alone, block.transform(Batch(TEXTS)))
-    assert loaded.transform(Batch([])).shape == (0, len(loaded.feature_names()))
+    assert loaded.transform(Batch([])).shape == (0, 2)

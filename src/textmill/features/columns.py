@@ -14,7 +14,8 @@ from textmill.errors import InputError
 from textmill.features.base import Block
 from textmill.features.column_encoders import FEWEST_ROWS, OneHot, Scale, encode_side_by_side
 from textmill.features.column_parts import NUMERIC_PARTS
-from textmill.features.length import text_lengths
+from textmill.features.length import text_shapes
+from textmill.text.normal_forms import plain_form
 
 if TYPE_CHECKING:
     from textmill.config.reading import ColumnKind
@@ -68,18 +69,13 @@ class Column(Block, kind="column"):
     def encode(self, extracted: Array) -> Matrix:
         return encode_side_by_side(self.encoders_, [extracted[part] for part in self.parts])
 
-    def feature_names(self) -> list[str]:
-        return [
-            f"{_title(self.name, part)}: {label}"
-            for part, encoder in zip(self.parts, self.encoders_, strict=True)
-            for label in encoder.labels
-        ]
-
     def _derive(self, part: str, values: Array) -> Array:
         """Numbers for a `Scale`, or tuples of names for a `OneHot`."""
         if part == "items":
-            return values
-        if part != "category":
+            return np.fromiter((tuple(map(_folded, each)) for each in values), object, len(values))
+        if part == "category":
+            values = np.array([*map(_folded, values)], object)
+        else:
             numbers = NUMERIC_PARTS[self.column_kind][part](values)
             if part in _SCALED_PARTS:
                 return numbers
@@ -89,7 +85,7 @@ class Column(Block, kind="column"):
 
 @dataclass(frozen=True, eq=False)
 class TreeColumns(Block, kind="tree_columns"):
-    """All the columns, and the text's length, as a dense matrix for trees. A gap is NaN."""
+    """All the columns, and the text's shape, as a dense matrix for trees. A gap is NaN."""
 
     reads_raw_text: ClassVar[bool] = True
 
@@ -112,14 +108,14 @@ class TreeColumns(Block, kind="tree_columns"):
             for name, kind in self.kinds.items()
             for derive in NUMERIC_PARTS[kind].values()
         ]
-        numbers.append(text_lengths(batch.texts))
+        numbers.extend(text_shapes(batch.texts).T)
         records = np.empty(
             len(batch),
             [("names", object, (len(self._categories),)), ("numbers", np.float32, (len(numbers),))],
         )
         records["numbers"] = np.column_stack(numbers).clip(-_LARGEST, _LARGEST)
         for position, name in enumerate(self._categories):
-            records["names"][:, position] = batch.columns[name]
+            records["names"][:, position] = [*map(_folded, batch.columns[name])]
         return records
 
     def fit(self, extracted: Array) -> Self:
@@ -135,18 +131,6 @@ class TreeColumns(Block, kind="tree_columns"):
             counts.append([self.counts_[name].get(value, 1) for value in values])
         return np.column_stack([*codes, *counts, extracted["numbers"]]).astype(np.float32)
 
-    def feature_names(self) -> list[str]:
-        return [
-            *self._categories,
-            *(_title(name, "frequency") for name in self._categories),
-            *(
-                _title(name, part)
-                for name, kind in self.kinds.items()
-                for part in NUMERIC_PARTS[kind]
-            ),
-            "text length",
-        ]
-
     @cached_property
     def _categories(self) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind == "category"]
@@ -159,5 +143,6 @@ class TreeColumns(Block, kind="tree_columns"):
         }
 
 
-def _title(column: str, part: str) -> str:
-    return column if part in ("value", "category", "items") else f"{column} ({part})"
+def _folded(name: str) -> str:
+    """North and north are one category, as they would be one label."""
+    return plain_form(name).casefold()

@@ -1,4 +1,4 @@
-"""The length of a text as a feature."""
+"""The length and the shape of a text as features."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -10,12 +10,26 @@ from textmill.arrays import Floats, Matrix
 from textmill.data.batch import Batch
 from textmill.features.base import Block
 from textmill.features.column_encoders import Scale, encode_side_by_side
-from textmill.text.normal_forms import normal_form
+from textmill.text.normal_forms import normal_form, plain_form
+
+SHAPE = ("length", "capitals", "digits", "letters", "spaces", "ASCII")
+_SHAPE_CHARACTERS = 500
 
 
 def text_lengths(texts: list[str]) -> Floats:
     """The characters in each text, however its accents were stored."""
     return np.array([len(normal_form("NFC", text)) for text in texts], np.float64)
+
+
+def text_shapes(texts: list[str]) -> Floats:
+    """How each text is written, which n-grams in lower case cannot tell. See `SHAPE`."""
+    shapes = np.empty((len(texts), len(SHAPE)))
+    for row, text in enumerate(texts):
+        text = plain_form(text)
+        opening = text[:_SHAPE_CHARACTERS]
+        tests = (str.isupper, str.isdigit, str.isalpha, str.isspace, str.isascii)
+        shapes[row] = len(text), *(sum(map(test, opening)) / (len(opening) + 1) for test in tests)
+    return shapes
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +53,3 @@ class TextLength(Block, kind="text_length"):
     def encode(self, extracted: Floats) -> Matrix:
         assert self.scale_ is not None, "fit comes before encode"
         return encode_side_by_side([self.scale_], [extracted])
-
-    def feature_names(self) -> list[str]:
-        return [f"text length: {label}" for label in Scale.labels]

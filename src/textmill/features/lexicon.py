@@ -42,9 +42,6 @@ class LexiconCounts(Block, kind="lexicon_counts"):
     def encode(self, extracted: Floats) -> Matrix:
         return extracted
 
-    def feature_names(self) -> list[str]:
-        return [f"words from {name}" for name in self.names]
-
     @cached_property
     def _endings(self) -> list[dict[str, list[list[str]]]]:
         """For each list, by an entry's first word, the words that must follow it."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from textmill.arrays import Array
 from textmill.compiled import compiled
-from textmill.text.normal_forms import normal_form
+from textmill.text.normal_forms import plain_form
 
 _UNSEEN, SPACE, LETTER, MARK, SINGLE = range(5)
 _JOINERS = "\u200c\u200d"
@@ -31,7 +31,7 @@ class Characters(NamedTuple):
 
 
 def normalise(texts: list[str]) -> list[str]:
-    return [(text if text.isascii() else normal_form("NFKC", text)).lower() for text in texts]
+    return [plain_form(text).lower() for text in texts]
 
 
 def to_characters(normalised: list[str]) -> Characters:

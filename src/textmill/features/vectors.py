@@ -117,9 +117,6 @@ class WordVectors(Block, kind="word_vectors"):
         lengths = np.linalg.norm(sums, axis=1, keepdims=True)
         return sums / np.where(lengths > 0, lengths, 1)
 
-    def feature_names(self) -> list[str]:
-        return [f"word vectors [{axis}]" for axis in range(self.vectors.shape[1])]
-
     def _look_up(self, hashes: Array) -> Floats:
         """The vector of each word, or zeros. Of `The` and `the`, the first in the file is taken."""
         known, rows = self._sorted

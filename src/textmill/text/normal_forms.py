@@ -8,6 +8,7 @@ import regex
 _TOO_SHORT_TO_MATTER = 300
 # Python sorts a run of combining marks in quadratic time. No language stacks more than 30.
 _PILE_OF_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]++")
+_AS_TYPED = (("‘", "'"), ("’", "'"), ("“", '"'), ("”", '"'), ("–", "-"), ("—", "-"))
 
 
 def normal_form(form: Literal["NFC", "NFKC"], text: str) -> str:
@@ -15,3 +16,13 @@ def normal_form(form: Literal["NFC", "NFKC"], text: str) -> str:
     if len(text) > _TOO_SHORT_TO_MATTER and not text.isascii():
         text = _PILE_OF_MARKS.sub(r"\1", text)
     return unicodedata.normalize(form, text)
+
+
+def plain_form(text: str) -> str:
+    """Without the differences that a phone or a word processor makes, such as curly quotes."""
+    if text.isascii():
+        return text
+    text = normal_form("NFKC", text)
+    for typeset, typed in _AS_TYPED:  # several times faster than `str.translate`
+        text = text.replace(typeset, typed)
+    return text

@@ -23,6 +23,11 @@ _PARAMETERS = {
     "min_data_in_leaf": 40,
     "feature_fraction": 0.6,
     "lambda_l2": 10.0,
+    # Random cuts overfit less, so small categories, such as accounts, can be told apart.
+    "extra_trees": True,
+    "min_data_per_group": 10,
+    "cat_smooth": 5.0,
+    "max_cat_threshold": 256,
     "deterministic": True,
     "force_row_wise": True,
     "verbosity": -1,
