@@ -32,14 +32,14 @@ FOREIGN = {
 
 
 def test_english_gets_the_english_model():
-    assert hub.default_encoder(ENGLISH) == hub.ENGLISH
+    assert hub.default_encoders(ENGLISH) == [hub.DEEP_ENGLISH, hub.ENGLISH]
     assert hub.encoder_to_fine_tune(ENGLISH, 600) == hub.DEEP_ENGLISH
     assert hub.encoder_to_fine_tune(ENGLISH * 100_000, 0.1) == hub.ENGLISH
 
 
 @pytest.mark.parametrize("language", FOREIGN)
 def test_other_languages_get_the_multilingual_model(language):
-    assert hub.default_encoder(FOREIGN[language]) == hub.MULTILINGUAL
+    assert hub.default_encoders(FOREIGN[language]) == [hub.MULTILINGUAL]
     assert hub.encoder_to_fine_tune(FOREIGN[language], 600) == hub.MULTILINGUAL
 
 

@@ -17,7 +17,8 @@ pytestmark = pytest.mark.usefixtures("project")
 
 
 @pytest.fixture(autouse=True)
-def _encoder_is_reachable():
+def _only_the_smallest_encoder_can_be_had(monkeypatch):
+    monkeypatch.setattr(hub, "DEEP_ENGLISH", "neither a folder nor a model")
     try:
         hub.open_encoder(hub.ENGLISH)
     except UnavailableError as error:
@@ -26,6 +27,7 @@ def _encoder_is_reachable():
 
 def test_balanced_takes_the_encoder_where_validation_favours_it():
     tuned, _ = tune(ROWS, preset="balanced", trials=4)
+    assert not tuned.notes
     sparse, encoder = tuned.contenders
     assert len(tuned.trials) == 4
     assert encoder.chosen
@@ -41,7 +43,7 @@ def test_a_latency_limit_leaves_the_encoder_out():
 
 @pytest.mark.integration
 def test_best_also_fine_tunes():
-    tuned, _ = tune(ROWS[:200], preset="best", trials=4, budget=75)
+    tuned, _ = tune(ROWS[:200], preset="best", trials=4, budget=75, encoder=hub.ENGLISH)
     assert [each.name for each in tuned.contenders] == ["sparse", "encoder", "fine-tuned"]
     assert tuned.trials[-1].curves["loss"]
     assert tuned.chosen.validation_score == max(each.validation_score for each in tuned.contenders)

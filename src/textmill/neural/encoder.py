@@ -1,8 +1,8 @@
 """The feature block that gives each text a pretrained model's sentence vector."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ POOLINGS: dict[str, Callable[[Floats], Floats]] = {
     "cls": lambda states: states[:, 0].copy(),
     "max": lambda states: states.max(axis=1),
 }
+_LEAST_VARIANCE = 0.01
 _TEXTS_AT_ONCE = 4096  # bounds the memory that token ids take
 
 
@@ -32,6 +33,8 @@ class Encoder(Block, kind="encoder"):
     network: Network = field(repr=False)
     tokenizer: bytes = field(repr=False)
     pooling: str
+    centre_: Floats | None = field(default=None, repr=False, kw_only=True)
+    gain_: float = field(default=1.0, kw_only=True)
 
     @property
     def extraction(self) -> Hashable:
@@ -45,8 +48,14 @@ class Encoder(Block, kind="encoder"):
             [self._vectors(batch.texts[start : start + _TEXTS_AT_ONCE]) for start in starts]
         )
 
+    def fit(self, extracted: Floats) -> Self:
+        """Some models put all texts in a narrow cone. Centred and scaled, every model's compare."""
+        centre = extracted.mean(axis=0)
+        spread = float(np.sqrt(max(1 - centre @ centre, _LEAST_VARIANCE)))  # they have unit length
+        return replace(self, centre_=centre, gain_=1 / spread)
+
     def encode(self, extracted: Floats) -> Matrix:
-        return extracted
+        return extracted if self.centre_ is None else (extracted - self.centre_) * self.gain_
 
     def _vectors(self, texts: list[str]) -> Floats:
         """The mean of each text's windows, at unit length."""

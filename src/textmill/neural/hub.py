@@ -24,13 +24,13 @@ _DEEP_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning, on a recent processor
 _RECIPE = 1  # raise it when the same files would make a different Encoder
 
 
-def default_encoder(texts: list[str]) -> str:
-    """The name of the frozen encoder that suits these texts' language."""
-    return ENGLISH if is_english(texts) else MULTILINGUAL
+def default_encoders(texts: list[str]) -> list[str]:
+    """The frozen encoders that suit these texts' language: the most accurate, then any quicker."""
+    return [DEEP_ENGLISH, ENGLISH] if is_english(texts) else [MULTILINGUAL]
 
 
 def encoder_to_fine_tune(texts: list[str], seconds: float) -> str:
-    """As `default_encoder`, but a deeper English model if the time allows most of an epoch."""
+    """For English, the deeper model if the time allows most of an epoch."""
     if not is_english(texts):
         return MULTILINGUAL
     characters = sum(min(len(text), WINDOW_CHARACTERS) for text in texts)

@@ -2,14 +2,21 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from textmill.config.candidate import Candidate
 from textmill.config.job import PRESET_SECONDS, Job
 from textmill.data.split import Split
-from textmill.errors import InputError, MissingExtraError, UnavailableError, require_extra
+from textmill.errors import (
+    InputError,
+    MissingExtraError,
+    TextmillError,
+    UnavailableError,
+    require_extra,
+)
 from textmill.evaluation.goal import Goal
 from textmill.models.families import FAMILIES
 from textmill.models.latency import latency_ms
@@ -99,7 +106,9 @@ class Tuner:
     def _run_stages(self) -> None:
         job, texts = self._job, self._workspace.batch.texts
         may_encode = job.preset != "fast" and not self._has_networks
-        encoder = self._open_encoder() if may_encode else None
+        names = [job.encoder] if job.encoder else hub.default_encoders(texts)
+        encoders = self._open_in_turn(names if may_encode else [])
+        encoder = next(encoders, None)
         seconds, trials = job.seconds, job.trials
         ample = max(PRESET_SECONDS["fast"], sum(map(len, texts)) / _SPARSE_CHARACTERS_A_SECOND)
         if encoder:
@@ -111,36 +120,42 @@ class Tuner:
         sparse = self._open("sparse", self._space, self._workspace, defaults.SPARSE_PORTFOLIO)
         self._search(sparse, seconds, trials)
         if encoder and job.trials != 1:
-            self._add_encoder(encoder, sparse.outcomes[0][1].candidate)
+            self._add_encoder(chain([encoder], encoders), sparse.outcomes[0][1].candidate)
         if encoder and job.preset == "best":
             seconds = min(self._left(), PRESET_SECONDS["best"])
             name = job.encoder or hub.encoder_to_fine_tune(texts, seconds)
             with self._unless_unavailable(name, "fine-tuning"):
                 self._fine_tune(name)
 
-    def _open_encoder(self) -> Encoder | None:
-        """Its first download is not taken from the budget."""
-        batch, limit, started = self._workspace.batch, self._job.max_latency_ms, time.monotonic()
-        name, encoder = self._job.encoder or hub.default_encoder(batch.texts), None
-        self._listener.on_stage(f"Loading {name}")
-        with self._unless_unavailable(name, "a pretrained model"):
-            encoder = hub.open_encoder(name)
-        self._deadline += time.monotonic() - started
-        if encoder and limit and latency_ms(encoder.transform, batch) > limit:
-            self._note(f"{name} is left out: it alone takes over {limit:g} ms a text.")
-            return None
-        return encoder
+    def _open_in_turn(self, names: list[str]) -> Iterator[Encoder]:
+        """Those that can be had and are quick enough. Only the last one's loss is worth a note."""
+        batch, limit = self._workspace.batch, self._job.max_latency_ms
+        for name in names:
+            self._listener.on_stage(f"Loading {name}")
+            started, encoder, is_last = time.monotonic(), None, name == names[-1]
+            noting = self._unless_unavailable(name, "a pretrained model")
+            with noting if is_last else suppress(TextmillError):
+                encoder = hub.open_encoder(name)
+            self._deadline += time.monotonic() - started  # a download is not taken from the budget
+            if encoder and not (limit and latency_ms(encoder.transform, batch) > limit):
+                yield encoder
+            elif encoder and is_last:
+                self._note(f"{name} is left out: it alone takes over {limit:g} ms a text.")
 
-    def _add_encoder(self, encoder: Encoder, best_sparse: Candidate) -> None:
+    def _add_encoder(self, encoders: Iterator[Encoder], best_sparse: Candidate) -> None:
+        """The first that proves able to encode every row in time."""
         job, sparse = self._job, self._workspace
         fine_tunes = job.preset == "best"
-        vectors = embed(
-            spread_encoder(encoder, self._workers),
-            sparse.batch.texts,
-            deadline=time.monotonic() + (0.25 if fine_tunes else 0.85) * self._left(),
-            on_progress=lambda done, total: self._listener.on_stage(f"Encoding {done:,}/{total:,}"),
-        )
-        if vectors is None:
+        for encoder in encoders:
+            vectors = embed(
+                spread_encoder(encoder, self._workers),
+                sparse.batch.texts,
+                deadline=time.monotonic() + (0.25 if fine_tunes else 0.8) * self._left(),
+                on_progress=lambda done, of: self._listener.on_stage(f"Encoding {done:,}/{of:,}"),
+            )
+            if vectors is not None:
+                break
+        else:
             self._note(f"{encoder.name} cannot encode every row in time. Raise --budget to use it.")
             return
         workspace = replace(

@@ -20,6 +20,7 @@ from textmill.features.statistics import SELECTORS, naive_bayes_ratios
 from textmill.models.base import Head, Problem
 from textmill.models.families import FAMILIES
 from textmill.models.pipeline import Pipeline, Reduced, behind
+from textmill.neural.encoder import Encoder
 from textmill.tuning.materials import Materials
 from textmill.tuning.memo import Memo
 
@@ -148,6 +149,5 @@ class Workspace:
         words = features.columns_of(lambda b: isinstance(b, Ngrams) and b.unit == "words")
         factors[words] *= candidate.word_weight
         factors[features.columns_of(lambda b: isinstance(b, Column))] *= candidate.column_weight
-        encoder = self.materials.encoder
-        factors[features.columns_of(lambda b: b is encoder)] *= candidate.encoder_weight
+        factors[features.columns_of(lambda b: isinstance(b, Encoder))] *= candidate.encoder_weight
         return factors
