@@ -10,6 +10,9 @@ import pytest
 from tests.neural.samples import TEXTS
 from textmill import parts
 from textmill.data.batch import Batch
+from textmill.models.pipeline import Blend
+from textmill.neural.runtime import Network
+from textmill.neural.scorers import FineTuned
 from textmill.neural.windows import MAX_WINDOWS, WINDOW_TOKENS, spread, token_windows
 
 AWKWARD = [
@@ -83,3 +86,20 @@ sys.stdout.buffer.write(encoder.transform(Batch(["hello"])).tobytes())
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert result.stderr == b""
     assert result.stdout == encoder.transform(Batch(["hello"])).tobytes()
+
+
+def test_members_of_a_saved_blend_run_their_encoder_once(encoder, tmp_path, monkeypatch):
+    heads = np.random.default_rng(0).normal(size=(2, 384, 3))
+    members = [FineTuned(encoder, weights, np.zeros(3)) for weights in heads]
+    batch = Batch(["one text", "another", "one text"])
+    expected = members[0].scores(batch) + 2 * members[1].scores(batch)
+    parts.save(Blend(members, [1, 2]), tmp_path / "blend")
+    read, run = [], Network.run
+
+    def counting(network, windows, pool):
+        read.extend(windows)
+        return run(network, windows, pool)
+
+    monkeypatch.setattr(Network, "run", counting)
+    np.testing.assert_allclose(parts.load(Blend, tmp_path / "blend").scores(batch), expected)
+    assert len(read) == 2

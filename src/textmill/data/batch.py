@@ -16,6 +16,8 @@ class Batch:
 
     texts: list[str]
     columns: dict[str, Array] = field(default_factory=dict)
+    # Set by a blend, whose members may have one encoder: its vectors, by network and text.
+    vectors: dict[tuple[int, str], Array] | None = None
 
     @cached_property
     def characters(self) -> "Characters":
@@ -32,4 +34,5 @@ class Batch:
         return Batch(
             texts[rows] if isinstance(rows, slice) else [texts[row] for row in rows.tolist()],
             {name: values[rows] for name, values in self.columns.items()},
+            self.vectors,
         )

@@ -64,7 +64,7 @@ def write_csv(chunks: Chunks, stream: IO[str], delimiter: str = ",") -> int:
     for position, chunk in enumerate(_alike(chunks)):
         if position == 0:
             writer.writerow(map(_inert, chunk.columns))
-        writer.writerows(map(_inert, row) for row in _rows(chunk))
+        writer.writerows(zip(*(_as_cells(column) for _, column in chunk.items()), strict=True))
         count += len(chunk)
     return count
 
@@ -75,6 +75,13 @@ class _NewlineEnded:
 
     def write(self, row: str) -> None:
         self._stream.write(f"{row[:-2]}\n")
+
+
+def _as_cells(column: pd.Series) -> list[str]:
+    if column.dtype == "float64" and len(column):  # scores, of which a row may have hundreds
+        listed = orjson.dumps(column.tolist()).decode()
+        return listed[1:-1].replace("null", "").split(",")
+    return [*map(_inert, column.tolist())]
 
 
 def _inert(value: object) -> str:

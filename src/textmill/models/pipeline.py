@@ -1,6 +1,6 @@
 """The scorers that put other parts together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from textmill.models.base import Head, Scorer
 from textmill.models.linear import Linear
 from textmill.parallel import map_pieces
 from textmill.text import Chain
+
+_BLEND_ROWS = 20_000  # at a time, which bounds the vectors that members keep for one another
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,14 @@ class Blend(Scorer, kind="blend"):
     weights: list[float]
 
     def scores(self, batch: Batch) -> Floats:
-        pairs = zip(self.members, self.weights, strict=True)
-        return np.asarray(sum(weight * member.scores(batch) for member, weight in pairs))
+        def score(rows: Batch) -> Floats:
+            pairs = zip(self.members, self.weights, strict=True)
+            return np.asarray(sum(weight * member.scores(rows) for member, weight in pairs))
+
+        starts = range(0, len(batch) or 1, _BLEND_ROWS)
+        return np.concatenate(
+            [score(replace(batch[start : start + _BLEND_ROWS], vectors={})) for start in starts]
+        )
 
 
 @dataclass(frozen=True, eq=False)

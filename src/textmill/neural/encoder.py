@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from textmill.arrays import Floats, Matrix
+from textmill.arrays import Array, Floats, Matrix
 from textmill.data.batch import Batch
 from textmill.features.base import Block
 from textmill.neural.runtime import Network
@@ -44,9 +44,8 @@ class Encoder(Block, kind="encoder"):
         if not batch.texts:
             return self._vectors([""])[:0]
         starts = range(0, len(batch), _TEXTS_AT_ONCE)
-        return np.concatenate(
-            [self._vectors(batch.texts[start : start + _TEXTS_AT_ONCE]) for start in starts]
-        )
+        pieces = (batch.texts[start : start + _TEXTS_AT_ONCE] for start in starts)
+        return np.concatenate([self._vectors_once(texts, batch.vectors) for texts in pieces])
 
     def fit(self, extracted: Floats) -> Self:
         """Some models put all texts in a narrow cone. Centred and scaled, every model's compare."""
@@ -56,6 +55,12 @@ class Encoder(Block, kind="encoder"):
 
     def encode(self, extracted: Floats) -> Matrix:
         return extracted if self.centre_ is None else (extracted - self.centre_) * self.gain_
+
+    def _vectors_once(self, texts: list[str], known: dict[tuple[int, str], Array] | None) -> Floats:
+        known, network = {} if known is None else known, id(self.network.onnx)
+        if new := [text for text in dict.fromkeys(texts) if (network, text) not in known]:
+            known.update(zip(((network, text) for text in new), self._vectors(new), strict=True))
+        return np.array([known[network, text] for text in texts])
 
     def _vectors(self, texts: list[str]) -> Floats:
         """The mean of each text's windows, at unit length."""
