@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import great_expectations as gx
@@ -52,13 +53,15 @@ def run_suite(
     outcome = batch.validate(
         suite, result_format="COMPLETE", expectation_parameters=dict(parameters)
     )
-    return [_result(each, table, path) for each in outcome.results]
+    figures = {name: f"{value:,}" for name, value in parameters.items() if isinstance(value, int)}
+    return [_result(each, table, path, figures) for each in outcome.results]
 
 
-def _result(result: Any, table: pd.DataFrame, path: Path) -> Result:
+def _result(result: Any, table: pd.DataFrame, path: Path, figures: dict[str, str]) -> Result:
     config, found = result.expectation_config, result.result
     column = config.kwargs.get("column")
     description = config.description or config.type + (f" ({column})" if column else "")
+    description = Template(description).safe_substitute(figures)
     if not found and not result.success:
         raise InputError(f"{path}: {description} could not be run. Is its column in the data?")
     by_row = "unexpected_index_list" in found

@@ -57,7 +57,7 @@ def workbook(**sheets):
         'text, label\n"Hello, café", 007\nnull, NA\n"a ""b"" c", 007\n',
         'sep=;\ntext;label\nHello, café;007\nnull;NA\na "b" c;007\n',
         'text\tlabel\nHello, café\t007\nnull\tNA\na "b" c\t007\n',
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_ordinary_files_read_like_the_clean_one(read, content, expected):
@@ -141,7 +141,7 @@ def test_an_encoding_can_be_named(read):
         ("a.csv", 'label,text\na,b\nc,"cut sho', "Line 3 .* quote"),
         ("a.csv", "text,text,label\na,b,c\n", "two columns named 'text'"),
         ("a.csv", CLEAN.encode("cp1252"), "--encoding"),
-        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "Line 2 .* not valid JSON"),
         ("a.json", "[1]", "Row 1 .* object"),
         ("a.json", "[]", "is empty"),

@@ -37,11 +37,12 @@ def models(name: AnyName = None, as_json: o.Json = False) -> None:
             " ".join(version.aliases),
             f"{version.metric} {format_score(version.metric or '', version.score)}",
             f"{version.created.astimezone():%Y-%m-%d %H:%M}",
-            version.reason or "Its run ended before the gate gave a verdict.",
         )
         for version in shown
     ]
-    show_table(["Version", "Aliases", "Score", "Trained", "Verdict"], rows)
+    show_table(["Version", "Aliases", "Score", "Trained"], rows)
+    for version in shown:  # too long for a column
+        show(f"\n{version}: {version.reason or 'Its run ended before the gate gave a verdict.'}")
     if name and registry.is_held(name):
         show("Automatic promotion is on hold since a rollback, until `textmill promote`.", "yellow")
 
