@@ -43,7 +43,7 @@ def test_a_few_unusable_rows_are_set_aside_with_their_numbers():
         (ROWS.assign(label=""), "No row has a label"),
         (ROWS.assign(label=range(200)), "unlike an id"),
         (ROWS[:5], "at least 10"),
-        (corpus(6300).assign(label=list(range(2100)) * 3), "number of classes"),
+        (corpus(6300).assign(label=list(range(2100)) * 3), "at most 2,000 classes"),
     ],
 )
 def test_data_that_cannot_be_trained_on_stops_the_run(frame, words):
