@@ -241,8 +241,7 @@ def main() -> None:
         parser.error(f"{args.results} holds no result yet")
     machines = {each.hardware for by_system in results.values() for each in by_system.values()}
     tables = f"{score_table(results)}\n{cost_table(results)}"
-    print(report := f"Hardware: {'; '.join(sorted(machines))}.\n\n{tables}")
-    args.results.with_suffix(".md").write_text(report)
+    print(f"Hardware: {'; '.join(sorted(machines))}.\n\n{tables}")
     plot(results, args.plot)
 
 
