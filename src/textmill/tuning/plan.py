@@ -106,8 +106,10 @@ class Tuner:
     def _run_stages(self) -> None:
         job, texts = self._job, self._workspace.batch.texts
         may_encode = job.preset != "fast" and not self._has_networks
-        names = [job.encoder] if job.encoder else hub.default_encoders(texts)
-        encoders = self._open_in_turn(names if may_encode else [])
+        names: list[str] = []
+        if may_encode:
+            names = [job.encoder] if job.encoder else hub.default_encoders(texts)
+        encoders = self._open_in_turn(names)
         encoder = next(encoders, None)
         seconds, trials = job.seconds, job.trials
         ample = max(PRESET_SECONDS["fast"], sum(map(len, texts)) / _SPARSE_CHARACTERS_A_SECOND)
