@@ -1,6 +1,9 @@
-"""A typed value as the text that a person would have typed for it."""
+"""A typed value as the text that a person would have typed for it, and a list as its items."""
 
+import ast
 import json
+import warnings
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -40,3 +43,17 @@ def as_json(value: object) -> object:
     if isinstance(value, np.ndarray | np.number | np.bool_):
         return value.tolist()
     return as_text(value) or None
+
+
+def literal_items(cell: str) -> list[str] | None:
+    """The items of a list as JSON or Python writes it."""
+    for load in (json.loads, _python_literal):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if isinstance(items := load(cell), list | tuple):
+                return [as_text(item) for item in items]
+    return None
+
+
+def _python_literal(cell: str) -> object:
+    with warnings.catch_warnings(action="ignore"):  # about backslashes in the user's text
+        return ast.literal_eval(cell)

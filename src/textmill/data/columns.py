@@ -1,19 +1,15 @@
 """Feature columns: what kind a column of text is, and its values as an array."""
 
-import ast
-import json
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from textmill.arrays import Array
 from textmill.config.reading import ColumnKind, ReadOptions
-from textmill.data.cells import as_text
+from textmill.data.cells import literal_items
 from textmill.data.dates import date_order, parse_date, parse_time
 from textmill.data.headers import plain_name
 from textmill.data.numbers import decimal_mark, parse_number
@@ -103,16 +99,10 @@ def _bracketed(cell: str) -> list[str] | None:
     if cell[:1] + cell[-1:] not in {"[]", "()", "{}"}:
         return None
     if "' '" not in cell or "," in cell:  # Python would join NumPy's ['a' 'b'] into one string
-        for load in (json.loads, _python_literal):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                if isinstance(items := load(cell), list | tuple):
-                    return [as_text(item) for item in items]
+        items = literal_items(cell)
+        if items is not None:
+            return items
     return [item.strip(" '\"") for item in re.split(r",|' '", cell[1:-1])]
-
-
-def _python_literal(cell: str) -> object:
-    with warnings.catch_warnings(action="ignore"):  # about backslashes in the user's text
-        return ast.literal_eval(cell)
 
 
 def _share_items(cells: Collection[str]) -> bool:

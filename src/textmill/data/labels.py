@@ -1,10 +1,7 @@
 """From a table's cells to classes."""
 
-import ast
-import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -12,7 +9,7 @@ import numpy as np
 
 from textmill.arrays import Indicators
 from textmill.config.reading import ReadOptions
-from textmill.data.cells import as_text
+from textmill.data.cells import literal_items
 from textmill.data.label_rule import LabelRule
 from textmill.errors import InputError
 from textmill.parts import Part
@@ -116,11 +113,9 @@ def _fold(label: str) -> str:
 
 def _as_list(cell: str) -> list[str] | None:
     """The items of a list as JSON or Python writes it. `[bug]` is a class's name, and no list."""
-    if cell.lstrip().startswith("[") and len(cell) < _LONGEST_LIST:
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return [text for item in parse(cell.strip()) if (text := as_text(item)).strip()]
-    return None
+    is_bracketed = cell.lstrip().startswith("[") and len(cell) < _LONGEST_LIST
+    items = literal_items(cell.strip()) if is_bracketed else None
+    return None if items is None else [item for item in items if item.strip()]
 
 
 def _one_spelling(uses: Counter[str], known: Sequence[str]) -> tuple[dict[str, str], list[str]]:
