@@ -19,11 +19,11 @@ from textmill.errors import InputError
 from textmill.evaluation import drift_signals as signals
 from textmill.evaluation.drift_baseline import SAMPLE_ROWS, Baseline, clipped, count_words
 from textmill.models.model import Model
+from textmill.serving.prediction_log import log_prefix
 from textmill.store.registry import Registry
 
 FEWEST_ROWS = 50
 LOG_ROWS = 10_000
-_LOGGED_AT = "textmill:time"
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,14 @@ def check_drift(reference: str, source: str, options: ReadOptions) -> DriftResul
         )
     model, baseline = registry.load(version), parts.load(Baseline, folder / Baseline.kind)
     files = locate(source)
-    is_log = all(map(_is_prediction_log, files))
+    logged_at = f"{log_prefix(model.inputs.names)}time"
+    is_log = all(_is_prediction_log(file, logged_at) for file in files)
     scorer = FileScorer(model, ReadOptions() if is_log else options)  # we wrote it, in UTF-8
     notes: list[str] = []
     chunks: Iterable[pd.DataFrame] = scorer.chunks(source, notes.append)
     if is_log:
-        chunks = [_newest(chunks)] if any(Path(file).stat().st_size for file in files) else []
+        is_empty = not any(Path(file).stat().st_size for file in files)
+        chunks = [] if is_empty else [_newest(chunks, logged_at)]
     sample = draw_sample(scorer, chunks, read_lineage(folder).keys)
     return replace(compare(version.name, version.number, model, baseline, sample), notes=notes)
 
@@ -138,18 +140,18 @@ def _left_out(sample: Sample) -> str:
     return f" Left out, as this version's own data: {sample.known_rows:,} of {sample.rows:,} rows."
 
 
-def _is_prediction_log(file: str | Path) -> bool:
+def _is_prediction_log(file: str | Path, logged_at: str) -> bool:
     """One that is empty, as it is until the first request, counts."""
     if not isinstance(file, Path) or not file.is_file():  # a pipe can be read only once
         return False
     with file.open("rb") as stream:
         first = stream.readline(MAX_LINE_CHARACTERS)
-    return not first or (first.startswith(b"{") and f'"{_LOGGED_AT}":'.encode() in first)
+    return not first or (first.startswith(b"{") and f'"{logged_at}":'.encode() in first)
 
 
-def _newest(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
+def _newest(chunks: Iterable[pd.DataFrame], logged_at: str) -> pd.DataFrame:
     """Months of steady requests would drown this week's change."""
     kept = pd.DataFrame()
     for chunk in chunks:
-        kept = pd.concat([kept, chunk]).sort_values(_LOGGED_AT, kind="stable").tail(LOG_ROWS)
+        kept = pd.concat([kept, chunk]).sort_values(logged_at, kind="stable").tail(LOG_ROWS)
     return kept

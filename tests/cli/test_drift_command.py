@@ -1,3 +1,5 @@
+import pandas as pd
+
 from tests.commands import run
 from tests.corpus import corpus
 
@@ -37,3 +39,14 @@ def test_drift_of_a_trained_model(project, monkeypatch):
     refused = run("drift", "tickets", "renamed.csv")
     assert refused.status == 2
     assert "'text'" in refused.err
+
+
+def test_the_log_of_a_model_that_was_trained_on_a_log_is_known(project, monkeypatch):
+    corpus(400).rename(columns={"text": "textmill:time"}).to_csv("odd.csv", index=False)
+    flags = ["--text", "textmill:time", "--preset", "fast", "--trials", 1, "--json"]
+    assert run("train", "odd.csv", *flags).json["promoted"]
+    monkeypatch.setattr("textmill.drift.LOG_ROWS", 100)
+    texts = corpus(200, seed=1).text.tolist() + ["the newest request"] * 100
+    log = pd.DataFrame({"textmill:time": texts, "textmill::time": [f"{n:03}" for n in range(300)]})
+    log.to_json("log.jsonl", orient="records", lines=True)
+    assert run("drift", "odd", "log.jsonl", "--json").json["compared_rows"] == 1

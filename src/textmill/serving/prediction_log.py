@@ -51,6 +51,14 @@ def log_paths(path: Path, references: Sequence[str]) -> dict[str, Path]:
     return paths
 
 
+def log_prefix(inputs: Sequence[str]) -> str:
+    """What begins the names of the log's own columns, and none of a model's `inputs`."""
+    prefix = "textmill:"
+    while any(plain_name(name).startswith(prefix) for name in inputs):  # trained on such a log
+        prefix += ":"
+    return prefix
+
+
 class PredictionLog:
     """Any thread may `add`. Workers share the file, and take turns to write and rotate it."""
 
@@ -116,9 +124,7 @@ def _open(path: Path) -> BinaryIO:
 
 def _lines(served: Served, rows: Sequence[Any], answers: "list[Answer]") -> Iterator[bytes]:
     names = served.model.inputs.names
-    prefix = "textmill:"
-    while any(plain_name(name).startswith(prefix) for name in names):  # trained on such a log
-        prefix += ":"
+    prefix = log_prefix(names)
     shared = {
         f"{prefix}time": datetime.now(UTC).isoformat(timespec="milliseconds"),
         f"{prefix}model": served.version.name,
