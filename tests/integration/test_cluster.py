@@ -12,6 +12,7 @@ import pytest
 import textmill
 from tests.commands import run
 from tests.corpus import corpus
+from tests.flows.scheduled import ask
 from tests.integration.services import Cluster
 from textmill import batch_scoring
 from textmill.data.batch import Batch
@@ -140,6 +141,17 @@ def test_a_file_is_scored_as_it_is_locally(member, cluster, monkeypatch):
     flags = ["--input", "other.csv", "--output", "none.csv", "--cluster", cluster.address]
     assert run("predict", member, *flags).status == 2
     assert not Path("none.csv").exists()
+
+
+def test_a_secret_in_the_clusters_address_is_not_recorded(member, monkeypatch):
+    train(member, "rows.csv", "--preset", "fast", "--trials", 1)
+    monkeypatch.setenv("TEXTMILL_SCHEDULER", "")  # so that it is put back afterwards
+    flags = ["--input", "rows.csv", "--output", "none.csv", "--cluster", "no://me:hunter2@[::1]:1"]
+    refused = run("predict", member, *flags)
+    assert refused.status == 2 and "hunter2" not in refused.err
+    named = {"name": {"any_": [member]}}
+    recorded = str(ask(os.environ["PREFECT_API_URL"], "flow_runs", flow_runs=named))
+    assert "none.csv" in recorded and "hunter2" not in recorded
 
 
 def test_data_reaches_each_worker_once_and_a_late_one_too(cluster):

@@ -61,7 +61,9 @@ def predict(
         from textmill.flows.launch import run_flow
 
         options = o.read_options_from(context)
-        source = by_reference(source, "TEXTMILL_INPUT")  # Prefect shows a flow's parameters
+        # Prefect shows a flow's parameters.
+        source = by_reference(source, "TEXTMILL_INPUT")
+        cluster = by_reference(cluster, "TEXTMILL_SCHEDULER")
         rows = run_flow("score", reference, source, str(output), options, cluster, explain)
         return tell(f"Wrote {rows:,} rows to {output}.")
     model = load(reference)
