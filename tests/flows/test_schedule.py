@@ -1,3 +1,4 @@
+import itertools
 import os
 import re
 import shutil
@@ -16,6 +17,8 @@ from tests.corpus import corpus
 from tests.flows.scheduled import JOB, ask, export, have_ended, scheduled, until
 from tests.serving.running import running
 from tests.webhook import SECRET, webhook
+from textmill.config.loading import load_job
+from textmill.flows import scheduler
 from textmill.flows.store_server import StoreServer
 from textmill.store.registry import Registry
 
@@ -120,6 +123,25 @@ def test_a_drift_check_on_its_own_times_starts_a_training(folder):
     with scheduled(folder, "job.yaml") as schedule:
         until(lambda: "drift check started a training" in schedule.output)
     assert Registry().champion("tickets").number == 2
+
+
+@pytest.mark.parametrize(("patience", "alarms"), [(600, 0), (0, 1)])
+def test_only_a_fault_that_lasts_raises_an_alarm(folder, monkeypatch, patience, alarms):
+    monkeypatch.setattr(scheduler, "_ALARM_SECONDS", patience)
+    monkeypatch.setattr(scheduler, "_POLL_SECONDS", 0)
+    with socket.socket() as closed, webhook() as hook:
+        closed.bind(("127.0.0.1", 0))
+        tries = itertools.count()
+
+        def find_server():
+            if next(tries) == 3:
+                raise KeyboardInterrupt
+            return f"http://127.0.0.1:{closed.getsockname()[1]}/api"
+
+        job = load_job("job.yaml", {"webhook": hook.url})
+        with pytest.raises(KeyboardInterrupt):
+            scheduler.Scheduler(job, {}, [], find_server).run()
+    assert ["No run can start" in text for text in hook.texts("failure")] == [True] * alarms
 
 
 @pytest.mark.parametrize(
