@@ -84,6 +84,8 @@ def unchanged_result(job: Job, checked: Checked, fingerprint: str) -> TrainResul
             return None  # the last run had to do without it, and this one need not
         except UnavailableError as error:
             note(f"Still without a pretrained model. {error}")
+        except InputError:
+            return None  # the hub answers again, and the search will find a stand-in
     reason = f"The data and the job are unchanged since version {last.number}"
     if champion and champion.number == last.number:
         reason += ", the champion. --force trains all the same."

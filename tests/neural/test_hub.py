@@ -33,14 +33,15 @@ FOREIGN = {
 
 def test_english_gets_the_english_model():
     assert hub.default_encoders(ENGLISH) == [hub.DEEP_ENGLISH, hub.ENGLISH]
-    assert hub.encoder_to_fine_tune(ENGLISH, 600) == hub.DEEP_ENGLISH
-    assert hub.encoder_to_fine_tune(ENGLISH * 100_000, 0.1) == hub.ENGLISH
+    assert hub.default_encoders(ENGLISH, wide=True)[0] == hub.WIDE_ENGLISH
+    assert hub.encoders_to_fine_tune(ENGLISH, 600) == [hub.DEEP_ENGLISH, hub.ENGLISH]
+    assert hub.encoders_to_fine_tune(ENGLISH * 100_000, 0.1) == [hub.ENGLISH]
 
 
 @pytest.mark.parametrize("language", FOREIGN)
 def test_other_languages_get_the_multilingual_model(language):
     assert hub.default_encoders(FOREIGN[language]) == [hub.MULTILINGUAL]
-    assert hub.encoder_to_fine_tune(FOREIGN[language], 600) == hub.MULTILINGUAL
+    assert hub.encoders_to_fine_tune(FOREIGN[language], 600) == [hub.MULTILINGUAL]
 
 
 def open_through(port, **variables):

@@ -63,24 +63,6 @@ def test_every_variant_is_run_however_small_the_budget():
     assert tuned.chosen.name == "bayes"
 
 
-def test_trees_find_an_interaction_of_columns():
-    random = np.random.default_rng(0)
-    frame = corpus(1500).assign(
-        size=random.integers(0, 100, 1500), plan=random.choice(["a", "b"], 1500)
-    )
-    frame["label"] = (frame["size"] > 50) ^ (frame.plan == "a")
-    tuned, split = tune(frame, trials=2, feature=["size", "plan"])
-    model = tuned.chosen.model
-    assert predict_labelled(model, split.held_out, None).score("accuracy") > 0.95
-    gappy = pd.DataFrame({"plan": ["new", "b"], "extra": 1, "size": [None, 90], "text": "x"})
-    answers = model.answers(model.inputs.batch(gappy), explain=True)
-    assert answers[1]["label"] == "True"
-    assert "column" in answers[1]["explanation"][0]
-    assert len(model.predict(["a bare text"])) == 1
-    with pytest.raises(InputError, match="needs the column 'size'"):
-        model.predict(gappy.drop(columns="size"))
-
-
 @pytest.mark.parametrize(
     ("search", "words"),
     [

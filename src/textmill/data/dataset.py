@@ -2,18 +2,23 @@
 
 import hashlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from textmill.arrays import Array, Indicators, Rows
+from textmill.arrays import Array, Floats, Indicators, Rows
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.inputs import Inputs
+from textmill.data.label_rule import LabelRule
 from textmill.data.labels import Labelling, LabelSet, indicators
+from textmill.errors import InputError
 from textmill.text.normal_forms import normal_form
+
+_GRADE_SLOPE = 3.0  # log-odds for each standard deviation of rank from the threshold
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,29 @@ class Dataset:
     @cached_property
     def targets(self) -> Indicators:
         return indicators(self.labels, self.classes)
+
+    def grades(self, options: ReadOptions) -> Floats | None:
+        """Where a rule's threshold makes the label: how firmly each row is in the second class.
+
+        They run from 0 to 1, with the threshold at a half. Under `likes > 50`, a row with 49 says
+        much the same as one with 51, and its label alone hides that.
+        """
+        from scipy.special import expit, ndtri
+
+        rule, margins = self.labelling.rule, None
+        with suppress(InputError):  # the rows that settled the decimal mark may be held out
+            margins = LabelRule(rule).margins(self.table, options) if rule else None
+        if margins is None or len(self.classes) != 2:
+            return None
+        second = self.targets[:, 1]
+        if second.all() or not second.any():
+            return None
+        # By rank, so that neither the unit nor a few huge values matter.
+        places = ndtri(pd.Series(margins).rank().to_numpy() / (len(self) + 1))
+        if places[second].mean() < places[~second].mean():
+            places = -places
+        below, above = places[~second].max(), places[second].min()
+        return expit(_GRADE_SLOPE * (places - (below + above) / 2)) if below < above else None
 
     @cached_property
     def row_hashes(self) -> Array:

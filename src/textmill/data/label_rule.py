@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from textmill.arrays import Array
+from textmill.arrays import Array, Floats
 from textmill.config.reading import ReadOptions
 from textmill.data.columns import infer_kind, parse_column
 from textmill.data.headers import match_column
@@ -55,6 +55,22 @@ class LabelRule:
 
     def apply(self, frame: "pd.DataFrame", options: ReadOptions) -> list[str]:
         """For each row "1" or "0", or "" (not labelled yet) if a cell that is needed is blank."""
+        rows = self._evaluation(frame, options)
+        with np.errstate(all="ignore"):
+            holds = rows.number(self._condition) != 0
+        labels: list[str] = np.where(rows.unknown, "", np.where(holds, "1", "0")).tolist()
+        return labels
+
+    def margins(self, frame: "pd.DataFrame", options: ReadOptions) -> Floats | None:
+        """For a rule that is one inequality, its left side less its right."""
+        match self._condition:
+            case ast.Compare(left, [sign], [right]) if not _is_equality(sign):
+                rows = self._evaluation(frame, options)
+                with np.errstate(all="ignore"):
+                    return np.asarray(np.nan_to_num(rows.number(left) - rows.number(right)))
+        return None
+
+    def _evaluation(self, frame: "pd.DataFrame", options: ReadOptions) -> "_Evaluation":
         cells = {}
         for name in self.columns:
             if (found := match_column(name, frame.columns)) is None:
@@ -62,11 +78,7 @@ class LabelRule:
                     f"The label rule needs the column {name!r}, but the columns are {list(frame)}."
                 )
             cells[name] = frame[found].tolist()
-        rows = _Evaluation(cells, len(frame), options)
-        with np.errstate(all="ignore"):
-            holds = rows.number(self._condition) != 0
-        labels: list[str] = np.where(rows.unknown, "", np.where(holds, "1", "0")).tolist()
-        return labels
+        return _Evaluation(cells, len(frame), options)
 
 
 class _Evaluation:

@@ -8,9 +8,8 @@ from typing import Any
 from textmill.data.batch import Batch
 from textmill.errors import InputError, TextmillError, require_extra
 from textmill.models.base import Family, Scorer, TextProblem
-from textmill.neural.checkpoint import SAFETENSORS, find_checkpoint
 from textmill.neural.child import run_in_child
-from textmill.neural.hub import encoder_to_fine_tune
+from textmill.neural.hub import encoders_to_fine_tune, find_trainable
 from textmill.neural.lesson import Lesson
 
 _ACTIVATIONS = ("sigmoid", "softmax", "tanh")
@@ -43,20 +42,15 @@ def _fit_fine_tuned(
     problem: TextProblem, *, encoder: str | None, learning_rate: float | None, epochs: int | None
 ) -> Scorer:
     """A setting of None is chosen to suit the data, the model and the time."""
-    require_extra("deep", "tensorflow", "Fine-tuning")
     if epochs is not None:
         _check_count("epochs", epochs)
     if learning_rate is not None:
         _check_rate(learning_rate)
     lesson = _lesson(problem)  # first, so that a download counts against the time
-    name = encoder or encoder_to_fine_tune(problem.texts, problem.seconds)
-    checkpoint = find_checkpoint(name, (SAFETENSORS,))
-    if checkpoint.weights is None:
-        raise InputError(
-            f"Fine-tuning needs {SAFETENSORS}, and {name} has none. Name another as `encoder`."
-        )
-    settings = (checkpoint, learning_rate, epochs)
-    return _best_epoch(problem, "textmill.neural.fine_tuning:train", lesson, *settings)
+    name = encoder or encoders_to_fine_tune(problem.texts, problem.seconds)[0]
+    arguments = (lesson, find_trainable(name), learning_rate, epochs)
+    # Its learning rate falls to zero, so a later epoch is better unless clearly shown to be worse.
+    return _best_epoch(problem, "textmill.neural.fine_tuning:train", *arguments, leeway=1)
 
 
 def _lesson(problem: TextProblem) -> Lesson:
@@ -71,8 +65,11 @@ def _lesson(problem: TextProblem) -> Lesson:
     )
 
 
-def _best_epoch(problem: TextProblem, trainer: str, *arguments: Any) -> Scorer:
-    """Train in a child process, judging each epoch's exported model: the one that is served."""
+def _best_epoch(problem: TextProblem, trainer: str, *arguments: Any, leeway: float = 0) -> Scorer:
+    """Train in a child process, judging each epoch's exported model: the one that is served.
+
+    Scores within `leeway` standard errors of the best count as its equals.
+    """
     patience = max(_PATIENCE, _PATIENT_ROWS // len(problem.texts))
     best: Scorer | None = None
     best_score, improved = -math.inf, 0
@@ -81,9 +78,10 @@ def _best_epoch(problem: TextProblem, trainer: str, *arguments: Any) -> Scorer:
             if not math.isfinite(loss):
                 break
             score = problem.on_epoch(epoch, loss, scorer.scores(Batch(problem.validation_texts)))
-            if score > best_score:
+            noise = leeway * math.sqrt(abs(score * (1 - score)) / len(problem.validation_texts))
+            if score > best_score - noise:
                 improved = epoch
-            if not score < best_score:  # of equals, the one that has trained longer
+            if not score < best_score - noise:  # of equals, the one that has trained longer
                 best, best_score = scorer, max(best_score, score)
             if epoch - improved >= patience:
                 break

@@ -1,5 +1,6 @@
 """Trains a pretrained encoder on a job's labels, in the time that there is."""
 
+import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,14 +47,15 @@ def train(
     windows = token_windows(model.tokenizer, lesson.texts)
     shape = batch_shape([len(text[0]) for text in windows], 32 if len(windows) > 2000 else 16)
     chances = _chances(lesson.targets)
-    epochs = epochs or _enough_epochs(lesson.targets)
+    # A model that is wider than MiniLM needs fewer epochs, and smaller steps.
+    narrowness = 384 / len(model.centre)
+    epochs = epochs or math.ceil(narrowness * _enough_epochs(lesson.targets))
     turns = [
         random.permutation(np.flatnonzero(random.random(len(chances)) < chances))
         for _ in range(epochs)
     ]
     progress = Progress(sum(map(len, turns)), lesson.deadline - closing_seconds)
-    # Wider models need smaller steps: 1e-4 for MiniLM, 3.5e-5 for BERT-base.
-    peak = learning_rate or 1e-4 * (384 / len(model.centre)) ** 1.5
+    peak = learning_rate or 1e-4 * narrowness**1.5
     step = _make_step(model, lesson, shape)
 
     for rows in turns:

@@ -19,23 +19,37 @@ from textmill.neural.windows import WINDOW_CHARACTERS
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEEP_ENGLISH = "intfloat/e5-small-v2"  # twice the layers of ENGLISH, so half as fast
+WIDE_ENGLISH = "intfloat/e5-base-v2"  # twice the width of DEEP_ENGLISH, and a third as fast
 _ONNX_COPIES = {ENGLISH: "Xenova/all-MiniLM-L6-v2"}  # for mirrors that lack the publisher's file
 _DEEP_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning, on a recent processor
 _RECIPE = 1  # raise it when the same files would make a different Encoder
 
 
-def default_encoders(texts: list[str]) -> list[str]:
+def default_encoders(texts: list[str], *, wide: bool = False) -> list[str]:
     """The frozen encoders that suit these texts' language: the most accurate, then any quicker."""
-    return [DEEP_ENGLISH, ENGLISH] if is_english(texts) else [MULTILINGUAL]
-
-
-def encoder_to_fine_tune(texts: list[str], seconds: float) -> str:
-    """For English, the deeper model if the time allows most of an epoch."""
     if not is_english(texts):
-        return MULTILINGUAL
+        return [MULTILINGUAL]
+    return [WIDE_ENGLISH, DEEP_ENGLISH, ENGLISH] if wide else [DEEP_ENGLISH, ENGLISH]
+
+
+def encoders_to_fine_tune(texts: list[str], seconds: float) -> list[str]:
+    """For English, the deeper model first if the time allows most of an epoch.
+
+    In the same time on a processor, a wide model sees a third of the rows, and does no better.
+    """
     characters = sum(min(len(text), WINDOW_CHARACTERS) for text in texts)
-    affordable = seconds * cores() * _DEEP_CHARACTERS_A_CORE_SECOND
-    return DEEP_ENGLISH if affordable >= characters / 2 else ENGLISH
+    is_affordable = seconds * cores() * _DEEP_CHARACTERS_A_CORE_SECOND >= characters / 2
+    return [name for name in default_encoders(texts) if is_affordable or name != DEEP_ENGLISH]
+
+
+def find_trainable(name: str) -> Checkpoint:
+    require_extra("deep", "tensorflow", "Fine-tuning")
+    checkpoint = find_checkpoint(name, (SAFETENSORS,))
+    if checkpoint.weights is None:
+        raise InputError(
+            f"Fine-tuning needs {SAFETENSORS}, and {name} has none. Name another as `encoder`."
+        )
+    return checkpoint
 
 
 def open_encoder(name: str) -> Encoder:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from textmill.arrays import Floats, Indicators
-from textmill.config.candidate import Candidate
+from textmill.arrays import Array, Floats
 from textmill.environment import cores
 from textmill.features.columns import TreeColumns
 from textmill.models.boosted import Boosted, Trees
 from textmill.tuning.finalists import Finalist, single
-from textmill.tuning.trial import cross_validate
+from textmill.tuning.text_scores import out_of_fold, text_model
+from textmill.tuning.trial import Outcome
 from textmill.tuning.workspace import Workspace
 
 MOST_CLASSES = 30  # each class takes a tree in every round
@@ -34,47 +34,48 @@ _PARAMETERS = {
 }
 
 
-def boost(name: str, best: Candidate, workspace: Workspace, deadline: float) -> Finalist | None:
-    """Trees over the columns and what `best` makes of the text alone.
+def boost(
+    name: str, best: Outcome, workspace: Workspace, grades: Floats | None, deadline: float
+) -> Finalist | None:
+    """Trees over the columns and the text's score, validated on as many folds as time allows.
 
-    They do better on that than on a score that has used the columns already. They are validated
-    on as many folds as there is time for.
+    They learn `Dataset.grades` where there are any, and otherwise the labels.
     """
     if len(workspace.targets) < _FEWEST_ROWS or len(workspace.folds) < 2:
         return None
-    text_only = best.model_copy(update={"column_weight": 0.0})
-    outcome = cross_validate(workspace, text_only, range(len(workspace.folds)), None, False)
-    base = single(name, outcome, workspace)
+    scored = np.concatenate([fold.validation for fold in workspace.folds])
+    text_scores = out_of_fold(workspace, best.candidate, grades)
     unfitted = TreeColumns(workspace.materials.inputs.features)
-    extracted, targets = unfitted.extract(workspace.batch[base.rows]), workspace.targets[base.rows]
+    extracted = unfitted.extract(workspace.batch[scored])
+    targets = workspace.targets[scored] if grades is None else np.c_[1 - grades, grades][scored]
 
     def features(columns: TreeColumns) -> Floats:
-        return np.hstack([columns.encode(extracted), base.scores])
+        return np.hstack([columns.encode(extracted), text_scores])
 
-    def train(matrix: Floats, labels: Indicators, rounds: list[int] | None, **valid: Any) -> Any:
-        return _train(matrix, labels, unfitted.categorical, workspace, rounds, **valid)
+    def train(matrix: Floats, truth: Array, rounds: list[int] | None, **valid: Any) -> Any:
+        return _train(matrix, truth, unfitted.categorical, workspace, rounds, **valid)
 
     rows, scores, rounds = [], [], None
     for fold in workspace.folds:
-        known, inside = np.isin(base.rows, fold.train), np.isin(base.rows, fold.validation)
+        known, inside = np.isin(scored, fold.train), np.isin(scored, fold.validation)
         if not known.any():  # the oldest fold of a split by time
             continue
         started = time.monotonic()
         matrix = features(unfitted.fit(extracted[known]))
         validation = (matrix[inside], targets[inside])
         trees, rounds = train(matrix[known], targets[known], rounds, validation=validation)
-        rows.append(base.rows[inside])
+        rows.append(scored[inside])
         scores.append(trees.scores(matrix[inside]))
         if time.monotonic() + 2 * (time.monotonic() - started) > deadline:
             break
 
     def fit() -> Boosted:
         columns = unfitted.fit(extracted)
-        return Boosted(base.fit(), columns, train(features(columns), targets, rounds)[0])
+        base = text_model(workspace, best.candidate, grades, None)
+        return Boosted(base, columns, train(features(columns), targets, rounds)[0])
 
     return replace(
-        base,
-        name=f"{base.name} + trees",
+        single(f"{name} + trees", best, workspace),
         description="boosted trees over the columns and the text's score",
         rows=np.concatenate(rows),
         scores=np.concatenate(scores),
@@ -84,11 +85,11 @@ def boost(name: str, best: Candidate, workspace: Workspace, deadline: float) -> 
 
 def _train(
     features: Floats,
-    targets: Indicators,
+    targets: Array,
     categorical: list[int],
     workspace: Workspace,
     rounds: list[int] | None,
-    validation: tuple[Floats, Indicators] | None = None,
+    validation: tuple[Floats, Array] | None = None,
 ) -> tuple[Trees, list[int]]:
     """With no `rounds` for its models, early stopping on `validation` finds them."""
     import lightgbm
@@ -98,14 +99,14 @@ def _train(
     parameters = _PARAMETERS | {
         "seed": workspace.seed,
         "num_threads": cores(),
-        "objective": "binary",
+        "objective": "cross_entropy",
     }
     if not (binary or multilabel):
         parameters |= {"objective": "multiclass", "num_class": classes}
 
-    def dataset(matrix: Floats, truth: Indicators, model: int) -> Any:
-        labels = truth[:, model] if multilabel else truth.argmax(axis=1)
-        return lightgbm.Dataset(matrix, labels.astype(int), categorical_feature=categorical)
+    def dataset(matrix: Floats, truth: Array, model: int) -> Any:
+        labels = truth[:, model] if multilabel else truth[:, 1] if binary else truth.argmax(axis=1)
+        return lightgbm.Dataset(matrix, labels.astype(float), categorical_feature=categorical)
 
     models, used = [], []
     for model in range(classes if multilabel else 1):

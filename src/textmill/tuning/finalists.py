@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, cast
 
 import numpy as np
@@ -19,6 +20,7 @@ from textmill.tuning.workers import local_workers
 from textmill.tuning.workspace import Workspace
 
 _LEAST_SHARE = 0.05  # a member with less of the blend is not worth its fit
+_CLEAR_GAIN = 0.01  # as a share of the log loss
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,11 @@ def linear_blend(name: str, outcomes: list[Outcome], workspace: Workspace) -> Fi
     members = [
         each
         for each in outcomes
-        if _is_linear(each.candidate)
+        if is_linear(each.candidate)
         and each.candidate.features == best.candidate.features
         and len(each.rows) == len(best.rows)
     ]
-    if len(members) < 2 or not _is_linear(best.candidate):
+    if len(members) < 2 or not is_linear(best.candidate):
         return alone
     weights = _weights([each.scores for each in members], best.rows, workspace)
     scores = _weighted_sum([members[index].scores for index in weights], weights)
@@ -89,6 +91,16 @@ def linear_blend(name: str, outcomes: list[Outcome], workspace: Workspace) -> Fi
     return replace(alone, description=description, scores=scores, fit=fit)
 
 
+def averaged(members: list[Finalist]) -> Finalist:
+    """Models of one kind that were validated on different rows, each scoring its own."""
+    return replace(
+        members[0],
+        rows=np.concatenate([each.rows for each in members]),
+        scores=np.concatenate([each.scores for each in members]),
+        fit=lambda: Blend([each.fit() for each in members], [1 / len(members)] * len(members)),
+    )
+
+
 def mixed_blend(larger: Finalist, other: Finalist, workspace: Workspace) -> Finalist:
     """`larger`, blended with a model of another kind unless one of them adds nothing."""
     rows = np.intersect1d(larger.rows, other.rows)
@@ -105,8 +117,24 @@ def mixed_blend(larger: Finalist, other: Finalist, workspace: Workspace) -> Fina
     )
 
 
-def _is_linear(candidate: Candidate) -> bool:
+def best_of(finalists: list[Finalist], workspace: Workspace) -> Finalist:
+    return finalists[int(np.argmin(_log_losses(finalists, workspace)))]
+
+
+def is_likelier(one: Finalist, other: Finalist, workspace: Workspace) -> bool:
+    loss, other_loss = _log_losses([one, other], workspace)
+    return loss < (1 - _CLEAR_GAIN) * other_loss
+
+
+def is_linear(candidate: Candidate) -> bool:
     return FAMILIES[candidate.model].linear and not candidate.pca
+
+
+def _log_losses(finalists: list[Finalist], workspace: Workspace) -> list[float]:
+    """Calibrated, on their common rows. A few hundred show this more surely than a job's metric."""
+    rows = reduce(np.intersect1d, [each.rows for each in finalists])
+    judged = (workspace.goal.judge(f.scores_on(rows), workspace.targets[rows]) for f in finalists)
+    return [each.predictions.score("log_loss") for each in judged]
 
 
 def _weights(members: list[Floats], rows: Rows, workspace: Workspace) -> dict[int, float]:

@@ -2,30 +2,32 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from textmill.config.candidate import Candidate
 from textmill.config.job import PRESET_SECONDS, Job
-from textmill.data.split import Split
-from textmill.errors import (
-    InputError,
-    MissingExtraError,
-    TextmillError,
-    UnavailableError,
-    require_extra,
-)
+from textmill.data.split import Fold, Split
+from textmill.errors import InputError, TextmillError
 from textmill.evaluation.goal import Goal
 from textmill.models.families import FAMILIES
-from textmill.models.latency import latency_ms
-from textmill.neural import hub
 from textmill.neural.cache import embed
 from textmill.neural.encoder import Encoder
 from textmill.tuning import boosting, defaults
 from textmill.tuning.contest import hold_contest
-from textmill.tuning.finalists import Finalist, linear_blend, mixed_blend, single
+from textmill.tuning.encoders import Encoders
+from textmill.tuning.finalists import (
+    Finalist,
+    averaged,
+    best_of,
+    is_likelier,
+    linear_blend,
+    mixed_blend,
+    single,
+)
 from textmill.tuning.folds import network_fold, search_folds
 from textmill.tuning.materials import Materials
 from textmill.tuning.records import TrialRecord, Tuned
@@ -33,12 +35,14 @@ from textmill.tuning.search import Search
 from textmill.tuning.space import Space
 from textmill.tuning.spreading import spread_encoder, with_cleaned_texts
 from textmill.tuning.studies import open_study
+from textmill.tuning.trial import train_network
 from textmill.tuning.workers import Workers
 from textmill.tuning.workspace import Workspace
 
 _TREES_SHARE = 0.3  # of a search's time, in a job with feature columns
 _FINAL_SHARE = 0.05  # of the time left, kept for blending and measuring
 _LEAST_FINE_TUNING_SECONDS = 45
+_PAIR_SECONDS = 180  # with less, too much of it would go on starting and validating two networks
 _SPARSE_CHARACTERS_A_SECOND = 300_000  # a sparse search of large data is given time in proportion
 
 
@@ -62,7 +66,7 @@ class Tuner:
         self._trials: list[TrialRecord] = []
         self._notes: list[str] = []
         self._interrupted = False
-        self._unreachable_encoder: str | None = None
+        self._encoders = Encoders(job, split.train.batch, listener.on_stage, self._note)
         self._unconcluded: Search | None = None
 
         data = split.train
@@ -100,17 +104,14 @@ class Tuner:
             winner.rows,
             self._notes,
             self._interrupted,
-            self._unreachable_encoder,
+            self._encoders.unreachable,
         )
 
     def _run_stages(self) -> None:
         job, texts = self._job, self._workspace.batch.texts
         may_encode = job.preset != "fast" and not self._has_networks
-        names: list[str] = []
-        if may_encode:
-            names = [job.encoder] if job.encoder else hub.default_encoders(texts)
-        encoders = self._open_in_turn(names)
-        encoder = next(encoders, None)
+        encoders = self._encoders.frozen()
+        encoder = next(encoders, None) if may_encode else None
         seconds, trials = job.seconds, job.trials
         ample = max(PRESET_SECONDS["fast"], sum(map(len, texts)) / _SPARSE_CHARACTERS_A_SECOND)
         if encoder:
@@ -124,25 +125,7 @@ class Tuner:
         if encoder and job.trials != 1:
             self._add_encoder(chain([encoder], encoders), sparse.outcomes[0][1].candidate)
         if encoder and job.preset == "best":
-            seconds = min(self._left(), PRESET_SECONDS["best"])
-            name = job.encoder or hub.encoder_to_fine_tune(texts, seconds)
-            with self._unless_unavailable(name, "fine-tuning"):
-                self._fine_tune(name)
-
-    def _open_in_turn(self, names: list[str]) -> Iterator[Encoder]:
-        """Those that can be had and are quick enough. Only the last one's loss is worth a note."""
-        batch, limit = self._workspace.batch, self._job.max_latency_ms
-        for name in names:
-            self._listener.on_stage(f"Loading {name}")
-            started, encoder, is_last = time.monotonic(), None, name == names[-1]
-            noting = self._unless_unavailable(name, "a pretrained model")
-            with noting if is_last else suppress(TextmillError):
-                encoder = hub.open_encoder(name)
-            self._deadline += time.monotonic() - started  # a download is not taken from the budget
-            if encoder and not (limit and latency_ms(encoder.transform, batch) > limit):
-                yield encoder
-            elif encoder and is_last:
-                self._note(f"{name} is left out: it alone takes over {limit:g} ms a text.")
+            self._add_networks(encoder)
 
     def _add_encoder(self, encoders: Iterator[Encoder], best_sparse: Candidate) -> None:
         """The first that proves able to encode every row in time."""
@@ -168,29 +151,60 @@ class Tuner:
         space = defaults.encoder_space(job, self._split.train, best_sparse)
         search = self._open("encoder", space, workspace, defaults.ENCODER_PORTFOLIO)
         trials = job.trials and max(job.trials - len(self._trials) - fine_tunes, 1)
-        self._search(search, self._left() / 30 if fine_tunes else self._left(), trials)
+        share = 0.15 if self._wants_trees else 0.05  # the rest is for fine-tuning
+        self._search(search, (share if fine_tunes else 1) * self._left(), trials)
 
-    def _fine_tune(self, encoder: str) -> None:
-        require_extra("deep", "tensorflow", "Fine-tuning")
+    def _add_networks(self, frozen: Encoder) -> None:
         if self._left() < _LEAST_FINE_TUNING_SECONDS:
             self._note("No time was left to fine-tune. Raise --budget.")
             return
-        space = Space.of({"fine-tuned": {"model": "fine_tuned", "encoder": encoder}})
-        search = self._open("fine-tuned", space, self._workspace, [])
-        self._listener.on_stage(f"Fine-tuning {encoder}")
-        search.run(time.monotonic() + (1 - _FINAL_SHARE / 2) * self._left(), trials=1)
-        self._unconcluded = None
-        network = single(*search.outcomes[0], self._workspace)
-        network = replace(network, description="a fine-tuned encoder")
-        self._finalists.append(mixed_blend(network, self._finalists[-1], self._workspace))
-
-    @contextmanager
-    def _unless_unavailable(self, encoder: str, purpose: str) -> Iterator[None]:
+        job, partner = self._job, best_of(self._finalists, self._workspace)
+        folds = [network_fold(self._split, fold) for fold in self._workspace.folds[:2]]
+        # Two networks do better than one that trains twice as long, and between them learn from
+        # every row.
+        may_pair = (
+            job.blend
+            and not job.trials
+            and not self._split.folding.by_time  # the second would know only older rows
+            and self._left() > _PAIR_SECONDS
+            and np.isin(folds[-1].validation, partner.rows).all()
+            and self._encoders.is_quick_enough(frozen.transform, times=3)
+        )
+        folds = folds if may_pair else folds[:1]
+        seconds = PRESET_SECONDS["best"] if job.repeatable else self._left()
         try:
-            yield
-        except (UnavailableError, MissingExtraError) as error:
-            self._note(f"Going on without {purpose}. {error}")
-            self._unreachable_encoder = encoder if isinstance(error, UnavailableError) else None
+            if encoder := self._encoders.to_fine_tune(seconds / len(folds)):
+                self._fine_tune(encoder, folds, partner)
+        except TextmillError as error:  # such as memory running out, or a model that cannot learn
+            self._note(f"Going on with the models found so far; --force tries again. {error}")
+
+    def _fine_tune(self, encoder: str, folds: list[Fold], partner: Finalist) -> None:
+        """A network for each fold, for as long as they add to what `partner` knows."""
+        workspace = self._workspace
+        started, seconds = time.monotonic(), (1 - _FINAL_SHARE / 2) * self._left()
+
+        def blended(network: Finalist) -> Finalist:
+            blend = mixed_blend(network, partner, workspace) if self._job.blend else network
+            return blend if self._encoders.is_quick_enough(blend.fit().scores) else network
+
+        space = Space.of({"fine-tuned": {"model": "fine_tuned", "encoder": encoder}})
+        search = self._open("fine-tuned", space, workspace, [])
+        self._listener.on_stage(f"Fine-tuning {encoder}")
+        search.run(started + seconds / len(folds), trials=1)
+        self._unconcluded = None
+        name, outcome = search.outcomes[0]
+        first = replace(single(name, outcome, workspace), description="a fine-tuned encoder")
+        self._finalists.append(blended(first))
+        if len(folds) == 1 or not is_likelier(self._finalists[-1], partner, workspace):
+            return
+        self._listener.on_stage(f"Fine-tuning {encoder} again")
+        reseeded = replace(workspace, seed=workspace.seed + 1)
+        seconds -= time.monotonic() - started
+        outcome = train_network(reseeded, outcome.candidate, folds[1], seconds, lambda *_: None)
+        second = single(name, outcome, workspace)
+        if is_likelier(blended(second), partner, workspace):
+            pair = replace(averaged([first, second]), description="two fine-tuned encoders")
+            self._finalists[-1] = blended(pair)
 
     def _open(
         self, kind: str, space: Space, workspace: Workspace, portfolio: list[dict[str, Any]]
@@ -235,7 +249,8 @@ class Tuner:
             self._finalists.append(linear)
             self._unconcluded = None
             if self._wants_trees and not outcomes[0].network and deadline:
-                trees = boosting.boost(name, outcomes[0].candidate, workspace, deadline)
+                grades = self._split.train.grades(job)
+                trees = boosting.boost(name, outcomes[0], workspace, grades, deadline)
                 self._finalists += [mixed_blend(trees, linear, workspace).fitted()] if trees else []
         workspace.forget_folds()
 
@@ -254,4 +269,4 @@ class Tuner:
         self._listener.on_note(note)
 
     def _left(self) -> float:
-        return max(self._deadline - time.monotonic(), 0)
+        return max(self._deadline + self._encoders.waited - time.monotonic(), 0)

@@ -77,9 +77,14 @@ class Workspace:
         """With no fold, for the final fit on every row."""
         return self._folds.get((features, fold), lambda: self._build(features, fold))
 
-    def fit(self, candidate: Candidate, fold: int | None) -> Pipeline:
+    def fit(
+        self, candidate: Candidate, fold: int | None, labels: Indicators | None = None
+    ) -> Pipeline:
+        """`labels`, of which a row may have several, are learned in place of the job's."""
         features = self.features(candidate.features, fold)
-        head = self._fit_head(candidate, features)
+        if labels is not None and fold is not None:
+            labels = labels[self.folds[fold].train]
+        head = self._fit_head(candidate, features, labels)
         return Pipeline(self.materials.chains[candidate.steps], features.blocks, head)
 
     def class_weights(self, candidate: Candidate, targets: Indicators) -> Floats:
@@ -117,7 +122,9 @@ class Workspace:
         matrix = side_by_side(train)
         return FoldFeatures(blocks, widths, matrix, targets, validation, time.monotonic() - started)
 
-    def _fit_head(self, candidate: Candidate, features: FoldFeatures) -> Head:
+    def _fit_head(
+        self, candidate: Candidate, features: FoldFeatures, labels: Indicators | None
+    ) -> Head:
         family = FAMILIES[candidate.model]
         rescaling = Rescaling(self._factors(candidate, features))
         matrix = rescaling.apply(features.train)
@@ -125,8 +132,11 @@ class Workspace:
         matrix = projection.apply(matrix) if projection else matrix
         if family.non_negative and matrix.data.min(initial=0) < 0:
             raise UnfitError(f"{candidate.model} cannot take negative features: add `pca`")
-        weights = self.class_weights(candidate, features.targets)
-        problem = Problem(matrix, features.targets, self.goal.multilabel, weights, self.seed)
+        if labels is None:
+            weights = self.class_weights(candidate, features.targets)
+            problem = Problem(matrix, features.targets, self.goal.multilabel, weights, self.seed)
+        else:
+            problem = Problem(matrix, labels, True, np.ones(labels.shape[1]), self.seed)
         head = family.fit(problem, **candidate.params)
         return behind(rescaling, Reduced(projection, head) if projection else head)
 
