@@ -7,6 +7,7 @@ from sklearn import metrics
 
 from textmill.evaluation.goal import Goal
 from textmill.evaluation.metrics import Predictions
+from textmill.models.calibration import Calibration
 
 CLASSES = ["a", "b", "c"]
 
@@ -72,3 +73,12 @@ def test_one_stray_answer_need_not_count_as_a_whole_class():
     ours = Predictions(CLASSES, targets, targets * 1.0, decisions, False)
     assert ours.score("macro_f1") < 0.7
     assert replace(ours, counts_absent_classes=False).score("macro_f1") > 0.99
+
+
+def test_a_few_rows_a_class_undo_class_weights_and_add_little_noise():
+    random = np.random.default_rng(0)
+    priors = np.linspace(0, 3, 40)
+    logits = 3 * random.normal(size=(4000, 40)) + priors
+    targets = np.eye(40, dtype=bool)[(logits + random.gumbel(size=logits.shape)).argmax(axis=1)]
+    fitted = Calibration.fit((logits - priors)[:400], targets[:400], False, targets.sum(axis=0))
+    assert (fitted.intercepts - priors).std() < 0.4 * priors.std()

@@ -36,6 +36,7 @@ class Goal:
     positive: int | None = None
     min_precision: dict[int, float] = field(default_factory=dict)
     min_recall: dict[int, float] = field(default_factory=dict)
+    sizes: Array | None = None  # of the classes, in the training rows
 
     @classmethod
     def of(cls, job: Job, classes: list[str], targets: Indicators, multilabel: bool) -> "Goal":
@@ -48,15 +49,15 @@ class Goal:
         if len(classes) == 2 and not multilabel:
             named = job.positive or ("1" if "1" in classes else classes[targets.sum(0).argmin()])
             positive = find_class(named, classes, "positive")
-        floors = [
+        precisions, recalls = (
             {find_class(label, classes, key): floor for label, floor in getattr(job, key).items()}
             for key in ("min_precision", "min_recall")
-        ]
-        return cls(classes, multilabel, job.metric, positive, *floors)
+        )
+        return cls(classes, multilabel, job.metric, positive, precisions, recalls, targets.sum(0))
 
     def judge(self, scores: Floats, targets: Indicators) -> Judgement:
         """Fit both to out-of-fold scores, and score the result."""
-        calibration = Calibration.fit(scores, targets, self.multilabel)
+        calibration = Calibration.fit(scores, targets, self.multilabel, self.sizes)
         probabilities = calibration.probabilities(scores)
         undecided = Predictions(
             self.classes, targets, probabilities, targets, self.multilabel, self.positive

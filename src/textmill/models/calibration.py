@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textmill.arrays import Floats, Indicators
+from textmill.arrays import Array, Floats, Indicators
 from textmill.parts import Part
 
 _MOST_CELLS = 500_000  # rows x classes; a few slopes and intercepts need no more
+_SHRINKAGE = 10.0  # a class's own intercept is expected to lie within 1 / sqrt(this) of zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +20,12 @@ class Calibration(Part, kind="calibration"):
     multilabel: bool
 
     @classmethod
-    def fit(cls, scores: Floats, targets: Indicators, multilabel: bool) -> "Calibration":
+    def fit(
+        cls, scores: Floats, targets: Indicators, multilabel: bool, sizes: Array | None = None
+    ) -> "Calibration":
         """`scores` must be out of fold: a model is overconfident on its own training rows."""
         if not multilabel:
-            return cls(*fit_likelihood([scores], targets, multilabel), multilabel)
+            return cls(*fit_likelihood([scores], targets, multilabel, sizes), multilabel)
         fits = [
             fit_likelihood([scores[:, [label]]], targets[:, [label]], multilabel)
             for label in range(targets.shape[1])
@@ -39,11 +42,12 @@ class Calibration(Part, kind="calibration"):
 
 
 def fit_likelihood(
-    members: list[Floats], targets: Indicators, multilabel: bool
+    members: list[Floats], targets: Indicators, multilabel: bool, sizes: Array | None = None
 ) -> tuple[Floats, Floats]:
     """The slope for each model's scores, and the intercept for each class, that fit best.
 
-    Slopes are positive, so no ranking is turned upside down.
+    Slopes are positive, so no ranking is turned upside down. `sizes` are the classes' in all the
+    training rows, which are surer than those in `targets`.
     """
     from scipy.optimize import minimize
 
@@ -61,22 +65,27 @@ def fit_likelihood(
     wanted = truth * (1 - doubt) + doubt / (2 if multilabel else classes)
     # Nothing is known of a class that no row has, so it is left as scored.
     free = truth.any(axis=1) | multilabel
-    shrinkage = 0.01 if multilabel else 1.0
+    shrinkage = 0.01 if multilabel else _SHRINKAGE
+    # Most of what intercepts must mend, such as class weights, goes with the classes' sizes. One
+    # shared tilt does that, and each class's own part, which a few rows would overfit, is shrunk.
+    lean = np.log1p(targets.sum(axis=0) if sizes is None else sizes)
+    lean = (lean - lean[free].mean()) * free * (not multilabel)
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        slopes, intercepts = np.split(parameters, [len(members)])
-        logits = (slopes @ scores).reshape(classes, rows) + intercepts[:, None]
+        slopes, own, tilt = np.split(parameters, [len(members), -1])
+        logits = (slopes @ scores).reshape(classes, rows) + (own + tilt * lean)[:, None]
         normaliser = _normaliser(logits.T, multilabel).T
         errors = np.exp(logits - normaliser) - wanted
-        value = normaliser.sum() - np.vdot(wanted, logits) + shrinkage * intercepts @ intercepts / 2
-        by_class = (errors.sum(axis=1) + shrinkage * intercepts) * free
-        return value / rows, np.r_[scores @ errors.ravel(), by_class] / rows
+        value = normaliser.sum() - np.vdot(wanted, logits) + shrinkage * own @ own / 2
+        by_class = errors.sum(axis=1)
+        by_own = (by_class + shrinkage * own) * free
+        return value / rows, np.r_[scores @ errors.ravel(), by_own, lean @ by_class] / rows
 
-    start = np.r_[np.full(len(members), 1 / len(members)), np.zeros(classes)]
-    bounds = [(1e-6, None)] * len(members) + [(None, None)] * classes
+    start = np.r_[np.full(len(members), 1 / len(members)), np.zeros(classes + 1)]
+    bounds = [(1e-6, None)] * len(members) + [(None, None)] * (classes + 1)
     options = {"ftol": 1e-6, "maxiter": 60}
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    slopes, intercepts = best[: len(members)] / spreads, best[len(members) :]
+    slopes, intercepts = best[: len(members)] / spreads, best[len(members) : -1] + best[-1] * lean
     return slopes, intercepts - slopes @ centres[:, :, 0] if multilabel else intercepts
 
 

@@ -140,7 +140,7 @@ def _log_losses(finalists: list[Finalist], workspace: Workspace) -> list[float]:
 def _weights(members: list[Floats], rows: Rows, workspace: Workspace) -> dict[int, float]:
     """The weight of each member that counts, by its position."""
     targets, multilabel = workspace.targets[rows], workspace.goal.multilabel
-    slopes, _ = fit_likelihood(members, targets, multilabel)
+    slopes, _ = fit_likelihood(members, targets, multilabel, workspace.goal.sizes)
     shares = slopes * [(each - each.mean(axis=0)).std() for each in members]
     kept = np.flatnonzero(shares >= _LEAST_SHARE * shares.sum()).tolist()
     return {index: float(slopes[index]) for index in kept}
