@@ -23,6 +23,7 @@ from textmill.tuning.records import Tuned
 
 _EARLIER_CHAMPIONS = 3
 _RELOAD_ROWS = 200
+_MOST_KEPT_VECTORS = 100_000  # about 3 KB each
 _AMPLE_HELD_OUT_ROWS = 500
 
 
@@ -46,8 +47,10 @@ class Challenger:
 def evaluate(job: Job, checked: Checked, split: Split, tuned: Tuned) -> Challenger:
     index = tuned.out_of_fold.positive
     positive = None if index is None else split.train.classes[index]
+    batch = split.held_out.batch
+    batch = batch.keeping_vectors() if len(batch) <= _MOST_KEPT_VECTORS else batch
     answers = {
-        c.name: predict_labelled(c.model, split.held_out, positive) for c in tuned.contenders
+        c.name: predict_labelled(c.model, split.held_out, positive, batch) for c in tuned.contenders
     }
     return Challenger(
         split,

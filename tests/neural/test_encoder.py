@@ -103,3 +103,12 @@ def test_members_of_a_saved_blend_run_their_encoder_once(encoder, tmp_path, monk
     monkeypatch.setattr(Network, "run", counting)
     np.testing.assert_allclose(parts.load(Blend, tmp_path / "blend").scores(batch), expected)
     assert len(read) == 2
+
+
+def test_a_batch_that_keeps_vectors_has_each_text_read_once(encoder):
+    batch = Batch(["a cat", "a dog", "a cat"]).keeping_vectors()
+    first = encoder.transform(batch)
+    assert len(batch.vectors) == 2
+    for vector in batch.vectors.values():
+        vector *= 2  # so that a second reading would show
+    np.testing.assert_array_equal(encoder.transform(batch[1:].keeping_vectors()), 2 * first[1:])

@@ -1,6 +1,6 @@
 """The rows that a model is asked about, however they arrived."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ class Batch:
 
     texts: list[str]
     columns: dict[str, Array] = field(default_factory=dict)
-    # Set by a blend, whose members may have one encoder: its vectors, by network and text.
+    # Encoders' vectors, by network and text: see `keeping_vectors`.
     vectors: dict[tuple[int, str], Array] | None = None
 
     @cached_property
@@ -25,6 +25,10 @@ class Batch:
         from textmill.features.tokens import normalise, to_characters
 
         return to_characters(normalise(self.texts))
+
+    def keeping_vectors(self) -> "Batch":
+        """For models that may have an encoder in common, so that it reads each text only once."""
+        return replace(self, vectors={}) if self.vectors is None else self
 
     def __len__(self) -> int:
         return len(self.texts)

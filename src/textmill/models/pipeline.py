@@ -1,6 +1,6 @@
 """The scorers that put other parts together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Blend(Scorer, kind="blend"):
 
         starts = range(0, len(batch) or 1, _BLEND_ROWS)
         return np.concatenate(
-            [score(replace(batch[start : start + _BLEND_ROWS], vectors={})) for start in starts]
+            [score(batch[start : start + _BLEND_ROWS].keeping_vectors()) for start in starts]
         )
 
 
