@@ -19,7 +19,6 @@ from textmill.errors import InputError
 from textmill.evaluation import drift_signals as signals
 from textmill.evaluation.drift_baseline import SAMPLE_ROWS, Baseline, clipped, count_words
 from textmill.models.model import Model
-from textmill.serving.prediction_log import log_prefix
 from textmill.store.registry import Registry
 
 FEWEST_ROWS = 50
@@ -66,7 +65,7 @@ def check_drift(reference: str, source: str, options: ReadOptions) -> DriftResul
         )
     model, baseline = registry.load(version), parts.load(Baseline, folder / Baseline.kind)
     files = locate(source)
-    logged_at = f"{log_prefix(model.inputs.names)}time"
+    logged_at = f"{model.inputs.log_prefix}time"
     is_log = all(_is_prediction_log(file, logged_at) for file in files)
     scorer = FileScorer(model, ReadOptions() if is_log else options)  # we wrote it, in UTF-8
     notes: list[str] = []

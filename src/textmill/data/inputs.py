@@ -10,7 +10,7 @@ from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.cells import as_text
 from textmill.data.columns import parse_column
-from textmill.data.headers import match_column
+from textmill.data.headers import match_column, plain_name
 from textmill.errors import InputError
 from textmill.limits import MAX_TEXT_CHARACTERS
 from textmill.parts import Part
@@ -38,6 +38,15 @@ class Inputs(Part, kind="inputs"):
     @property
     def names(self) -> list[str]:
         return [*self.text, *self.features]
+
+    @property
+    def log_prefix(self) -> str:
+        """What begins the names of a prediction log's own columns, and none of these."""
+        prefix = "textmill:"
+        # A model may itself have been trained on such a log.
+        while any(plain_name(name).startswith(prefix) for name in self.names):
+            prefix += ":"
+        return prefix
 
     def batch(self, data: Data, options: ReadOptions = DEFAULT_OPTIONS) -> Batch:
         """Rows must hold every column. Bare texts take sensible values for the feature columns."""

@@ -15,7 +15,7 @@ from filelock import FileLock
 from prometheus_client import Counter
 
 from textmill.data.cells import as_text
-from textmill.data.headers import match_column, plain_name
+from textmill.data.headers import match_column
 from textmill.errors import InputError
 from textmill.serving.follower import Served
 
@@ -49,14 +49,6 @@ def log_paths(path: Path, references: Sequence[str]) -> dict[str, Path]:
         except OSError as error:
             raise InputError(f"Cannot write --prediction-log {each}: {error.strerror}.") from None
     return paths
-
-
-def log_prefix(inputs: Sequence[str]) -> str:
-    """What begins the names of the log's own columns, and none of a model's `inputs`."""
-    prefix = "textmill:"
-    while any(plain_name(name).startswith(prefix) for name in inputs):  # trained on such a log
-        prefix += ":"
-    return prefix
 
 
 class PredictionLog:
@@ -123,8 +115,7 @@ def _open(path: Path) -> BinaryIO:
 
 
 def _lines(served: Served, rows: Sequence[Any], answers: "list[Answer]") -> Iterator[bytes]:
-    names = served.model.inputs.names
-    prefix = log_prefix(names)
+    names, prefix = served.model.inputs.names, served.model.inputs.log_prefix
     shared = {
         f"{prefix}time": datetime.now(UTC).isoformat(timespec="milliseconds"),
         f"{prefix}model": served.version.name,
