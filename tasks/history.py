@@ -18,14 +18,14 @@ from textmill.environment import find_resource
 from textmill.errors import InputError, TextmillError, UnavailableError
 from textmill.neural import hub
 from textmill.results import TrainResult
-from textmill.store.registry import Registry
+from textmill.store.registry import Registry, Version
 from textmill.store.tracking import close_orphans
 from textmill.tasks.data import Checked
 from textmill.tasks.step import step
 from textmill.terminal import note
 
 # A version's tags.
-FINGERPRINT, ACCEPTED, UNREACHABLE = "fingerprint", "changes_accepted", "unreachable_encoder"
+FINGERPRINT, ACCEPTED, UNREACHABLE = "fingerprint", "changes_accepted", "unreachable_"
 # These say where the rows are, or when to run. The rows themselves are fingerprinted instead.
 _NOT_OF_THE_MODEL = {
     *ReadOptions.model_fields,
@@ -78,14 +78,8 @@ def unchanged_result(job: Job, checked: Checked, fingerprint: str) -> TrainResul
     newly_accepted = job.accept_changes and last.tags.get(ACCEPTED) != "True"
     if last.tags.get(FINGERPRINT) != fingerprint or newly_accepted:
         return None
-    if encoder := last.tags.get(UNREACHABLE):
-        try:
-            hub.open_encoder(encoder)
-            return None  # the last run had to do without it, and this one need not
-        except UnavailableError as error:
-            note(f"Still without a pretrained model. {error}")
-        except InputError:
-            return None  # the hub answers again, and the search will find a stand-in
+    if _can_fetch_what_it_lacked(last):
+        return None
     reason = f"The data and the job are unchanged since version {last.number}"
     if champion and champion.number == last.number:
         reason += ", the champion. --force trains all the same."
@@ -106,3 +100,17 @@ def _file_stamps(setting: Any) -> Iterator[tuple[int, int]]:
         with suppress(InputError, OSError):
             status = find_resource(setting.rpartition(":")[2]).stat()
             yield status.st_size, status.st_mtime_ns
+
+
+def _can_fetch_what_it_lacked(version: Version) -> bool:
+    for form, fetch in (("encoder", hub.open_encoder), ("checkpoint", hub.find_trainable)):
+        if name := version.tags.get(UNREACHABLE + form):
+            try:
+                fetch(name)
+            except UnavailableError as error:
+                note(f"Still without a pretrained model. {error}")
+                return False
+            except InputError:
+                pass  # the hub answers again, and the search will find a stand-in
+            return True
+    return False

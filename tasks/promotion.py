@@ -118,8 +118,7 @@ def judge(
         if verdict.promoted:
             registry.promote(job.name, version.number, automatic=True)
         tags = _tags(verdict) | {ACCEPTED: job.accept_changes}
-        if tuned.unreachable_encoder:
-            tags[UNREACHABLE] = tuned.unreachable_encoder
+        tags |= {UNREACHABLE + form: name for form, name in tuned.unreachable.items()}
         if not tuned.interrupted:  # written last: a run that was cut short anywhere is done again
             tags[FINGERPRINT] = fingerprint
         registry.annotate(version, tags, _description(job, challenger, verdict))

@@ -32,16 +32,22 @@ FOREIGN = {
 
 
 def test_english_gets_the_english_model():
-    assert hub.default_encoders(ENGLISH) == [hub.DEEP_ENGLISH, hub.ENGLISH]
-    assert hub.default_encoders(ENGLISH, wide=True)[0] == hub.WIDE_ENGLISH
+    assert hub.encoders_to_freeze(ENGLISH, 300) == [hub.WIDE_ENGLISH, hub.DEEP_ENGLISH, hub.ENGLISH]
+    assert hub.encoders_to_freeze(ENGLISH * 100_000, 300) == [hub.DEEP_ENGLISH, hub.ENGLISH]
     assert hub.encoders_to_fine_tune(ENGLISH, 600) == [hub.DEEP_ENGLISH, hub.ENGLISH]
     assert hub.encoders_to_fine_tune(ENGLISH * 100_000, 0.1) == [hub.ENGLISH]
 
 
+def test_a_second_network_is_the_wide_one_if_the_time_allows():
+    assert hub.encoders_to_fine_tune(ENGLISH, 600, second=True)[0] == hub.WIDE_ENGLISH
+    assert hub.WIDE_ENGLISH not in hub.encoders_to_fine_tune(ENGLISH * 100_000, 1, second=True)
+
+
 @pytest.mark.parametrize("language", FOREIGN)
 def test_other_languages_get_the_multilingual_model(language):
-    assert hub.default_encoders(FOREIGN[language]) == [hub.MULTILINGUAL]
-    assert hub.encoders_to_fine_tune(FOREIGN[language], 600) == [hub.MULTILINGUAL]
+    texts = FOREIGN[language]
+    assert hub.encoders_to_freeze(texts, 300) == [hub.WIDE_MULTILINGUAL, hub.MULTILINGUAL]
+    assert hub.encoders_to_fine_tune(texts, 600) == [hub.MULTILINGUAL]
 
 
 def open_through(port, **variables):

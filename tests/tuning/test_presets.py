@@ -53,7 +53,7 @@ def test_a_stand_in_is_noted_when_the_network_is_to_blame(monkeypatch):
         tuned, _ = tune(ROWS, preset="balanced", trials=2)
     assert [each.name for each in tuned.contenders] == ["sparse", "encoder"]
     assert len(tuned.notes) == 1 and "never/fetched is not on this machine" in tuned.notes[0]
-    assert tuned.unreachable_encoder == "never/fetched"
+    assert tuned.unreachable == {"encoder": "never/fetched"}
 
 
 def test_a_latency_limit_leaves_the_encoder_out():
@@ -79,6 +79,7 @@ def test_a_network_that_helps_is_joined_by_one_that_holds_other_rows_out(tmp_pat
     feeble = {"k": 5, "encoder_weight": 0}
     tuned, split = tune(ROWS, preset="best", budget=300, encoder=folder, search=feeble)
     assert tuned.description.startswith("two fine-tuned encoders")
+    assert [each.variant for each in tuned.trials[-3:]] == ["encoder", "fine-tuned", "fine-tuned"]
     folds = split.folding.folds()
     rows = np.concatenate([fold.validation for fold in folds[:2]])
     assert sorted(tuned.out_of_fold_rows) == sorted(rows)
@@ -117,3 +118,16 @@ def test_with_no_network_it_goes_on_as_fast_and_tries_again_next_time(project):
     assert "Going on without a pretrained model" in first.err
     assert second.json["version"] is None
     assert [each["name"] for each in run(*train).json["standings"]] == ["sparse", "encoder"]
+
+
+def test_weights_to_fine_tune_that_are_still_out_of_reach_cause_no_retraining(monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        offline = HfApi(f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setattr("huggingface_hub.model_info", offline.model_info)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "no-downloads")
+        train = ("train", SAMPLE, "--preset", "best", "--trials", 3, "--json")
+        first, second = (run(*train) for _ in range(2))
+    assert "Going on without fine-tuning" in first.err
+    assert [each["name"] for each in first.json["standings"]] == ["sparse", "encoder"]
+    assert second.json["version"] is None

@@ -14,32 +14,39 @@ from textmill.neural.child import run_in_child
 from textmill.neural.encoder import Encoder
 from textmill.neural.language import is_english
 from textmill.neural.runtime import Network
-from textmill.neural.windows import WINDOW_CHARACTERS
+from textmill.neural.windows import MAX_WINDOWS, WINDOW_CHARACTERS
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEEP_ENGLISH = "intfloat/e5-small-v2"  # twice the layers of ENGLISH, so half as fast
 WIDE_ENGLISH = "intfloat/e5-base-v2"  # twice the width of DEEP_ENGLISH, and a third as fast
+WIDE_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 _ONNX_COPIES = {ENGLISH: "Xenova/all-MiniLM-L6-v2"}  # for mirrors that lack the publisher's file
-_DEEP_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning, on a recent processor
+# On a recent processor.
+_DEEP_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning
+_WIDE_CHARACTERS_A_CORE_SECOND = 9_000  # of encoding
 _RECIPE = 1  # raise it when the same files would make a different Encoder
 
 
-def default_encoders(texts: list[str], *, wide: bool = False) -> list[str]:
-    """The frozen encoders that suit these texts' language: the most accurate, then any quicker."""
-    if not is_english(texts):
-        return [MULTILINGUAL]
-    return [WIDE_ENGLISH, DEEP_ENGLISH, ENGLISH] if wide else [DEEP_ENGLISH, ENGLISH]
+def encoders_to_freeze(texts: list[str], core_seconds: float) -> list[str]:
+    """The most accurate first. The wide one is not worth its download if the time is too short."""
+    wide, *narrow = _suited_to(texts)
+    characters = sum(min(len(text), MAX_WINDOWS * WINDOW_CHARACTERS) for text in texts)
+    is_affordable = core_seconds * _WIDE_CHARACTERS_A_CORE_SECOND >= characters
+    return [wide, *narrow] if is_affordable else narrow
 
 
-def encoders_to_fine_tune(texts: list[str], seconds: float) -> list[str]:
-    """For English, the deeper model first if the time allows most of an epoch.
+def encoders_to_fine_tune(texts: list[str], seconds: float, *, second: bool = False) -> list[str]:
+    """The largest first, of those that the time suits.
 
-    In the same time on a processor, a wide model sees a third of the rows, and does no better.
+    In the same time on a processor, a wide model sees a third of the rows, and alone does little
+    better. As a `second` network it adds more than a twin of the first would.
     """
+    wide, *narrow = _suited_to(texts)
     characters = sum(min(len(text), WINDOW_CHARACTERS) for text in texts)
-    is_affordable = seconds * cores() * _DEEP_CHARACTERS_A_CORE_SECOND >= characters / 2
-    return [name for name in default_encoders(texts) if is_affordable or name != DEEP_ENGLISH]
+    epochs = seconds * cores() * _DEEP_CHARACTERS_A_CORE_SECOND / max(characters, 1)
+    narrow = [name for name in narrow if epochs >= 0.5 or name != DEEP_ENGLISH]
+    return [wide, *narrow] if second and epochs >= 3 else narrow
 
 
 def find_trainable(name: str) -> Checkpoint:
@@ -65,6 +72,12 @@ def open_encoder(name: str) -> Encoder:
     if not folder.is_dir():
         _save_atomically(_prepare(local or _fetch(name, formats)), folder)
     return replace(parts.load(Encoder, folder), name=name)
+
+
+def _suited_to(texts: list[str]) -> list[str]:
+    if is_english(texts):
+        return [WIDE_ENGLISH, DEEP_ENGLISH, ENGLISH]
+    return [WIDE_MULTILINGUAL, MULTILINGUAL]
 
 
 def _fetch(name: str, formats: tuple[str, ...]) -> Checkpoint:

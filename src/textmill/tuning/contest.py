@@ -2,17 +2,14 @@
 
 import tempfile
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
-
-import numpy as np
 
 from textmill import parts
 from textmill.config.job import Job
 from textmill.evaluation.goal import Judgement
 from textmill.models.latency import latency_ms
 from textmill.models.model import Model
-from textmill.tuning.finalists import Finalist
+from textmill.tuning.finalists import Finalist, common_rows
 from textmill.tuning.records import Contender
 from textmill.tuning.workspace import Workspace
 
@@ -26,7 +23,7 @@ def hold_contest(
     the gate then refuses.
     """
     goal, targets = workspace.goal, workspace.targets
-    common = reduce(np.intersect1d, [each.rows for each in finalists])
+    common = common_rows(finalists)
     contenders, judgements, ranks = [], [], []
     for finalist in finalists:
         judgement = goal.judge(finalist.scores, targets[finalist.rows])

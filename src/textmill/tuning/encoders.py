@@ -11,8 +11,10 @@ from textmill.errors import MissingExtraError, TextmillError, UnavailableError
 from textmill.models.latency import latency_ms
 from textmill.neural import hub
 from textmill.neural.encoder import Encoder
+from textmill.tuning.records import Form
 
 T = TypeVar("T")
+_USES: dict[Form, str] = {"encoder": "a pretrained model", "checkpoint": "fine-tuning"}
 
 
 @dataclass
@@ -22,14 +24,14 @@ class Encoders:
     on_stage: Callable[[str], None]
     on_note: Callable[[str], None]
     waited: float = 0  # seconds of downloading, which are not taken from the budget
-    unreachable: str | None = None  # one that the job went without, for want of a network
+    unreachable: dict[Form, str] = field(default_factory=dict)  # for want of a network
     _too_slow: set[str] = field(default_factory=set)
 
-    def frozen(self) -> Iterator[Encoder]:
+    def frozen(self, core_seconds: float) -> Iterator[Encoder]:
         """The most accurate first. Each is fetched only when it is asked for."""
-        job, wide = self.job, self.job.preset == "best"
-        names = [job.encoder] if job.encoder else hub.default_encoders(self.batch.texts, wide=wide)
-        for encoder in self._fetch_in_turn(names, hub.open_encoder, "a pretrained model"):
+        job, texts = self.job, self.batch.texts
+        names = [job.encoder] if job.encoder else hub.encoders_to_freeze(texts, core_seconds)
+        for encoder in self._fetch_in_turn(names, hub.open_encoder, "encoder"):
             if self.is_quick_enough(encoder.transform):
                 yield encoder
                 continue
@@ -38,18 +40,20 @@ class Encoders:
                 limit = f"{job.max_latency_ms:g} ms a text"
                 self.on_note(f"{encoder.name} is left out: it alone takes over {limit}.")
 
-    def to_fine_tune(self, seconds: float) -> str | None:
-        named = self.job.encoder
-        names = [named] if named else hub.encoders_to_fine_tune(self.batch.texts, seconds)
+    def to_fine_tune(self, seconds: float, *, second: bool = False) -> str | None:
+        named, texts = self.job.encoder, self.batch.texts
+        names = [named] if named else hub.encoders_to_fine_tune(texts, seconds, second=second)
         names = [name for name in names if name not in self._too_slow]
-        found = self._fetch_in_turn(names, hub.find_trainable, "fine-tuning")
+        found = self._fetch_in_turn(names, hub.find_trainable, "checkpoint")
         return next((checkpoint.name for checkpoint in found), None)
 
     def is_quick_enough(self, predict: Callable[[Batch], object], times: int = 1) -> bool:
         limit = self.job.max_latency_ms
         return not limit or times * latency_ms(predict, self.batch) <= limit
 
-    def _fetch_in_turn(self, names: list[str], fetch: Callable[[str], T], use: str) -> Iterator[T]:
+    def _fetch_in_turn(
+        self, names: list[str], fetch: Callable[[str], T], form: Form
+    ) -> Iterator[T]:
         """Those that can be had. A network fault is kept, so that a later run tries again."""
         missed: tuple[str, UnavailableError] | None = None
         for name in names:
@@ -61,18 +65,18 @@ class Encoders:
                 if name == names[-1]:
                     if not isinstance(error, UnavailableError | MissingExtraError):
                         raise
-                    self._go_without(name, use, error)
+                    self._go_without(_USES[form], name, form, error)
                 elif isinstance(error, UnavailableError):
                     missed = name, error
                 continue
             finally:
                 self.waited += time.monotonic() - started
             if missed:
-                self._go_without(missed[0], "the preferred encoder", missed[1])
+                self._go_without("the preferred encoder", missed[0], form, missed[1])
                 missed = None
             yield fetched
 
-    def _go_without(self, name: str, use: str, error: TextmillError) -> None:
+    def _go_without(self, use: str, name: str, form: Form, error: TextmillError) -> None:
         self.on_note(f"Going on without {use}. {error}")
         if isinstance(error, UnavailableError):
-            self.unreachable = name
+            self.unreachable[form] = name

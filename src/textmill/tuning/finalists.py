@@ -91,19 +91,24 @@ def linear_blend(name: str, outcomes: list[Outcome], workspace: Workspace) -> Fi
     return replace(alone, description=description, scores=scores, fit=fit)
 
 
-def averaged(members: list[Finalist]) -> Finalist:
-    """Models of one kind that were validated on different rows, each scoring its own."""
+def averaged(members: list[Finalist], workspace: Workspace) -> Finalist:
+    """Models that were validated on different rows, each scoring its own.
+
+    Each is calibrated first, so that the bolder does not outvote the other.
+    """
+    slopes = [_weights([each.scores], each.rows, workspace)[0] for each in members]
+    weights = [slope / len(members) for slope in slopes]
     return replace(
         members[0],
         rows=np.concatenate([each.rows for each in members]),
-        scores=np.concatenate([each.scores for each in members]),
-        fit=lambda: Blend([each.fit() for each in members], [1 / len(members)] * len(members)),
+        scores=np.concatenate([s * each.scores for s, each in zip(slopes, members, strict=True)]),
+        fit=lambda: Blend([each.fit() for each in members], weights),
     )
 
 
 def mixed_blend(larger: Finalist, other: Finalist, workspace: Workspace) -> Finalist:
     """`larger`, blended with a model of another kind unless one of them adds nothing."""
-    rows = np.intersect1d(larger.rows, other.rows)
+    rows = common_rows([larger, other])
     scores = [larger.scores_on(rows), other.scores_on(rows)]
     weights = _weights(scores, rows, workspace)
     if len(weights) < 2:
@@ -126,13 +131,17 @@ def is_likelier(one: Finalist, other: Finalist, workspace: Workspace) -> bool:
     return loss < (1 - _CLEAR_GAIN) * other_loss
 
 
+def common_rows(finalists: list[Finalist]) -> Rows:
+    return reduce(np.intersect1d, [each.rows for each in finalists])
+
+
 def is_linear(candidate: Candidate) -> bool:
     return FAMILIES[candidate.model].linear and not candidate.pca
 
 
 def _log_losses(finalists: list[Finalist], workspace: Workspace) -> list[float]:
     """Calibrated, on their common rows. A few hundred show this more surely than a job's metric."""
-    rows = reduce(np.intersect1d, [each.rows for each in finalists])
+    rows = common_rows(finalists)
     judged = (workspace.goal.judge(f.scores_on(rows), workspace.targets[rows]) for f in finalists)
     return [each.predictions.score("log_loss") for each in judged]
 

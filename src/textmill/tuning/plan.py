@@ -35,7 +35,6 @@ from textmill.tuning.search import Search
 from textmill.tuning.space import Space
 from textmill.tuning.spreading import spread_encoder, with_cleaned_texts
 from textmill.tuning.studies import open_study
-from textmill.tuning.trial import train_network
 from textmill.tuning.workers import Workers
 from textmill.tuning.workspace import Workspace
 
@@ -110,7 +109,7 @@ class Tuner:
     def _run_stages(self) -> None:
         job, texts = self._job, self._workspace.batch.texts
         may_encode = job.preset != "fast" and not self._has_networks
-        encoders = self._encoders.frozen()
+        encoders = self._encoders.frozen(core_seconds=job.seconds / 2 * self._workers.slots)
         encoder = next(encoders, None) if may_encode else None
         seconds, trials = job.seconds, job.trials
         ample = max(PRESET_SECONDS["fast"], sum(map(len, texts)) / _SPARSE_CHARACTERS_A_SECOND)
@@ -170,52 +169,56 @@ class Tuner:
             and np.isin(folds[-1].validation, partner.rows).all()
             and self._encoders.is_quick_enough(frozen.transform, times=3)
         )
-        folds = folds if may_pair else folds[:1]
-        seconds = PRESET_SECONDS["best"] if job.repeatable else self._left()
         try:
-            if encoder := self._encoders.to_fine_tune(seconds / len(folds)):
-                self._fine_tune(encoder, folds, partner)
+            self._fine_tune(folds if may_pair else folds[:1], partner)
         except TextmillError as error:  # such as memory running out, or a model that cannot learn
             self._note(f"Going on with the models found so far; --force tries again. {error}")
 
-    def _fine_tune(self, encoder: str, folds: list[Fold], partner: Finalist) -> None:
+    def _fine_tune(self, folds: list[Fold], partner: Finalist) -> None:
         """A network for each fold, for as long as they add to what `partner` knows."""
         workspace = self._workspace
-        started, seconds = time.monotonic(), (1 - _FINAL_SHARE / 2) * self._left()
 
         def blended(network: Finalist) -> Finalist:
             blend = mixed_blend(network, partner, workspace) if self._job.blend else network
             return blend if self._encoders.is_quick_enough(blend.fit().scores) else network
 
-        space = Space.of({"fine-tuned": {"model": "fine_tuned", "encoder": encoder}})
-        search = self._open("fine-tuned", space, workspace, [])
-        self._listener.on_stage(f"Fine-tuning {encoder}")
-        search.run(started + seconds / len(folds), trials=1)
-        self._unconcluded = None
-        name, outcome = search.outcomes[0]
-        first = replace(single(name, outcome, workspace), description="a fine-tuned encoder")
+        if not (first := self._train(folds[0], share=1 / len(folds))):
+            return
         self._finalists.append(blended(first))
         if len(folds) == 1 or not is_likelier(self._finalists[-1], partner, workspace):
             return
-        self._listener.on_stage(f"Fine-tuning {encoder} again")
-        reseeded = replace(workspace, seed=workspace.seed + 1)
-        seconds -= time.monotonic() - started
-        outcome = train_network(reseeded, outcome.candidate, folds[1], seconds, lambda *_: None)
-        second = single(name, outcome, workspace)
-        if is_likelier(blended(second), partner, workspace):
-            pair = replace(averaged([first, second]), description="two fine-tuned encoders")
-            self._finalists[-1] = blended(pair)
+        second = self._train(folds[1], share=1, second=True)
+        if second and is_likelier(blended(second), partner, workspace):
+            pair = averaged([first, second], workspace)
+            self._finalists[-1] = blended(replace(pair, description="two fine-tuned encoders"))
+
+    def _train(self, fold: Fold, share: float, *, second: bool = False) -> Finalist | None:
+        """One network, in this share of the time that is left, if an encoder can be had."""
+        seconds = PRESET_SECONDS["best"] if self._job.repeatable else share * self._left()
+        if not (encoder := self._encoders.to_fine_tune(seconds, second=second)):
+            return None
+        self._listener.on_stage(f"Fine-tuning {encoder}")
+        workspace = replace(self._workspace, seed=self._workspace.seed + second)
+        space = Space.of({"fine-tuned": {"model": "fine_tuned", "encoder": encoder}})
+        search = self._open("fine-tuned", space, workspace, [], fold)
+        search.run(time.monotonic() + share * (1 - _FINAL_SHARE) * self._left(), trials=1)
+        self._unconcluded = None
+        return replace(single(*search.outcomes[0], workspace), description="a fine-tuned encoder")
 
     def _open(
-        self, kind: str, space: Space, workspace: Workspace, portfolio: list[dict[str, Any]]
+        self,
+        kind: str,
+        space: Space,
+        workspace: Workspace,
+        portfolio: list[dict[str, Any]],
+        fold: Fold | None = None,  # for networks
     ) -> Search:
         job = self._job
         study, hints = open_study(
             job.name, kind, self._fingerprint, job.seed, learn_from_last=not job.repeatable
         )
-        search = Search(
-            job, space, workspace, self._network_fold, self._workers, study, self._record
-        )
+        fold = fold or self._network_fold
+        search = Search(job, space, workspace, fold, self._workers, study, self._record)
         first, *rest = portfolio if portfolio and not job.variants else [{}]
         for variant in space.variants:
             search.enqueue(first | {"variant": variant}, required=job.all_variants)

@@ -8,6 +8,7 @@ from textmill.evaluation.metrics import Predictions
 from textmill.models.model import Model
 
 TrialState = Literal["complete", "pruned", "failed"]
+Form = Literal["encoder", "checkpoint"]  # of a pretrained model: ready to run, or to train
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class Tuned:
     out_of_fold_rows: Rows  # positions among the training rows
     notes: list[str]
     interrupted: bool = False
-    unreachable_encoder: str | None = None  # one that it went without, for want of a network
+    # The pretrained models that it went without, for want of a network.
+    unreachable: dict[Form, str] = field(default_factory=dict)
 
     @property
     def chosen(self) -> Contender:
