@@ -110,7 +110,7 @@ def _can_fetch_what_it_lacked(version: Version) -> bool:
             except UnavailableError as error:
                 note(f"Still without a pretrained model. {error}")
                 return False
-            except InputError:
+            except TextmillError:
                 pass  # the hub answers again, and the search will find a stand-in
             return True
     return False

@@ -42,6 +42,7 @@ def test_balanced_takes_the_encoder_where_validation_favours_it():
     assert encoder.chosen
     assert encoder.validation_score > sparse.validation_score + 0.03
     assert encoder.megabytes > sparse.megabytes
+    assert tuned.settings["pretrained"] == f"{hub.ENGLISH}@{hub.open_encoder(hub.ENGLISH).revision}"
 
 
 def test_a_stand_in_is_noted_when_the_network_is_to_blame(monkeypatch):
@@ -80,6 +81,7 @@ def test_a_network_that_helps_is_joined_by_one_that_holds_other_rows_out(tmp_pat
     tuned, split = tune(ROWS, preset="best", budget=300, encoder=folder, search=feeble)
     assert tuned.description.startswith("two fine-tuned encoders")
     assert [each.variant for each in tuned.trials[-3:]] == ["encoder", "fine-tuned", "fine-tuned"]
+    assert tuned.settings["pretrained"].startswith(f"{folder}@")
     folds = split.folding.folds()
     rows = np.concatenate([fold.validation for fold in folds[:2]])
     assert sorted(tuned.out_of_fold_rows) == sorted(rows)

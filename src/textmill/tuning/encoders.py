@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TypeVar
 
-from textmill.config.job import Job
+from textmill.config.job import PRESET_SECONDS, Job
 from textmill.data.batch import Batch
-from textmill.errors import MissingExtraError, TextmillError, UnavailableError
+from textmill.errors import InputError, MissingExtraError, TextmillError, UnavailableError
 from textmill.models.latency import latency_ms
 from textmill.neural import hub
 from textmill.neural.encoder import Encoder
@@ -27,12 +27,16 @@ class Encoders:
     unreachable: dict[Form, str] = field(default_factory=dict)  # for want of a network
     _too_slow: set[str] = field(default_factory=set)
 
-    def frozen(self, core_seconds: float) -> Iterator[Encoder]:
+    def frozen(self, cores: int) -> Iterator[Encoder]:
         """The most accurate first. Each is fetched only when it is asked for."""
         job, texts = self.job, self.batch.texts
+        # A repeatable job chooses alike on any machine.
+        core_seconds = 2 * PRESET_SECONDS[job.preset] if job.repeatable else cores * job.seconds
+        core_seconds *= 0.3 if job.preset == "best" else 0.5  # the share that encoding may take
         names = [job.encoder] if job.encoder else hub.encoders_to_freeze(texts, core_seconds)
         for encoder in self._fetch_in_turn(names, hub.open_encoder, "encoder"):
-            if self.is_quick_enough(encoder.transform):
+            # Where a quicker one follows, room is left for the rest of the model.
+            if self.is_quick_enough(encoder.transform, 1 if encoder.name == names[-1] else 1.5):
                 yield encoder
                 continue
             self._too_slow.add(encoder.name)
@@ -47,7 +51,7 @@ class Encoders:
         found = self._fetch_in_turn(names, hub.find_trainable, "checkpoint")
         return next((checkpoint.name for checkpoint in found), None)
 
-    def is_quick_enough(self, predict: Callable[[Batch], object], times: int = 1) -> bool:
+    def is_quick_enough(self, predict: Callable[[Batch], object], times: float = 1) -> bool:
         limit = self.job.max_latency_ms
         return not limit or times * latency_ms(predict, self.batch) <= limit
 
@@ -55,7 +59,7 @@ class Encoders:
         self, names: list[str], fetch: Callable[[str], T], form: Form
     ) -> Iterator[T]:
         """Those that can be had. A network fault is kept, so that a later run tries again."""
-        missed: tuple[str, UnavailableError] | None = None
+        missed: tuple[str, TextmillError] | None = None
         for name in names:
             self.on_stage(f"Loading {name}")
             started = time.monotonic()
@@ -66,7 +70,7 @@ class Encoders:
                     if not isinstance(error, UnavailableError | MissingExtraError):
                         raise
                     self._go_without(_USES[form], name, form, error)
-                elif isinstance(error, UnavailableError):
+                elif type(error) is not InputError:  # a mirror that lacks it is not worth a note
                     missed = name, error
                 continue
             finally:
@@ -80,3 +84,14 @@ class Encoders:
         self.on_note(f"Going on without {use}. {error}")
         if isinstance(error, UnavailableError):
             self.unreachable[form] = name
+
+
+def pretrained_in(part: object) -> Iterator[str]:
+    """The name and revision of each encoder in a model."""
+    if isinstance(part, Encoder):
+        yield f"{part.name}@{part.revision}"
+    elif isinstance(part, list):
+        for member in part:
+            yield from pretrained_in(member)
+    elif is_dataclass(part):
+        yield from pretrained_in([getattr(part, each.name) for each in fields(part)])

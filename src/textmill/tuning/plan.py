@@ -18,7 +18,7 @@ from textmill.neural.cache import embed
 from textmill.neural.encoder import Encoder
 from textmill.tuning import boosting, defaults
 from textmill.tuning.contest import hold_contest
-from textmill.tuning.encoders import Encoders
+from textmill.tuning.encoders import Encoders, pretrained_in
 from textmill.tuning.finalists import (
     Finalist,
     averaged,
@@ -94,10 +94,11 @@ class Tuner:
             self._note("The search was interrupted, so this is the best model found until then.")
             self._interrupted = True
         contenders, winner, judged = hold_contest(self._finalists, self._workspace, self._job)
+        pretrained = dict.fromkeys(pretrained_in([e.model for e in contenders if e.chosen]))
         return Tuned(
             contenders,
             winner.description,
-            winner.settings,
+            winner.settings | ({"pretrained": ", ".join(pretrained)} if pretrained else {}),
             self._trials,
             judged.predictions,
             winner.rows,
@@ -109,7 +110,7 @@ class Tuner:
     def _run_stages(self) -> None:
         job, texts = self._job, self._workspace.batch.texts
         may_encode = job.preset != "fast" and not self._has_networks
-        encoders = self._encoders.frozen(core_seconds=job.seconds / 2 * self._workers.slots)
+        encoders = self._encoders.frozen(self._workers.slots)
         encoder = next(encoders, None) if may_encode else None
         seconds, trials = job.seconds, job.trials
         ample = max(PRESET_SECONDS["fast"], sum(map(len, texts)) / _SPARSE_CHARACTERS_A_SECOND)
@@ -122,12 +123,13 @@ class Tuner:
         sparse = self._open("sparse", self._space, self._workspace, defaults.SPARSE_PORTFOLIO)
         self._search(sparse, seconds, trials)
         if encoder and job.trials != 1:
-            self._add_encoder(chain([encoder], encoders), sparse.outcomes[0][1].candidate)
+            best_sparse = sparse.outcomes[0][1].candidate
+            encoder = self._add_encoder(chain([encoder], encoders), best_sparse)
         if encoder and job.preset == "best":
             self._add_networks(encoder)
 
-    def _add_encoder(self, encoders: Iterator[Encoder], best_sparse: Candidate) -> None:
-        """The first that proves able to encode every row in time."""
+    def _add_encoder(self, encoders: Iterator[Encoder], best_sparse: Candidate) -> Encoder:
+        """Search with the first that can encode every row in time. Returns the last one tried."""
         job, sparse = self._job, self._workspace
         fine_tunes = job.preset == "best"
         for encoder in encoders:
@@ -141,7 +143,7 @@ class Tuner:
                 break
         else:
             self._note(f"{encoder.name} cannot encode every row in time. Raise --budget to use it.")
-            return
+            return encoder
         workspace = replace(
             sparse,
             materials=replace(sparse.materials, encoder=encoder),
@@ -152,6 +154,7 @@ class Tuner:
         trials = job.trials and max(job.trials - len(self._trials) - fine_tunes, 1)
         share = 0.15 if self._wants_trees else 0.05  # the rest is for fine-tuning
         self._search(search, (share if fine_tunes else 1) * self._left(), trials)
+        return encoder
 
     def _add_networks(self, frozen: Encoder) -> None:
         if self._left() < _LEAST_FINE_TUNING_SECONDS:
@@ -188,9 +191,12 @@ class Tuner:
         if len(folds) == 1 or not is_likelier(self._finalists[-1], partner, workspace):
             return
         second = self._train(folds[1], share=1, second=True)
-        if second and is_likelier(blended(second), partner, workspace):
-            pair = averaged([first, second], workspace)
-            self._finalists[-1] = blended(replace(pair, description="two fine-tuned encoders"))
+        if not second or not is_likelier(blended(second), partner, workspace):
+            return
+        pair = replace(averaged([first, second], workspace), description="two fine-tuned encoders")
+        pair = mixed_blend(pair, partner, workspace)
+        if self._encoders.is_quick_enough(pair.fit().scores):
+            self._finalists[-1] = pair
 
     def _train(self, fold: Fold, share: float, *, second: bool = False) -> Finalist | None:
         """One network, in this share of the time that is left, if an encoder can be had."""
