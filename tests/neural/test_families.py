@@ -128,3 +128,9 @@ def test_a_bad_setting_is_named(family, key, value):
 def test_a_childs_failure_is_reported(target, argument, error, message):
     with pytest.raises(error, match=message), run_in_child(target, argument) as results:
         list(results)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux can be told")
+def test_the_child_is_the_first_to_be_ended_if_memory_runs_out():
+    with run_in_child("builtins:open", "/proc/self/oom_score_adj") as lines:
+        assert list(lines) == ["1000\n"]

@@ -39,8 +39,8 @@ def test_english_gets_the_english_model():
 
 
 def test_a_second_network_is_the_wide_one_if_the_time_allows():
-    assert hub.encoders_to_fine_tune(ENGLISH, 600, second=True)[0] == hub.WIDE_ENGLISH
-    assert hub.WIDE_ENGLISH not in hub.encoders_to_fine_tune(ENGLISH * 100_000, 1, second=True)
+    assert hub.encoders_to_fine_tune(ENGLISH, 600, may_be_wide=True)[0] == hub.WIDE_ENGLISH
+    assert hub.WIDE_ENGLISH not in hub.encoders_to_fine_tune(ENGLISH * 100_000, 1, may_be_wide=True)
 
 
 @pytest.mark.parametrize("language", FOREIGN)

@@ -13,6 +13,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, Any
 
 from textmill.errors import TextmillError
@@ -58,6 +59,8 @@ def serve() -> None:
     """The child's side."""
     to_parent = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the libraries print goes to the log
+    with suppress(OSError):  # Linux: if memory runs out, end this process and spare the run
+        Path("/proc/self/oom_score_adj").write_text("1000")
     target, arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     module, function = target.split(":")

@@ -36,17 +36,19 @@ def encoders_to_freeze(texts: list[str], core_seconds: float) -> list[str]:
     return [wide, *narrow] if is_affordable else narrow
 
 
-def encoders_to_fine_tune(texts: list[str], seconds: float, *, second: bool = False) -> list[str]:
+def encoders_to_fine_tune(
+    texts: list[str], seconds: float, *, may_be_wide: bool = False
+) -> list[str]:
     """The largest first, of those that the time suits.
 
     In the same time on a processor, a wide model sees a third of the rows, and alone does little
-    better. As a `second` network it adds more than a twin of the first would.
+    better. As a second network it adds more than a twin of the first would.
     """
     wide, *narrow = _suited_to(texts)
     characters = sum(min(len(text), WINDOW_CHARACTERS) for text in texts)
     epochs = seconds * cores() * _DEEP_CHARACTERS_A_CORE_SECOND / max(characters, 1)
     narrow = [name for name in narrow if epochs >= 0.5 or name != DEEP_ENGLISH]
-    return [wide, *narrow] if second and epochs >= 3 else narrow
+    return [wide, *narrow] if may_be_wide and epochs >= 3 else narrow
 
 
 def find_trainable(name: str) -> Checkpoint:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TypeVar
 
+import psutil
+
 from textmill.config.job import PRESET_SECONDS, Job
 from textmill.data.batch import Batch
 from textmill.errors import InputError, MissingExtraError, TextmillError, UnavailableError
@@ -14,6 +16,7 @@ from textmill.neural.encoder import Encoder
 from textmill.tuning.records import Form
 
 T = TypeVar("T")
+_WIDE_TRAINING_BYTES = 8e9  # the multilingual model's peak, as it is exported
 _USES: dict[Form, str] = {"encoder": "a pretrained model", "checkpoint": "fine-tuning"}
 
 
@@ -46,7 +49,8 @@ class Encoders:
 
     def to_fine_tune(self, seconds: float, *, second: bool = False) -> str | None:
         named, texts = self.job.encoder, self.batch.texts
-        names = [named] if named else hub.encoders_to_fine_tune(texts, seconds, second=second)
+        wide = second and psutil.virtual_memory().available >= _WIDE_TRAINING_BYTES
+        names = [named] if named else hub.encoders_to_fine_tune(texts, seconds, may_be_wide=wide)
         names = [name for name in names if name not in self._too_slow]
         found = self._fetch_in_turn(names, hub.find_trainable, "checkpoint")
         return next((checkpoint.name for checkpoint in found), None)
