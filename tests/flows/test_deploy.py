@@ -38,7 +38,7 @@ def test_a_process_worker_runs_each_deployment_of_prefect_yaml(tmp_path, monkeyp
             for name in ("retrain", "score", "drift"):
                 assert run_to_its_end(api, deployments[name])["type"] == "COMPLETED"
         finally:
-            worker.terminate()
+            worker.kill()  # it turns SIGTERM into SIGINT, which a shell's background job ignores
             worker.wait(60)
     assert Registry().champion("support").number == 1
     assert len(pd.read_csv("scored.csv")) == len(pd.read_csv("examples/support-messages.csv"))
