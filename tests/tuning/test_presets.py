@@ -34,6 +34,15 @@ def _only_the_smallest_encoder_can_be_had(monkeypatch):
         pytest.skip(str(error))
 
 
+@pytest.fixture
+def _no_hub(monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        offline = HfApi(f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setattr("huggingface_hub.model_info", offline.model_info)
+        yield
+
+
 def test_balanced_takes_the_encoder_where_validation_favours_it():
     tuned, _ = tune(ROWS, preset="balanced", trials=4)
     assert not tuned.notes
@@ -45,13 +54,10 @@ def test_balanced_takes_the_encoder_where_validation_favours_it():
     assert tuned.settings["pretrained"] == f"{hub.ENGLISH}@{hub.open_encoder(hub.ENGLISH).revision}"
 
 
+@pytest.mark.usefixtures("_no_hub")
 def test_a_stand_in_is_noted_when_the_network_is_to_blame(monkeypatch):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        offline = HfApi(f"http://127.0.0.1:{closed.getsockname()[1]}")
-        monkeypatch.setattr("huggingface_hub.model_info", offline.model_info)
-        monkeypatch.setattr(hub, "DEEP_ENGLISH", "never/fetched")
-        tuned, _ = tune(ROWS, preset="balanced", trials=2)
+    monkeypatch.setattr(hub, "DEEP_ENGLISH", "never/fetched")
+    tuned, _ = tune(ROWS, preset="balanced", trials=2)
     assert [each.name for each in tuned.contenders] == ["sparse", "encoder"]
     assert len(tuned.notes) == 1 and "never/fetched is not on this machine" in tuned.notes[0]
     assert tuned.unreachable == {"encoder": "never/fetched"}
@@ -122,14 +128,11 @@ def test_with_no_network_it_goes_on_as_fast_and_tries_again_next_time(project):
     assert [each["name"] for each in run(*train).json["standings"]] == ["sparse", "encoder"]
 
 
+@pytest.mark.usefixtures("_no_hub")
 def test_weights_to_fine_tune_that_are_still_out_of_reach_cause_no_retraining(monkeypatch):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        offline = HfApi(f"http://127.0.0.1:{closed.getsockname()[1]}")
-        monkeypatch.setattr("huggingface_hub.model_info", offline.model_info)
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "no-downloads")
-        train = ("train", SAMPLE, "--preset", "best", "--trials", 3, "--json")
-        first, second = (run(*train) for _ in range(2))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "no-downloads")
+    train = ("train", SAMPLE, "--preset", "best", "--trials", 3, "--json")
+    first, second = (run(*train) for _ in range(2))
     assert "Going on without fine-tuning" in first.err
     assert [each["name"] for each in first.json["standings"]] == ["sparse", "encoder"]
     assert second.json["version"] is None

@@ -16,7 +16,7 @@ from textmill.neural.encoder import Encoder
 from textmill.tuning.records import Form
 
 T = TypeVar("T")
-_WIDE_TRAINING_BYTES = 8e9  # the multilingual model's peak, as it is exported
+_WIDE_TRAINING_BYTES = 8e9  # about what training the multilingual model takes at its peak
 _USES: dict[Form, str] = {"encoder": "a pretrained model", "checkpoint": "fine-tuning"}
 
 
@@ -33,7 +33,7 @@ class Encoders:
     def frozen(self, cores: int) -> Iterator[Encoder]:
         """The most accurate first. Each is fetched only when it is asked for."""
         job, texts = self.job, self.batch.texts
-        # A repeatable job chooses alike on any machine.
+        # A repeatable job chooses alike on any machine: as its preset would on two cores.
         core_seconds = 2 * PRESET_SECONDS[job.preset] if job.repeatable else cores * job.seconds
         core_seconds *= 0.3 if job.preset == "best" else 0.5  # the share that encoding may take
         names = [job.encoder] if job.encoder else hub.encoders_to_freeze(texts, core_seconds)
