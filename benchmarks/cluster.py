@@ -24,21 +24,22 @@ from typing import Any
 
 import psutil
 
+from textmill.api import open_registry
 from textmill.config.job import Job
 from textmill.config.loading import load_job
 from textmill.data.roles import read_job_data
 from textmill.data.split import Split, split
+from textmill.distributed.cluster import open_workers
 from textmill.evaluation.goal import Goal
 from textmill.expectations.validation import validate
 from textmill.store.tracking import start_run
-from textmill.tasks.cluster import open_workers
 from textmill.tasks.tuning import child_runs
-from textmill.tuning import defaults, studies
-from textmill.tuning.folds import search_folds
-from textmill.tuning.materials import Materials
-from textmill.tuning.search import Search
-from textmill.tuning.workers import Workers
-from textmill.tuning.workspace import Workspace
+from textmill.training import defaults, studies
+from textmill.training.folds import search_folds
+from textmill.training.materials import Materials
+from textmill.training.search import Search
+from textmill.training.workers import Workers
+from textmill.training.workspace import Workspace
 
 TARGET = 1.7
 ROUND_TRIPS = 30
@@ -80,7 +81,7 @@ class Problem:
     ) -> Pass:
         job, space = self.job, defaults.sparse_space(self.job, self.split.train)
         study, _ = studies.open_study(job.name, "sparse", "", job.seed, learn_from_last=False)
-        with start_run(job.name, "benchmark", {}) as run:
+        with start_run(open_registry().store, job.name, "benchmark", {}) as run:
             started, driver_started = time.monotonic(), time.process_time()
             with child_runs(run, job) as log:
                 search = Search(job, space, workspace, workspace.folds[0], workers, study, log)

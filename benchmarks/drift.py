@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from tests.models_by_hand import fit_model
-from textmill.batch_scoring import FileScorer
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.dataset import text_keys
 from textmill.data.reading import read_table
-from textmill.drift import DriftResult, compare, draw_sample
-from textmill.evaluation.drift_baseline import Baseline
+from textmill.models.batch_scoring import FileScorer
+from textmill.monitoring.drift import DriftResult, compare, draw_sample
+from textmill.monitoring.drift_baseline import Baseline
 
 
 def train_and_compare(old: pd.DataFrame, new: pd.DataFrame) -> DriftResult:

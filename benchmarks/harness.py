@@ -19,7 +19,7 @@ from typing import Any
 
 import psutil
 
-from textmill.environment import cache_folder, cores
+from textmill.system.environment import cache_folder, cores
 
 FOLDER = Path(__file__).resolve().parent
 TEXTMILL = (sys.executable, "-m", "textmill")

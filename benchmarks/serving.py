@@ -24,11 +24,12 @@ from pathlib import Path
 import httpx
 import psutil
 
+from textmill.api import open_registry
 from textmill.config.reading import ReadOptions
 from textmill.data.reading import read_table
-from textmill.environment import cores
 from textmill.store.registry import Registry
 from textmill.store.tracking import start_run
+from textmill.system.environment import cores
 
 NAME = "benchmark"
 PROMOTIONS = 20
@@ -189,9 +190,9 @@ def run(args: argparse.Namespace, folder: Path) -> None:
     job = ["--name", NAME, "--text", args.text, "--label", args.label, "--preset", "fast"]
     train = ["textmill", "train", args.data, *job, "--budget", str(args.budget)]
     subprocess.run(train, check=True, stdout=sys.stderr)
-    registry = Registry()
+    registry = open_registry()
     champion = registry.promote(NAME, 1, automatic=False)
-    with start_run(NAME, "copy", {}) as copy:
+    with start_run(open_registry().store, NAME, "copy", {}) as copy:
         registry.register(NAME, copy.id, registry.load(champion), {}, {})
 
     workers = ["--workers", str(args.workers)]

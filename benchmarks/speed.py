@@ -36,13 +36,13 @@ from timing import Timing, best_timing
 from textmill.config.job import Job
 from textmill.data.roles import read_job_data
 from textmill.data.split import Split, split
-from textmill.environment import cores
 from textmill.errors import InputError
 from textmill.expectations.validation import validate
-from textmill.tuning.folds import search_folds
-from textmill.tuning.plan import Listener, Tuner
-from textmill.tuning.records import Tuned
-from textmill.tuning.workers import local_workers
+from textmill.system.environment import cores
+from textmill.training.folds import search_folds
+from textmill.training.plan import Listener, Tuner
+from textmill.training.records import SearchResult
+from textmill.training.workers import local_workers
 
 TWEETS = SETS["sentiment"]
 UNSEEN_TEXTS = 50_000
@@ -77,7 +77,7 @@ def prepare(rows: pd.DataFrame, scratch: Path, **settings: Any) -> tuple[Job, Sp
     return job, split(data, data, job)  # given a test set, it holds no row out
 
 
-def tune(job: Job, rows: Split) -> Tuned:
+def tune(job: Job, rows: Split) -> SearchResult:
     with local_workers() as workers:
         return Tuner(job, rows, "speed", workers, Listener()).run()
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import nltk
 import pandas as pd
 
-from textmill.environment import cores
+from textmill.system.environment import cores
 from textmill.text import build_chain
 
 REPLACEMENTS = [

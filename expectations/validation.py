@@ -7,8 +7,8 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from textmill import limits
 from textmill.arrays import Rows
+from textmill.config import limits
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.data.findings import Check, Validation

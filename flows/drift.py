@@ -5,13 +5,15 @@ from typing import Any
 
 from prefect import flow
 
+from textmill.api import open_registry
 from textmill.config.loading import data_path, load_job
-from textmill.drift import DriftResult
 from textmill.errors import InputError
 from textmill.flows.train import train
-from textmill.tasks import announcing, orphans
+from textmill.monitoring.drift import DriftResult
+from textmill.orchestration import orphans
+from textmill.system.terminal import tell
+from textmill.tasks import announcing
 from textmill.tasks.drift import announce, check
-from textmill.terminal import tell
 
 
 @flow(name="drift", persist_result=False)
@@ -20,10 +22,11 @@ def drift(job_file: str, settings: dict[str, Any] | None = None) -> DriftResult:
     job = load_job(job_file, settings or {})
     with orphans.owned():
         with announcing.failures(job, "drift"):
+            registry = open_registry()
             if not (source := job.drift.data):
                 raise InputError(f"{job_file} has no `drift.data`: the new rows to check.")
-            result = check(job, data_path(source, Path(job_file).parent))
-            announce(job, result)
+            result = check(registry, job, data_path(source, Path(job_file).parent))
+            announce(registry, job, result)
         if result.drifted and job.drift.retrain:
             tell(f"The drift check started a training. {train(job).reason}")
     return result

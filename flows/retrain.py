@@ -6,7 +6,7 @@ from prefect import flow
 
 from textmill.config.loading import load_job
 from textmill.flows.train import train
-from textmill.results import TrainResult
+from textmill.training.results import TrainResult
 
 
 @flow(name="retrain", persist_result=False)

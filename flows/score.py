@@ -2,6 +2,7 @@
 
 from prefect import flow
 
+from textmill.api import open_registry
 from textmill.config.reading import ReadOptions
 from textmill.tasks import scoring
 
@@ -16,5 +17,8 @@ def score(
     explain: bool = False,
 ) -> int:
     """Score `source` with one version of `model`. `output` appears whole, or not at all."""
-    version = scoring.resolve(model)
-    return scoring.score_file(version, source, output, options or ReadOptions(), cluster, explain)
+    registry = open_registry()
+    version = scoring.resolve(registry, model)
+    return scoring.score_file(
+        registry, version, source, output, options or ReadOptions(), cluster, explain
+    )

@@ -8,18 +8,19 @@ from dataclasses import replace
 import httpx
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 
-from textmill import notify
 from textmill.config.job import Job
-from textmill.environment import without_secrets
 from textmill.errors import TextmillError
 from textmill.evaluation.metrics import format_score
-from textmill.evaluation.verdict import Verdict
-from textmill.results import TrainResult
+from textmill.monitoring import notify
+from textmill.monitoring.staleness import overdue
+from textmill.promotion.verdict import Verdict
 from textmill.store.connection import Store
+from textmill.store.registry import Registry
 from textmill.store.text import as_markdown
 from textmill.store.tracking import Run
-from textmill.tasks.ages import overdue
+from textmill.system.environment import without_secrets
 from textmill.tasks.step import step
+from textmill.training.results import TrainResult
 
 
 @contextmanager
@@ -51,9 +52,9 @@ def post_verdict(job: Job, version: int, verdict: Verdict, score: float | None, 
 
 
 @step("announce")
-def outcome(job: Job, result: TrainResult) -> TrainResult:
+def outcome(registry: Registry, job: Job, result: TrainResult) -> TrainResult:
     """Gives the result back, with a note for whatever is older than `max_age`."""
-    url = result.run_url or run_url(result.run_id)
+    url = result.run_url or run_url(registry.store, result.run_id)
     if result.version is None:
         headline, facts = "unchanged", []
     else:
@@ -63,7 +64,7 @@ def outcome(job: Job, result: TrainResult) -> TrainResult:
             f"trials, scored on {result.held_out_rows:,} held-out rows."
         ]
 
-    for subject, complaint in overdue(job).items():
+    for subject, complaint in overdue(registry, job).items():
         if complaint:
             notify.raise_alarm(job, "stale", subject, complaint)
             result = replace(result, notes=[*result.notes, complaint])
@@ -84,8 +85,7 @@ def publish(
     create_markdown_artifact("\n\n".join(page), key, as_markdown(headline))
 
 
-def run_url(run_id: str) -> str | None:
-    store = Store()
+def run_url(store: Store, run_id: str) -> str | None:
     with suppress(TextmillError), store.client() as client:  # the run may have been deleted
         info = client.get_run(run_id).info
         return Run(run_id, store, info.experiment_id, info.artifact_uri).url

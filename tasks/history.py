@@ -14,15 +14,15 @@ from textmill.config.job import Job
 from textmill.config.reading import ReadOptions
 from textmill.data.dataset import stable_hashes
 from textmill.data.lineage import Lineage, read_lineage
-from textmill.environment import find_resource
 from textmill.errors import InputError, TextmillError, UnavailableError
 from textmill.neural import hub
-from textmill.results import TrainResult
 from textmill.store.registry import Registry, Version
 from textmill.store.tracking import close_orphans
+from textmill.system.environment import find_resource
+from textmill.system.terminal import note
 from textmill.tasks.data import Checked
 from textmill.tasks.step import step
-from textmill.terminal import note
+from textmill.training.results import TrainResult
 
 # A version's tags.
 FINGERPRINT, ACCEPTED, UNREACHABLE = "fingerprint", "changes_accepted", "unreachable_"
@@ -45,9 +45,8 @@ def unless_files_are_lost() -> Iterator[None]:
 
 
 @step("look up the champion", retry=True)
-def champion_lineage(job: Job) -> Lineage | None:
-    close_orphans(job.name)
-    registry = Registry()
+def champion_lineage(registry: Registry, job: Job) -> Lineage | None:
+    close_orphans(registry.store, job.name)
     champion = registry.champion(job.name)
     with unless_files_are_lost():
         return read_lineage(registry.folder(champion)) if champion else None
@@ -68,9 +67,10 @@ def fingerprint(job: Job, checked: Checked) -> str:
 
 
 @step("compare with the last run", retry=True)
-def unchanged_result(job: Job, checked: Checked, fingerprint: str) -> TrainResult | None:
+def unchanged_result(
+    registry: Registry, job: Job, checked: Checked, fingerprint: str
+) -> TrainResult | None:
     """The answer for a run that has nothing to do, or None if it has."""
-    registry = Registry()
     judged = [version for version in registry.versions(job.name) if version.reason]
     if job.force or checked.validation.problem or not judged:
         return None

@@ -8,18 +8,18 @@ from textmill.arrays import Indicators
 from textmill.config.job import Job
 from textmill.data.lineage import Lineage, read_lineage
 from textmill.data.split import Split
-from textmill.evaluation import gate
-from textmill.evaluation.drift_baseline import Baseline
-from textmill.evaluation.evidence import Entrant, Rivalry, measure_rivalry, measure_skill
 from textmill.evaluation.metrics import Predictions, format_score
 from textmill.evaluation.scoring import predict_labelled
-from textmill.evaluation.verdict import Verdict
+from textmill.monitoring.drift_baseline import Baseline
+from textmill.promotion import gate
+from textmill.promotion.evidence import Entrant, Rivalry, measure_rivalry, measure_skill
+from textmill.promotion.verdict import Verdict
 from textmill.store.registry import Registry, Version
 from textmill.store.tracking import Run
 from textmill.tasks.data import Checked
 from textmill.tasks.history import ACCEPTED, FINGERPRINT, UNREACHABLE, unless_files_are_lost
 from textmill.tasks.step import step
-from textmill.tuning.records import Tuned
+from textmill.training.records import SearchResult
 
 _EARLIER_CHAMPIONS = 3
 _RELOAD_ROWS = 200
@@ -32,7 +32,7 @@ class Challenger:
     """The tuned model, scored on rows that no choice was made on."""
 
     split: Split
-    tuned: Tuned
+    tuned: SearchResult
     lineage: Lineage
     held_out: Predictions
     contender_scores: dict[str, float]
@@ -44,7 +44,7 @@ class Challenger:
 
 
 @step("evaluate")
-def evaluate(job: Job, checked: Checked, split: Split, tuned: Tuned) -> Challenger:
+def evaluate(job: Job, checked: Checked, split: Split, tuned: SearchResult) -> Challenger:
     index = tuned.out_of_fold.positive
     positive = None if index is None else split.train.classes[index]
     batch = split.held_out.batch
@@ -62,7 +62,7 @@ def evaluate(job: Job, checked: Checked, split: Split, tuned: Tuned) -> Challeng
 
 
 @step("register", retry=True)
-def register(job: Job, challenger: Challenger, run: Run) -> Version:
+def register(registry: Registry, job: Job, challenger: Challenger, run: Run) -> Version:
     tags = {
         "metric": job.metric,
         "data": job.model_dump(mode="json")["data"],
@@ -75,14 +75,19 @@ def register(job: Job, challenger: Challenger, run: Run) -> Version:
     train = challenger.split.train
     baseline = Baseline.of(train.batch.texts, train.keys, _fresh_decisions(job, challenger))
     extras = {Lineage.kind: challenger.lineage, Baseline.kind: baseline}
-    return Registry().register(job.name, run.id, challenger.tuned.chosen.model, extras, tags)
+    return registry.register(job.name, run.id, challenger.tuned.chosen.model, extras, tags)
 
 
 @step("gate")
 def judge(
-    job: Job, checked: Checked, challenger: Challenger, version: Version, fingerprint: str
+    registry: Registry,
+    job: Job,
+    checked: Checked,
+    challenger: Challenger,
+    version: Version,
+    fingerprint: str,
 ) -> Verdict:
-    registry, split, tuned = Registry(), challenger.split, challenger.tuned
+    split, tuned = challenger.split, challenger.tuned
     ours = Entrant(version.number, registry.load(version), challenger.lineage)
     sample = split.train.batch[:_RELOAD_ROWS]
     reloads = np.allclose(

@@ -9,16 +9,16 @@ from textmill.config.job import Job
 from textmill.data.writing import write_csv
 from textmill.evaluation.metrics import format_score
 from textmill.evaluation.scoring import all_scores
-from textmill.evaluation.verdict import Verdict
+from textmill.promotion.verdict import Verdict
 from textmill.reports.model_report import model_report
-from textmill.results import Standing, TrainResult
 from textmill.store.connection import local_path
 from textmill.store.registry import Registry, Version
 from textmill.store.tracking import Run
+from textmill.system.terminal import note
 from textmill.tasks.data import Checked
 from textmill.tasks.promotion import Challenger
 from textmill.tasks.step import step
-from textmill.terminal import note
+from textmill.training.results import ModelSummary, TrainResult
 
 _MOST_CLASSES_AS_METRICS = 200  # past this they are only in scores.json; the UI cannot show more
 
@@ -53,7 +53,13 @@ def log_inputs(job: Job, checked: Checked, run: Run) -> None:
 
 @step("report", retry=True)
 def report(
-    job: Job, checked: Checked, challenger: Challenger, version: Version, verdict: Verdict, run: Run
+    registry: Registry,
+    job: Job,
+    checked: Checked,
+    challenger: Challenger,
+    version: Version,
+    verdict: Verdict,
+    run: Run,
 ) -> TrainResult:
     split, tuned = challenger.split, challenger.tuned
     scores = all_scores(challenger.held_out)
@@ -83,7 +89,7 @@ def report(
         {"version": version.number, "promoted": verdict.promoted, "reason": verdict.reason}
     )
 
-    champion = Registry().champion(job.name)
+    champion = registry.champion(job.name)
     return TrainResult(
         job.name,
         version.number,
@@ -104,9 +110,9 @@ def report(
     )
 
 
-def _standings(challenger: Challenger) -> list[Standing]:
+def _standings(challenger: Challenger) -> list[ModelSummary]:
     return [
-        Standing(
+        ModelSummary(
             each.name,
             each.validation_score,
             None if np.isnan(score := challenger.contender_scores[each.name]) else score,

@@ -3,23 +3,24 @@
 from functools import partial
 from pathlib import Path
 
-from textmill.batch_scoring import FileScorer, is_nested
 from textmill.config.reading import ReadOptions
 from textmill.data.writing import write_chunks
+from textmill.distributed.cluster import open_workers
+from textmill.models.batch_scoring import FileScorer, is_nested
 from textmill.store.registry import Registry, Version
-from textmill.tasks.cluster import open_workers
+from textmill.system.terminal import tell
 from textmill.tasks.step import step
-from textmill.terminal import tell
-from textmill.tuning.workers import map_in_order
+from textmill.training.workers import map_in_order
 
 
 @step("find the model", retry=True)
-def resolve(reference: str) -> Version:
-    return Registry().resolve(reference)
+def resolve(registry: Registry, reference: str) -> Version:
+    return registry.resolve(reference)
 
 
 @step("score", retry=True)
 def score_file(
+    registry: Registry,
     version: Version,
     source: str,
     output: str,
@@ -27,7 +28,7 @@ def score_file(
     cluster: str | None,
     explain: bool,
 ) -> int:
-    scorer = FileScorer(Registry().load(version), options, explain)
+    scorer = FileScorer(registry.load(version), options, explain)
     score = partial(scorer.scored, nested=is_nested(output))
     chunks = scorer.chunks(source, tell)
     if not cluster:  # one chunk already uses every core

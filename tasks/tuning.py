@@ -11,17 +11,17 @@ from rich.progress_bar import ProgressBar
 
 from textmill.config.job import Job
 from textmill.data.split import Split
+from textmill.distributed.cluster import open_workers
 from textmill.evaluation.metrics import direction, format_score
 from textmill.store.tracking import Run
-from textmill.tasks.cluster import open_workers
+from textmill.system.terminal import messages, note, printable
 from textmill.tasks.step import step
-from textmill.terminal import inert, messages, note
-from textmill.tuning.plan import Listener, Tuner
-from textmill.tuning.records import TrialRecord, Tuned
+from textmill.training.plan import Listener, Tuner
+from textmill.training.records import SearchResult, TrialRecord
 
 
 @step("tune and fit")
-def tune(job: Job, split: Split, fingerprint: str, run: Run) -> Tuned:
+def tune(job: Job, split: Split, fingerprint: str, run: Run) -> SearchResult:
     with (
         _progress(job) as bar,
         child_runs(run, job) as log,
@@ -104,4 +104,4 @@ def _progress(job: Job) -> Iterator[Listener]:
             summary = f"trial {record.number}, best {job.metric} {format_score(job.metric, best)}"
             progress.update(bar, advance=1, best=summary)
 
-        yield Listener(lambda stage: progress.update(bar, description=inert(stage)), on_trial)
+        yield Listener(lambda stage: progress.update(bar, description=printable(stage)), on_trial)

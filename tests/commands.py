@@ -10,7 +10,7 @@ from functools import cache
 from unittest.mock import patch
 
 from textmill.cli import main
-from textmill.flows.temporary_server import TemporaryServer
+from textmill.orchestration.temporary_server import TemporaryServer
 
 COMMAND = [sys.executable, "-m", "textmill"]
 _server = cache(TemporaryServer)

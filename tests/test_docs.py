@@ -9,15 +9,15 @@ import typer
 from pydantic import BaseModel
 
 from tests.commands import run
-from textmill import limits
 from textmill.cli import app
+from textmill.config import limits
 from textmill.config.candidate import Candidate
 from textmill.config.job import Job
 from textmill.config.loading import load_job
 from textmill.config.reading import ReadOptions
-from textmill.models.families import FAMILIES
-from textmill.results import TrainResult
-from textmill.tuning.space import Space, check_keys
+from textmill.training.families import FAMILIES
+from textmill.training.results import TrainResult
+from textmill.training.space import Space, check_keys
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

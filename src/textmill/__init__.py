@@ -1,8 +1,8 @@
 """A labelled file goes in. A tuned, checked, served text classifier comes out."""
 
 from textmill.api import load, train
-from textmill.environment import disable_telemetry
 from textmill.errors import InputError, TextmillError
+from textmill.system.environment import disable_telemetry
 
 __all__ = ["InputError", "TextmillError", "load", "train"]
 

@@ -6,20 +6,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from textmill.errors import InputError
-from textmill.results import TrainResult
+from textmill.training.results import TrainResult
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from textmill.config.job import Job
     from textmill.models.model import Model
+    from textmill.store.registry import Registry
+
+
+def open_registry() -> "Registry":
+    """The registry of the store that the environment names."""
+    from textmill.store.connection import Store
+    from textmill.store.registry import Registry
+
+    return Registry(Store())
 
 
 def load(reference: str) -> "Model":
     """The champion of `NAME`, or the version that `NAME@alias` or `NAME/3` names."""
-    from textmill.store.registry import Registry
-
-    registry = Registry()
+    registry = open_registry()
     return registry.load(registry.resolve(reference))
 
 
@@ -29,7 +36,7 @@ def train(source: "str | os.PathLike[str] | pd.DataFrame", /, **settings: Any) -
     The settings are the keys of a job: `train(frame, name="tickets", text="body", label="topic")`.
     """
     from textmill.config.loading import load_job
-    from textmill.flows.launch import run_flow
+    from textmill.orchestration.launch import run_flow
 
     settings = {key: _with_plain_paths(value) for key, value in settings.items()}
     with tempfile.TemporaryDirectory() as scratch:  # a flow is given paths, never the data itself

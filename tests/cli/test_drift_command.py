@@ -27,7 +27,7 @@ def test_drift_of_a_trained_model(project, monkeypatch):
     (project / "unused.jsonl").touch()
     assert run("drift", "tickets", "unus*.jsonl", "--json").json["reason"].startswith("Cannot tell")
 
-    monkeypatch.setattr("textmill.drift.LOG_ROWS", 300)
+    monkeypatch.setattr("textmill.monitoring.drift.LOG_ROWS", 300)
     for name, rows, month in [("served.1", corpus(3000, seed=3), 1), ("served", later, 2)]:
         logged = rows[["text"]].assign(**{"textmill:time": f"2025-0{month}-01T00:00:00.000+00:00"})
         logged.to_json(f"{name}.jsonl", orient="records", lines=True, force_ascii=False)
@@ -45,7 +45,7 @@ def test_the_log_of_a_model_that_was_trained_on_a_log_is_known(project, monkeypa
     corpus(400).rename(columns={"text": "textmill:time"}).to_csv("odd.csv", index=False)
     flags = ["--text", "textmill:time", "--preset", "fast", "--trials", 1, "--json"]
     assert run("train", "odd.csv", *flags).json["promoted"]
-    monkeypatch.setattr("textmill.drift.LOG_ROWS", 100)
+    monkeypatch.setattr("textmill.monitoring.drift.LOG_ROWS", 100)
     texts = corpus(200, seed=1).text.tolist() + ["the newest request"] * 100
     log = pd.DataFrame({"textmill:time": texts, "textmill::time": [f"{n:03}" for n in range(300)]})
     log.to_json("log.jsonl", orient="records", lines=True)

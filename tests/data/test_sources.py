@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pandas as pd
 import pytest
 
-from textmill import limits
+from textmill.config import limits
 from textmill.config.reading import ReadOptions
 from textmill.data import sources
 from textmill.data.reading import read_chunks, read_table

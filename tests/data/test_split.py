@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.corpus import corpus
-from tests.tuning.searching import dataset_of, job_of
+from tests.training.searching import dataset_of, job_of
 from textmill.data.dataset import text_keys
 from textmill.data.lineage import Changes, Lineage
 from textmill.data.split import split

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from tests.corpus import corpus
-from tests.tuning.searching import dataset_of, job_of
+from tests.training.searching import dataset_of, job_of
 from textmill.data.lineage import Lineage
 from textmill.data.reading import as_text_frame
 from textmill.errors import InputError

@@ -14,7 +14,7 @@ from textmill.data.labels import indicators
 from textmill.features.counting import hash_words
 from textmill.features.ngrams import Ngrams
 from textmill.features.statistics import anova_f, chi2
-from textmill.features.tokens import split_words
+from textmill.text.tokens import split_words
 
 TEXTS, LABELS = sample()
 PLAIN = [text for text in TEXTS if text.isascii()]

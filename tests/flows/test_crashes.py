@@ -14,8 +14,8 @@ from tests.flows.scheduled import JOB, ask, export, have_ended, in_state, schedu
 from tests.flows.with_accidents import COMMAND as WITH_ACCIDENTS
 from tests.flows.with_accidents import STAGES
 from tests.webhook import webhook
+from textmill.api import open_registry
 from textmill.store.connection import Store
-from textmill.store.registry import Registry
 
 
 @pytest.fixture
@@ -36,8 +36,8 @@ def meet(folder, accident, rows):
 
 def check_the_store_is_sound():
     assert len(textmill.load("tickets").predict(["hello"])) == 1
-    for version in Registry().versions("tickets"):
-        assert Registry().load(version).classes
+    for version in open_registry().versions("tickets"):
+        assert open_registry().load(version).classes
 
 
 def check_nothing_stays_running(schedule):
@@ -120,7 +120,7 @@ def test_two_trainings_at_once_in_a_new_store_leave_one_sound_champion(project):
         subprocess.Popen([*COMMAND, "train", file, *flags]) for file in ("less.csv", "more.csv")
     ]
     assert [process.wait(300) for process in both] == [0, 0]
-    versions = Registry().versions("tickets")
+    versions = open_registry().versions("tickets")
     assert [version.number for version in versions] == [1, 2]
     assert all(version.reason for version in versions)
     assert sum("champion" in version.aliases for version in versions) == 1

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from tests.flows.scheduled import ask, in_state, until
-from textmill.flows.store_server import StoreServer
-from textmill.store.registry import Registry
+from textmill.api import open_registry
+from textmill.orchestration.store_server import StoreServer
 
 ROOT = Path(__file__).parents[2]
 PREFECT = [sys.executable, "-m", "prefect"]
@@ -40,7 +40,7 @@ def test_a_process_worker_runs_each_deployment_of_prefect_yaml(tmp_path, monkeyp
         finally:
             worker.kill()  # it turns SIGTERM into SIGINT, which a shell's background job ignores
             worker.wait(60)
-    assert Registry().champion("support").number == 1
+    assert open_registry().champion("support").number == 1
     assert len(pd.read_csv("scored.csv")) == len(pd.read_csv("examples/support-messages.csv"))
 
 

@@ -7,7 +7,7 @@ import sys
 
 from tests.commands import COMMAND, run
 from tests.flows.scheduled import JOB, export, until
-from textmill.flows import launch
+from textmill.orchestration import launch
 
 CALLER = """
 import logging

@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from tests.webhook import SECRET, webhook
-from textmill import notify
 from textmill.config.job import Job
+from textmill.monitoring import notify
 
 
 @pytest.fixture

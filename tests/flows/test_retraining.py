@@ -17,9 +17,9 @@ from tests.corpus import corpus
 from tests.flows.scheduled import JOB, ask, export
 from tests.flows.with_accidents import COMMAND as WITH_ACCIDENTS
 from tests.webhook import SECRET, webhook
-from textmill.flows.launch import run_flow
+from textmill.api import open_registry
+from textmill.orchestration.launch import run_flow
 from textmill.store.connection import Store
-from textmill.store.registry import Registry
 
 TIMED = {"trials": None, "budget": 3}  # a number of trials would make the run repeat exactly
 
@@ -66,7 +66,7 @@ def test_each_kind_of_news_is_posted_once(hook, project):
         reason = textmill.train("job.yaml").reason
     except textmill.InputError as error:
         reason = str(error)
-    assert "--accept-changes" in reason and Registry().champion("tickets").number == 1
+    assert "--accept-changes" in reason and open_registry().champion("tickets").number == 1
     assert "&lt;b&gt;" in hook.posts[-1]["text"]
     pages = [each["data"] for each in ask(prefect_url(), "artifacts", sort="CREATED_DESC")]
     assert "&#60;b&#62;&#91;x&#93;" in pages[0] and hostile not in pages[0]
@@ -81,10 +81,10 @@ def test_drift_starts_a_training_and_never_promotes(hook, project):
     export(project, corpus(400, ["hotels", "flights"]), "seen.csv")
     export(project, 600)
     assert run_flow("drift", "job.yaml", {"drift.data": "seen.csv"}).drifted
-    assert len(Registry().versions("tickets")) == 1
+    assert len(open_registry().versions("tickets")) == 1
     assert run_flow("drift", "job.yaml", settings | {"min_score": 0.999}).drifted
-    assert len(Registry().versions("tickets")) == 2
-    assert Registry().champion("tickets").number == 1
+    assert len(open_registry().versions("tickets")) == 2
+    assert open_registry().champion("tickets").number == 1
     assert len(hook.texts("drift")) == 1
 
 

@@ -17,10 +17,10 @@ from tests.corpus import corpus
 from tests.flows.scheduled import JOB, ask, export, have_ended, scheduled, until
 from tests.serving.running import running
 from tests.webhook import SECRET, webhook
+from textmill.api import open_registry
 from textmill.config.loading import load_job
-from textmill.flows import scheduler
-from textmill.flows.store_server import StoreServer
-from textmill.store.registry import Registry
+from textmill.orchestration import scheduler
+from textmill.orchestration.store_server import StoreServer
 
 
 @pytest.fixture
@@ -42,14 +42,14 @@ def test_a_schedule_from_its_first_run_to_ctrl_c(folder, monkeypatch):
         assert "Next run: now" in first.output
         check_the_server_is_for_this_machine_only(first.ui)
 
-        with running(Registry(), ["tickets"]) as server:
+        with running(open_registry(), ["tickets"]) as server:
             assert server.predict(texts=["hello"]).json()["version"] == 1
             with first.saying("Version 2 was promoted"):
                 export(folder, 1500)
             until(lambda: server.predict(texts=["hello"]).json()["version"] == 2)
         assert len(hook.texts("promotion")) == len(hook.posts) == 2
         pages = [each["data"] for each in ask(first.api, "artifacts")]
-        run_id = Registry().champion("tickets").run_id
+        run_id = open_registry().champion("tickets").run_id
         assert any("version 2 promoted" in page and f"runs/{run_id})" in page for page in pages)
         assert any("Beginning flow run" in line["message"] for line in ask(first.api, "logs"))
 
@@ -90,7 +90,7 @@ def test_a_schedule_from_its_first_run_to_ctrl_c(folder, monkeypatch):
     until(lambda: have_ended([server_process, *others]), 10)
     assert StoreServer().url is None
     assert not re.search("Traceback|Warning", first.output + second.output)
-    assert not Registry().versions("other")
+    assert not open_registry().versions("other")
     written = [path for path in folder.rglob("*") if path.is_file()]
     assert folder / "mlruns/prefect/prefect.db" in written
     assert not [path for path in written if SECRET.encode() in path.read_bytes()]
@@ -122,7 +122,7 @@ def test_a_drift_check_on_its_own_times_starts_a_training(folder):
     (folder / "job.yaml").write_text(JOB + "drift: {data: seen.csv, retrain: true, every: 1h}")
     with scheduled(folder, "job.yaml") as schedule:
         until(lambda: "drift check started a training" in schedule.output)
-    assert Registry().champion("tickets").number == 2
+    assert open_registry().champion("tickets").number == 2
 
 
 @pytest.mark.parametrize(("patience", "alarms"), [(600, 0), (0, 1)])

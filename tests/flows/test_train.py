@@ -12,7 +12,7 @@ import pytest
 import textmill
 from tests.commands import prefect_url, run
 from tests.corpus import corpus
-from textmill.store.registry import Registry
+from textmill.api import open_registry
 
 pytestmark = pytest.mark.usefixtures("project")
 UNSEEN = corpus(600, seed=99)
@@ -36,7 +36,7 @@ def test_a_run_is_logged_whole_and_loads_with_plain_mlflow(monkeypatch):
     result = train(frame, trials=4)
     assert (result.version, result.promoted, result.trials) == (1, True, 4)
 
-    uri = Registry().store.uri
+    uri = open_registry().store.uri
     client = mlflow.MlflowClient(uri, uri)
     parent = client.get_run(result.run_id)
     children = client.search_runs(
@@ -127,10 +127,10 @@ def test_bad_data_stops_before_training_and_is_logged():
     frame.loc[:30, "text"] = ""
     with pytest.raises(textmill.InputError, match="rows 1, 2, 3"):
         train(frame)
-    client = mlflow.MlflowClient(Registry().store.uri)
+    client = mlflow.MlflowClient(open_registry().store.uri)
     (failed,) = client.search_runs([client.get_experiment_by_name("topics").experiment_id])
     assert (failed.info.status, failed.data.metrics["rows_set_aside"]) == ("FAILED", 31)
-    assert Registry().versions("topics") == []
+    assert open_registry().versions("topics") == []
 
 
 @pytest.mark.parametrize("labels", [[7, 10], [True, False]])
@@ -161,6 +161,6 @@ def test_a_test_file_that_was_learned_proves_nothing():
 
 def test_a_champion_whose_files_are_lost_can_be_replaced():
     train(corpus(300))
-    shutil.rmtree(Registry().folder(Registry().resolve("topics")))
+    shutil.rmtree(open_registry().folder(open_registry().resolve("topics")))
     assert "does not load" in train(corpus(400)).reason
     assert train(corpus(400), accept_changes=True).champion == 3

@@ -52,7 +52,7 @@ if __name__ == "__main__":
     if sys.argv[1] == "train":
         watch("store.tracking.Run.log_trial")
     if spare := os.environ.get("SPARE_SECONDS"):
-        resolve_name("textmill.flows.scheduler")._SPARE_SECONDS = float(spare)
+        resolve_name("textmill.orchestration.scheduler")._SPARE_SECONDS = float(spare)
     main()
 elif __name__ == "__mp_main__":  # multiprocessing imports this script again in each run's process
     for each in STAGES:

@@ -14,13 +14,13 @@ from tests.commands import run
 from tests.corpus import corpus
 from tests.flows.scheduled import ask
 from tests.integration.services import Cluster
-from textmill import batch_scoring
 from textmill.data.batch import Batch
+from textmill.distributed import cluster as cluster_tasks
+from textmill.distributed.cluster import open_workers
 from textmill.errors import InputError, UnavailableError
+from textmill.models import batch_scoring
 from textmill.neural import hub
-from textmill.tasks import cluster as cluster_tasks
-from textmill.tasks.cluster import open_workers
-from textmill.tuning.workers import FatalCallError, map_in_order
+from textmill.training.workers import FatalCallError, map_in_order
 
 pytestmark = pytest.mark.integration
 
@@ -69,7 +69,7 @@ def probabilities(name):
 
 def parcels_held(cluster):
     def count():
-        from textmill.tuning import parcels
+        from textmill.distributed import parcels
 
         return len(parcels._held)
 

@@ -11,8 +11,8 @@ import pytest
 from tests.commands import COMMAND, run, run_process
 from tests.corpus import corpus
 from tests.integration.services import HOST, Service, answers, free_port
+from textmill.api import open_registry
 from textmill.store.lease import QUEUE
-from textmill.store.registry import Registry
 
 pytestmark = [pytest.mark.integration, pytest.mark.parametrize("store", ["server", "database"])]
 
@@ -120,7 +120,7 @@ def test_serving_outlives_a_restart_of_postgresql(team, member, tmp_path):
 
 def test_of_two_racing_trainers_one_is_promoted(team, store, member, tmp_path):
     """They make the same model. Each would win if it did not see the other's promotion."""
-    registry = Registry()
+    registry = open_registry()
 
     def train(machine):
         return run_process(*training(member), env=os.environ | on_another_machine(machine)).json

@@ -5,12 +5,13 @@ import time
 
 import pytest
 
+from textmill.api import open_registry
 from textmill.config.job import Job
 from textmill.errors import InputError, UnavailableError
 from textmill.store.tracking import start_run
 from textmill.tasks.tuning import child_runs
-from textmill.tuning import studies
-from textmill.tuning.records import TrialRecord
+from textmill.training import studies
+from textmill.training.records import TrialRecord
 
 pytestmark = pytest.mark.integration
 
@@ -19,10 +20,10 @@ def open_study(name):
     return studies.open_study(name, "sparse", "same data", 0, learn_from_last=True)
 
 
-def run_trial(study, merit):
+def run_trial(study, objective):
     trial = study.ask()
-    trial.set_user_attr(studies.SETTINGS, {"C": trial.suggest_float("C", merit, merit)})
-    study.tell(trial, merit)
+    trial.set_user_attr(studies.SETTINGS, {"C": trial.suggest_float("C", objective, objective)})
+    study.tell(trial, objective)
 
 
 def test_a_search_outlives_a_restart_and_another_machine_resumes_it(team, member):
@@ -44,7 +45,10 @@ def test_a_search_outlives_a_restart_and_another_machine_resumes_it(team, member
 def test_a_trial_that_ends_while_the_store_is_down_is_logged_later(team, member, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     record = TrialRecord(1, "sparse", "complete", {"model": "svm"}, 0.5, 0.5, time.time(), 1)
-    with start_run(member, "run", {}) as run, child_runs(run, Job(name=member, data="a")) as log:
+    with (
+        start_run(open_registry().store, member, "run", {}) as run,
+        child_runs(run, Job(name=member, data="a")) as log,
+    ):
         team.postgres.stop()
         try:
             log(record)

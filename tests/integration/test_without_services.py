@@ -10,10 +10,10 @@ import pytest
 from tests.commands import run
 from tests.integration.services import HOST, free_port
 from textmill.data.batch import Batch
+from textmill.distributed import cluster, parcels
 from textmill.errors import InputError, UnavailableError
-from textmill.tasks import cluster
-from textmill.tuning import parcels, studies
-from textmill.tuning.workers import local_workers, map_in_order
+from textmill.training import studies
+from textmill.training.workers import local_workers, map_in_order
 
 
 def deliver(driver, function, *arguments):

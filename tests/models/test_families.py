@@ -7,17 +7,17 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 
 from tests.corpus import TOPICS, corpus
-from tests.tuning.searching import dataset_of, tune
+from tests.training.searching import dataset_of, tune
 from textmill import parts
 from textmill.errors import UnavailableError
 from textmill.evaluation.scoring import predict_labelled
 from textmill.features.ngrams import Ngrams
 from textmill.models.base import Problem
-from textmill.models.families import FAMILIES
 from textmill.models.model import Model
 from textmill.models.solver import solve
 from textmill.neural import hub
 from textmill.neural.checkpoint import SAFETENSORS, find_checkpoint
+from textmill.training.families import FAMILIES
 
 QUICK = {
     "lstm": {"units": 16, "epochs": 6, "learning_rate": 0.02},

@@ -7,9 +7,9 @@ import pytest
 
 from tests.neural.samples import TEXTS
 from textmill.data.batch import Batch
-from textmill.environment import home
 from textmill.errors import TextmillError
 from textmill.neural.cache import embed
+from textmill.system.environment import home
 
 
 def already_done(encoder, texts):

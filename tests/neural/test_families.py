@@ -120,7 +120,12 @@ def test_a_bad_setting_is_named(family, key, value):
 @pytest.mark.parametrize(
     ("target", "argument", "error", "message"),
     [
-        ("textmill.environment:find_resource", "absent.txt", InputError, "absent.txt was not"),
+        (
+            "textmill.system.environment:find_resource",
+            "absent.txt",
+            InputError,
+            "absent.txt was not",
+        ),
         ("builtins:int", "one", TextmillError, "ValueError: invalid literal"),
         ("signal:raise_signal", 9, TextmillError, "signal 9"),
     ],

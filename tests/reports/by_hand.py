@@ -15,8 +15,8 @@ from textmill.data.reading import as_text_frame
 from textmill.data.roles import assign_roles
 from textmill.data.split import split
 from textmill.evaluation.metrics import Predictions
-from textmill.evaluation.verdict import Verdict
-from textmill.tuning.records import Contender, TrialRecord, Tuned
+from textmill.promotion.verdict import Verdict
+from textmill.training.records import FittedModel, SearchResult, TrialRecord
 
 
 def load(frame, **keys):
@@ -57,8 +57,8 @@ def model_arguments(frame, **keys):
     parts = split(replace(data, classes=sorted(data.classes)), None, job)
     fold = parts.folding.folds()[0]
     model = _fit(parts.train)
-    tuned = Tuned(
-        [Contender("svm", model, 0.8, 0.2, 1.5, chosen=True)],
+    tuned = SearchResult(
+        [FittedModel("svm", model, 0.8, 0.2, 1.5, chosen=True)],
         "a linear SVM",
         {"model": "svm", "C": 0.5},
         [trial(0, 0.8, k=500, C=0.5)],

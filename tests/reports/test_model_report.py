@@ -10,7 +10,7 @@ from tests.models_by_hand import sample
 from tests.reports.by_hand import model_arguments, section, trial
 from textmill.data.lineage import Changes
 from textmill.evaluation.metrics import Predictions
-from textmill.evaluation.verdict import Comparison, Verdict
+from textmill.promotion.verdict import Comparison, Verdict
 from textmill.reports.curves import calibration_curve, ranking_curves
 from textmill.reports.mistakes import confusion_matrix, suspects
 from textmill.reports.model_report import model_report

@@ -2,8 +2,8 @@ import pytest
 
 from tests.models_by_hand import fit_model, sample
 from tests.serving.running import ODD_LABELS, register, running
+from textmill.api import open_registry
 from textmill.data.inputs import Inputs
-from textmill.store.registry import Registry
 
 
 def use_store(patch, home):
@@ -16,7 +16,7 @@ def use_store(patch, home):
 def serving_registry(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         use_store(patch, tmp_path_factory.mktemp("store"))
-        registry = Registry()
+        registry = open_registry()
         texts, labels = sample()
         register(registry, "support", fit_model(texts, labels))
         register(registry, "odd", fit_model([*ODD_LABELS.values()] * 8, [*ODD_LABELS] * 8))

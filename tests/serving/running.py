@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from textmill.api import open_registry
 from textmill.store.tracking import start_run
 
 ODD_LABELS = {
@@ -61,7 +62,7 @@ def running(registry, references, environment=(), **options):
 
 
 def register(registry, name, model, promote=True):
-    with start_run(name, "by hand", {}) as run:
+    with start_run(open_registry().store, name, "by hand", {}) as run:
         version = registry.register(name, run.id, model, {}, {})
     return registry.promote(name, version.number, automatic=False) if promote else version
 

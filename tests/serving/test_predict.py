@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tests.serving.running import ODD_LABELS
-from textmill.limits import MAX_REQUEST_BYTES, MAX_REQUEST_ROWS, MAX_TEXT_CHARACTERS
+from textmill.config.limits import MAX_REQUEST_BYTES, MAX_REQUEST_ROWS, MAX_TEXT_CHARACTERS
 
 JSON = {"content-type": "application/json"}
 AWKWARD = [

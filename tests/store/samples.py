@@ -11,12 +11,12 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from textmill.api import open_registry
 from textmill.data.inputs import Inputs
 from textmill.models.base import Scorer
 from textmill.models.calibration import Calibration
 from textmill.models.decision import DecisionRule
 from textmill.models.model import Model
-from textmill.store.registry import Registry
 from textmill.store.tracking import start_run
 
 ROOT = Path(__file__).parents[2]
@@ -46,8 +46,8 @@ def tiny_model(slope=0.1, features=None, multilabel=False, size=2):
 
 
 def train(name="spam", model=None, promote=False, trials=0):
-    registry = Registry()
-    with start_run(name, "training", {}) as run:
+    registry = open_registry()
+    with start_run(open_registry().store, name, "training", {}) as run:
         for trial in range(trials):
             run.log_trial(
                 f"trial {trial}", {"c": trial}, {"f1": 0.5}, {}, {}, time.time(), 1, False

@@ -8,9 +8,9 @@ import mlflow
 import pytest
 
 from tests.store.samples import python, train
+from textmill.api import open_registry
 from textmill.errors import TextmillError
 from textmill.store import prune
-from textmill.store.registry import Registry
 
 
 def snapshot(folder):
@@ -21,7 +21,7 @@ def test_a_moved_store_works_through_plain_mlflow_too(home, tmp_path):
     version = train(promote=True)
     os.environ["TEXTMILL_HOME"] = str(home.rename(tmp_path / "moved 50%"))
 
-    uri = Registry().store.uri
+    uri = open_registry().store.uri
     client = mlflow.MlflowClient(uri, uri)
     model = mlflow.pyfunc.load_model(client.get_model_version_download_uri("spam", "1"))
     assert model.predict(["hi"])[0]["label"] == "short"
@@ -46,8 +46,8 @@ def test_a_copy_leaves_its_original_alone(home, tmp_path):
     os.environ["TEXTMILL_HOME"] = str(copy)
 
     train(promote=True)
-    assert prune.apply(prune.plan("spam", 0)).bytes > 0
-    assert Registry().folder(Registry().rollback("spam")).is_relative_to(copy)
+    assert prune.apply(open_registry(), prune.plan(open_registry(), "spam", 0)).bytes > 0
+    assert open_registry().folder(open_registry().rollback("spam")).is_relative_to(copy)
     assert snapshot(home) == before
 
 
@@ -60,7 +60,7 @@ def test_a_copy_that_cannot_be_written_is_read_from_its_own_files(home, tmp_path
     before = snapshot(copy)
     os.environ["TEXTMILL_HOME"] = str(copy)
 
-    registry = Registry()
+    registry = open_registry()
     assert registry.load(registry.resolve("spam")).predict(["hi"]).tolist() == ["short"]
     assert snapshot(copy) == before
     with pytest.raises(TextmillError, match="readonly"):
@@ -70,7 +70,7 @@ def test_a_copy_that_cannot_be_written_is_read_from_its_own_files(home, tmp_path
 def test_loading_imports_neither_mlflow_nor_pandas(home):
     train(promote=True)
     process = python(
-        "registry = Registry(); registry.load(registry.resolve('spam'))\n"
+        "registry = open_registry(); registry.load(registry.resolve('spam'))\n"
         "print(sorted({'mlflow', 'pandas', 'sqlalchemy'} & set(sys.modules)))"
     )
     assert process.communicate()[0] == "[]\n"
@@ -80,11 +80,11 @@ def test_two_first_trainings_after_a_killed_creation_leave_one_champion(no_store
     no_store.mkdir()
     with closing(sqlite3.connect(no_store / "mlflow.db.draft")) as half_made:
         half_made.execute("CREATE TABLE experiments (name)")
-    assert Registry().names() == []
+    assert open_registry().names() == []
 
     both = [python("train(promote=True)", stderr=subprocess.STDOUT) for _ in range(2)]
     assert [(each.communicate()[0], each.returncode) for each in both] == [("", 0)] * 2
-    registry = Registry()
+    registry = open_registry()
     champion, [earlier] = registry.champion("spam"), registry.past_champions("spam")
     assert {champion.number, earlier.number} == {1, 2}
     assert registry.resolve("spam@challenger").number == 2
@@ -93,12 +93,14 @@ def test_two_first_trainings_after_a_killed_creation_leave_one_champion(no_store
 
 def test_a_sqlite_tracking_uri_names_the_store(home, tmp_path):
     train()
-    os.environ.update(MLFLOW_TRACKING_URI=Registry().store.uri, TEXTMILL_HOME=str(tmp_path / "x"))
-    assert Registry().folder(train()).is_relative_to(home)
+    os.environ.update(
+        MLFLOW_TRACKING_URI=open_registry().store.uri, TEXTMILL_HOME=str(tmp_path / "x")
+    )
+    assert open_registry().folder(train()).is_relative_to(home)
 
 
 def test_a_damaged_database_is_named(no_store):
     no_store.mkdir()
     (no_store / "mlflow.db").write_text("not a database" * 100)
     with pytest.raises(TextmillError, match=r"mlflow\.db cannot be used"):
-        Registry().names()
+        open_registry().names()

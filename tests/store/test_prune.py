@@ -4,10 +4,10 @@ import uuid
 import pytest
 
 from tests.store.samples import tiny_model, train
+from textmill.api import open_registry
 from textmill.errors import InputError
 from textmill.store import prune
 from textmill.store.connection import local_path
-from textmill.store.registry import Registry
 from textmill.store.tracking import start_run
 
 
@@ -16,7 +16,7 @@ def size(folder):
 
 
 def test_it_frees_only_what_nothing_can_reach(home, client):
-    registry = Registry()
+    registry = open_registry()
     train(promote=True, trials=2)  # rollback can reach it
     refused = train(model=tiny_model(size=100_000), trials=2)
     train()
@@ -25,40 +25,40 @@ def test_it_frees_only_what_nothing_can_reach(home, client):
     train(trials=1)
 
     before = size(home)
-    plan = prune.plan(None, keep_runs=1)
+    plan = prune.plan(open_registry(), None, keep_runs=1)
     [spam] = plan.models
     assert [version.number for version in spam.versions] == [refused.number]
     assert (spam.runs, len(spam.trials)) == ([refused.run_id], 4)
     assert size(home) == before
 
-    assert prune.apply(plan) == plan
+    assert prune.apply(open_registry(), plan) == plan
     assert before - size(home) >= plan.bytes > 800_000
     assert [v.number for v in registry.versions("spam") if registry.load(v)] == [1, 3, 4, 5]
     assert len(client.search_runs([client.get_experiment_by_name("spam").experiment_id])) == 5
-    assert not prune.plan("spam", keep_runs=1)
+    assert not prune.plan(open_registry(), "spam", keep_runs=1)
 
 
 def test_it_checks_again_and_deletes_no_more_than_it_showed(home):
-    registry = Registry()
+    registry = open_registry()
     train(), train()
-    plan = prune.plan("spam", keep_runs=0)
+    plan = prune.plan(open_registry(), "spam", keep_runs=0)
     assert [version.number for version in plan.models[0].versions] == [1]
     registry.promote("spam", 1, automatic=False)
     train()  # version 2 is now no longer the challenger
-    assert not prune.apply(plan)
+    assert not prune.apply(open_registry(), plan)
     assert all(registry.load(version) for version in registry.versions("spam"))
     assert len(registry.versions("spam")) == 3
 
 
 def test_half_written_models_go_but_not_a_live_runs(home):
-    with start_run("spam", "live", {}) as live:
-        with start_run("spam", "ended", {}) as ended:
+    with start_run(open_registry().store, "spam", "live", {}) as live:
+        with start_run(open_registry().store, "spam", "ended", {}) as ended:
             for run in (live, ended):
                 run.log_text("half", "model/MLmodel")
-            assert not prune.plan("spam", keep_runs=0)
+            assert not prune.plan(open_registry(), "spam", keep_runs=0)
         unknown = home / "artifacts" / "spam" / uuid.uuid4().hex  # as after restoring a backup
         unknown.mkdir()
-        prune.apply(prune.plan("spam", keep_runs=5))
+        prune.apply(open_registry(), prune.plan(open_registry(), "spam", keep_runs=5))
         assert (local_path(live.artifact_uri) / "model").exists()
         assert not (local_path(ended.artifact_uri) / "model").exists()
         assert unknown.exists()
@@ -67,9 +67,9 @@ def test_half_written_models_go_but_not_a_live_runs(home):
 def test_runs_without_a_version_do_not_push_out_those_with_one(home):
     train(trials=1)
     for _ in range(2):
-        with start_run("spam", "data report", {}):
+        with start_run(open_registry().store, "spam", "data report", {}):
             pass
-    [spam] = prune.plan("spam", keep_runs=1).models
+    [spam] = prune.plan(open_registry(), "spam", keep_runs=1).models
     assert (len(spam.runs), spam.trials) == (1, [])
 
 
@@ -78,14 +78,14 @@ def test_files_that_the_ui_gave_another_name_stay(client):
     client.create_registered_model("copy")
     client.create_model_version("copy", f"runs:/{first.run_id}/model", first.run_id)
     train()
-    prune.apply(prune.plan("spam", keep_runs=0))
+    prune.apply(open_registry(), prune.plan(open_registry(), "spam", keep_runs=0))
     assert (local_path(first.source) / "MLmodel").exists()
 
-    with start_run("spam", "renamed later", {}) as run:
+    with start_run(open_registry().store, "spam", "renamed later", {}) as run:
         run.log_text("kept", "note.txt")
     client.rename_experiment(run.experiment_id, "archive")
     train()
-    assert not prune.plan("spam", keep_runs=0)
+    assert not prune.plan(open_registry(), "spam", keep_runs=0)
 
 
 def test_old_studies_go_but_never_the_newest(home):
@@ -95,7 +95,7 @@ def test_old_studies_go_but_never_the_newest(home):
     for age, name in enumerate(["older.log", "newest.log"]):
         (studies / name).write_text("trials")
         os.utime(studies / name, (age, age))
-    assert prune.apply(prune.plan("spam", keep_runs=1)).bytes == 6
+    assert prune.apply(open_registry(), prune.plan(open_registry(), "spam", keep_runs=1)).bytes == 6
     assert [path.name for path in studies.iterdir()] == ["newest.log"]
     with pytest.raises(InputError, match="It has: spam"):
-        prune.plan("ham", keep_runs=1)
+        prune.plan(open_registry(), "ham", keep_runs=1)

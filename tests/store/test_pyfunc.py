@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.pyfunc.scoring_server import invocations
 
 from tests.store.samples import ROOT, free_port, python, serving, tiny_model, train
-from textmill.store.registry import Registry
+from textmill.api import open_registry
 
 FEATURES = {"count": "number", "shop": "category", "day": "date", "at": "time", "tags": "list"}
 OTHERS = {"shop": 7, "day": "2024-05-01", "at": "10:30", "tags": "a"}
@@ -65,7 +65,7 @@ def test_feature_columns_in_any_order_and_with_gaps(home):
     assert post(loaded, {"dataframe_records": rows}) == expected
     assert post(loaded, table.to_csv(index=False), "text/csv") == expected
     assert len(loaded.predict(loaded.input_example)) == 1
-    suffixes = {path.suffix for path in Registry().folder(version).rglob("*")}
+    suffixes = {path.suffix for path in open_registry().folder(version).rglob("*")}
     assert suffixes == {"", ".json", ".npy", ".txt", ".yaml"}
 
 
@@ -73,7 +73,7 @@ def test_feature_columns_in_any_order_and_with_gaps(home):
 def test_mlflow_loads_and_serves_the_champion(home, tmp_path):
     train(promote=True)
     expected = answers(tiny_model(), ["007", "a longer text"])
-    os.environ["MLFLOW_TRACKING_URI"] = Registry().store.uri
+    os.environ["MLFLOW_TRACKING_URI"] = open_registry().store.uri
     process = python(
         "import json, mlflow\nmodel = mlflow.pyfunc.load_model('models:/spam@champion')\n"
         "print(json.dumps(model.predict(['007', 'a longer text'])))"

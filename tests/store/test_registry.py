@@ -6,9 +6,9 @@ from mlflow import MlflowClient
 
 from tests.store.samples import LengthScorer, tiny_model, train
 from textmill import parts
+from textmill.api import open_registry
 from textmill.errors import InputError, TextmillError
 from textmill.store import history, prune
-from textmill.store.registry import Registry
 from textmill.store.tracking import close_orphans, start_run
 
 
@@ -17,8 +17,8 @@ def numbers(versions):
 
 
 def test_a_version_comes_back_with_its_parts_tags_and_alias(client):
-    registry, model = Registry(), tiny_model()
-    with start_run("spam", "first", {}) as run:
+    registry, model = open_registry(), tiny_model()
+    with start_run(open_registry().store, "spam", "first", {}) as run:
         tags = {"score": 0.9, "metric": "accuracy"}
         version = registry.register("spam", run.id, model, {"rows": model.scorer}, tags)
     registry.annotate(version, {"reason": "It is the first."}, "![x](http://a.example) <b>")
@@ -44,15 +44,15 @@ def test_a_wrong_reference_says_what_exists(home):
         "": "NAME@alias",
     }.items():
         with pytest.raises(InputError, match=hint):
-            Registry().resolve(reference)
+            open_registry().resolve(reference)
 
 
 def test_reading_creates_no_store(no_store):
-    registry = Registry()
+    registry = open_registry()
     assert (registry.names(), registry.versions("a"), registry.champion("a")) == ([], [], None)
     assert (registry.is_held("a"), registry.past_champions("a")) == (False, [])
-    assert not close_orphans("a")
-    assert not prune.apply(prune.plan(None, 1))
+    assert not close_orphans(open_registry().store, "a")
+    assert not prune.apply(open_registry(), prune.plan(open_registry(), None, 1))
     for command in (registry.rollback, lambda name: registry.promote(name, 1, automatic=False)):
         with pytest.raises(InputError, match="textmill train"):
             command("a")
@@ -60,7 +60,7 @@ def test_reading_creates_no_store(no_store):
 
 
 def test_rollback_steps_back_and_holds_until_a_manual_promotion(home):
-    registry = Registry()
+    registry = open_registry()
     for promoted in (True, True, False, True):
         train(promote=promoted)
     registry.promote("spam", 4, automatic=False)  # repeating it adds no step
@@ -77,7 +77,7 @@ def test_rollback_steps_back_and_holds_until_a_manual_promotion(home):
 
 
 def test_history_follows_what_was_done_in_the_ui(client):
-    registry = Registry()
+    registry = open_registry()
     for promoted in (True, True, False, False):
         train(promote=promoted)
     client.set_registered_model_alias("spam", "champion", "3")
@@ -98,7 +98,7 @@ def test_history_is_bounded():
 
 @pytest.mark.parametrize(("command", "writes"), [("rollback", 2), ("promote", 3)])
 def test_dying_before_any_write_leaves_a_sound_history(home, monkeypatch, command, writes):
-    registry = Registry()
+    registry = open_registry()
     for _ in range(3):
         train(promote=True)
     train()
@@ -129,7 +129,7 @@ def test_dying_before_any_write_leaves_a_sound_history(home, monkeypatch, comman
 
 
 def test_a_version_that_does_not_load_is_not_promoted(home):
-    registry = Registry()
+    registry = open_registry()
     train(promote=True)
     (registry.folder(train()) / "predictor" / "manifest.json").write_text("{")
     with pytest.raises(TextmillError, match="cannot be read"):
@@ -146,25 +146,25 @@ def test_a_full_disk_makes_no_version_and_leaves_no_files(home, monkeypatch):
     monkeypatch.setattr("numpy.save", no_space)
     with pytest.raises(TextmillError, match="disk is full"):
         train()
-    assert numbers(Registry().versions("spam")) == [1]
+    assert numbers(open_registry().versions("spam")) == [1]
     assert len(list(home.rglob("MLmodel"))) == 1
 
 
 def test_registering_twice_in_one_run_keeps_both(home):
-    registry = Registry()
-    with start_run("spam", "retried", {}) as run:
+    registry = open_registry()
+    with start_run(open_registry().store, "spam", "retried", {}) as run:
         versions = [registry.register("spam", run.id, tiny_model(s), {}, {}) for s in (1, 2)]
     assert [registry.load(version).scorer.weights[1] for version in versions] == [1, 2]
 
 
 def test_the_lock_is_reentrant_and_keeps_other_threads_out(home):
-    registry = Registry()
+    registry = open_registry()
     train(), train()
     other = threading.Thread(target=lambda: registry.promote("spam", 2, automatic=True))
     with registry.lock("spam"):
         other.start()
         other.join(0.5)
         assert registry.champion("spam") is None
-        Registry().promote("spam", 1, automatic=True)
+        open_registry().promote("spam", 1, automatic=True)
     other.join()
     assert numbers(registry.past_champions("spam")) == [1]

@@ -13,10 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.store.samples import free_port, python, serving, tiny_model, train
+from textmill.api import open_registry
 from textmill.errors import InputError, UnavailableError
 from textmill.store import connection, lease, prune, remote
 from textmill.store.connection import Store
-from textmill.store.registry import Registry
 from textmill.store.tracking import close_orphans, start_run
 
 
@@ -59,7 +59,7 @@ def test_a_server_that_is_down_is_named_without_its_password(scheme, monkeypatch
     os.environ["MLFLOW_TRACKING_URI"] = f"{scheme}://me:{password}@127.0.0.1:{port}/mlflow"
     os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "1"
     with pytest.raises(UnavailableError, match=f"127.0.0.1:{port}.*cannot be reached") as caught:
-        Registry().resolve("spam")
+        open_registry().resolve("spam")
     assert password not in "".join(traceback.format_exception(caught.value))
     assert capfd.readouterr() == ("", "")
 
@@ -67,7 +67,7 @@ def test_a_server_that_is_down_is_named_without_its_password(scheme, monkeypatch
 def test_a_folder_is_no_tracking_uri():
     os.environ["MLFLOW_TRACKING_URI"] = "file:///somewhere"
     with pytest.raises(InputError, match="TEXTMILL_HOME"):
-        Registry()
+        open_registry()
 
 
 def test_the_lease_admits_one_at_a_time(store, name):
@@ -110,7 +110,7 @@ def test_a_stalled_holder_is_replaced_and_may_write_no_more(store, name, monkeyp
 @pytest.mark.integration
 def test_every_command_works_on_a_server(server, name, no_store, monkeypatch, capfd):
     monkeypatch.setattr(remote, "CACHED_VERSIONS", 2)
-    registry = Registry()
+    registry = open_registry()
     for slope, promoted in enumerate([True, False, True, True], start=1):
         train(name, tiny_model(slope), promoted, trials=1)
     assert name in registry.names()
@@ -120,12 +120,12 @@ def test_every_command_works_on_a_server(server, name, no_store, monkeypatch, ca
     assert registry.is_held(name)
     assert len(list((no_store / "cache" / "models").iterdir())) == 2
 
-    with start_run(name, "live", {}) as run:
+    with start_run(open_registry().store, name, "live", {}) as run:
         run.log_text("<p>", "reports/a.html")
         assert run.url.startswith(os.environ["MLFLOW_TRACKING_URI"])
-        assert close_orphans(name) == []
-        done = prune.apply(prune.plan(name, keep_runs=0))
-        assert not prune.plan(name, keep_runs=0)
+        assert close_orphans(open_registry().store, name) == []
+        done = prune.apply(open_registry(), prune.plan(open_registry(), name, keep_runs=0))
+        assert not prune.plan(open_registry(), name, keep_runs=0)
     assert [version.number for version in done.models[0].versions] == [2]
     with registry.store.files(done.models[0].versions[0].source) as files:
         assert files.list_artifacts() == []
@@ -136,11 +136,13 @@ def test_every_command_works_on_a_server(server, name, no_store, monkeypatch, ca
 @pytest.mark.integration
 def test_a_killed_holders_lock_is_taken_over(server, name, monkeypatch):
     train(name)
-    holder = python(f"with Registry().lock({name!r}): print('held', flush=True); time.sleep(300)")
+    holder = python(
+        f"with open_registry().lock({name!r}): print('held', flush=True); time.sleep(300)"
+    )
     try:
         assert holder.stdout.readline() == "held\n"
     finally:
         holder.kill()
         holder.communicate()
     monkeypatch.setattr(lease, "LEASE_SECONDS", 1.0)
-    assert "champion" in Registry().promote(name, 1, automatic=True).aliases
+    assert "champion" in open_registry().promote(name, 1, automatic=True).aliases

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from mlflow.utils.validation import _validate_metric_name
 
 from tests.store.samples import python
+from textmill.api import open_registry
 from textmill.store import liveness
 from textmill.store.connection import local_path
 from textmill.store.locks import training_lock
@@ -27,7 +28,7 @@ def test_any_label_makes_a_key_of_its_own(labels):
 
 def test_a_run_holds_what_was_logged(client):
     many = {f"f1/label {number}?": number for number in range(1100)}
-    with start_run("spam", "first", {"data": "a.csv"}) as run:
+    with start_run(open_registry().store, "spam", "first", {"data": "a.csv"}) as run:
         assert mlflow.active_run() is None
         run.log_params({f"p{number}": number for number in range(120)} | {"long": "x" * 9000})
         run.log_metrics(many | {"auc": float("nan")})
@@ -47,33 +48,34 @@ def test_a_run_holds_what_was_logged(client):
 
 @pytest.mark.parametrize(("error", "status"), [(OSError, "FAILED"), (KeyboardInterrupt, "KILLED")])
 def test_how_a_run_ends_sets_its_status(client, error, status):
-    with pytest.raises(error), start_run("spam", "run", {}) as run:
+    with pytest.raises(error), start_run(open_registry().store, "spam", "run", {}) as run:
         raise error
     assert client.get_run(run.id).info.status == status
 
 
 def test_an_experiment_deleted_in_the_ui_comes_back(client):
-    with start_run("spam", "first", {}) as first:
+    with start_run(open_registry().store, "spam", "first", {}) as first:
         pass
     client.delete_experiment(first.experiment_id)
-    with start_run("spam", "second", {}) as second:
+    with start_run(open_registry().store, "spam", "second", {}) as second:
         assert second.experiment_id == first.experiment_id
 
 
 def test_a_killed_process_frees_its_lock_and_its_run_is_closed(client):
     process = python(
         "from textmill.store.locks import training_lock\n"
-        "with training_lock('spam', print), start_run('spam', 'run', {}) as run:\n"
+        "store = open_registry().store\n"
+        "with training_lock('spam', print), start_run(store, 'spam', 'run', {}) as run:\n"
         "    print(run.id, flush=True); time.sleep(300)"
     )
     try:
         run_id = process.stdout.readline().strip()
         experiment = client.get_run(run_id).info.experiment_id
         trial = client.create_run(experiment, tags={"mlflow.parentRunId": run_id}).info.run_id
-        assert close_orphans("spam") == []
+        assert close_orphans(open_registry().store, "spam") == []
         with training_lock("spam", on_wait=process.kill):
             process.wait(10)
-            assert set(close_orphans("spam")) == {run_id, trial}
+            assert set(close_orphans(open_registry().store, "spam")) == {run_id, trial}
     finally:
         process.kill()
         process.communicate()
@@ -91,12 +93,12 @@ def test_another_machines_run_is_closed_only_after_a_long_silence(client):
     client.create_run(experiment)  # the user's own
     elsewhere(120)
     silent = elsewhere(2 * liveness.SILENCE_SECONDS)
-    assert close_orphans("spam") == [silent]
+    assert close_orphans(open_registry().store, "spam") == [silent]
 
 
 def test_a_live_run_keeps_beating(client, monkeypatch):
     monkeypatch.setattr(liveness, "HEARTBEAT_SECONDS", 0.05)
-    with start_run("spam", "run", {}) as run:
+    with start_run(open_registry().store, "spam", "run", {}) as run:
         client.set_tag(run.id, liveness.HEARTBEAT_TAG, "0")
         deadline = time.monotonic() + 30
         while client.get_run(run.id).data.tags[liveness.HEARTBEAT_TAG] == "0":

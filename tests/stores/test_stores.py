@@ -11,8 +11,8 @@ import pytest
 import textmill
 from tests.commands import run
 from tests.corpus import corpus
+from textmill.api import open_registry
 from textmill.parts import FORMAT_VERSION
-from textmill.store.registry import Registry
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -40,11 +40,11 @@ def test_its_history_goes_on(stored):
     assert run("drift", "ngrams", "other.csv", "--json").json["drifted"]
 
     assert run("rollback", "ngrams").status == 0
-    assert Registry().champion("ngrams").number == 1
+    assert open_registry().champion("ngrams").number == 1
     assert run("promote", "ngrams", 2).status == 0
 
     settings = {"text": "text", "label": "label", "preset": "fast", "trials": 1}
     assert textmill.train("rows.csv", name="ngrams", **settings).version == 3
-    tags = Registry().resolve("ngrams/3").tags
+    tags = open_registry().resolve("ngrams/3").tags
     assert (tags["rows_added"], tags["rows_removed"], tags["rows_relabelled"]) == ("0", "0", "0")
     assert "gain_interval" in tags, "it met the stored champion on rows that neither learned"

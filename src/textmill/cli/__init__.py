@@ -8,9 +8,9 @@ import sys
 import typer
 
 from textmill.cli import data, drift, predict, registry, schedule, services, train
-from textmill.environment import without_secrets
 from textmill.errors import InputError, TextmillError
-from textmill.terminal import tell
+from textmill.system.environment import without_secrets
+from textmill.system.terminal import tell
 
 app = typer.Typer(
     help="A labelled file goes in. A tuned, checked, served text classifier comes out.",

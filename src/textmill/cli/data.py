@@ -5,10 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from textmill.api import open_registry
 from textmill.cli import options as o
 from textmill.cli.tables import show_json, show_table
 from textmill.errors import InputError
-from textmill.terminal import note, show
+from textmill.system.terminal import note, show
 
 
 def evaluate(
@@ -34,9 +35,8 @@ def evaluate(
     from textmill.data.lineage import read_lineage
     from textmill.evaluation.metrics import format_score
     from textmill.evaluation.scoring import all_scores, predict_labelled, read_test_files
-    from textmill.store.registry import Registry
 
-    registry, options = Registry(), o.read_options_from(context)
+    registry, options = open_registry(), o.read_options_from(context)
     version = registry.resolve(reference)
     model, lineage = registry.load(version), read_lineage(registry.folder(version))
     labelling = replace(lineage.labelling, columns=label, rule=None) if label else lineage.labelling
@@ -93,7 +93,7 @@ def inspect(
     page = data_report(name=job.name, table=table, data=usable, validation=validation, options=job)
     output = output or Path(f"{job.name}-data.html")
     output.write_text(page, encoding="utf-8")
-    with start_run(job.name, "data report", {}) as run:
+    with start_run(open_registry().store, job.name, "data report", {}) as run:
         run.log_text(page, "data-report.html")
     rows, classes = (len(usable), len(usable.classes)) if usable else (0, 0)
     show(f"{len(table):,} rows read, {rows:,} usable, in {classes:,} classes.", style="bold")

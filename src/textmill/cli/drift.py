@@ -7,7 +7,7 @@ from typer import Argument, Context
 
 from textmill.cli import options as o
 from textmill.cli.tables import show_json, show_table
-from textmill.terminal import show, tell
+from textmill.system.terminal import show, tell
 
 _CLASSES_SHOWN = 10
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option
 
 from textmill.cli import options as o
-from textmill.environment import by_reference
 from textmill.errors import InputError
-from textmill.terminal import show, tell
+from textmill.system.environment import by_reference
+from textmill.system.terminal import show, tell
 
 if TYPE_CHECKING:
-    from textmill.batch_scoring import FileScorer
+    from textmill.models.batch_scoring import FileScorer
     from textmill.models.model import Answer, Model
 
 
@@ -58,7 +58,7 @@ def predict(
     if cluster:
         if not (source and output):
             raise InputError("--cluster needs --input and --output.")
-        from textmill.flows.launch import run_flow
+        from textmill.orchestration.launch import run_flow
 
         options = o.read_options_from(context)
         # Prefect shows a flow's parameters.
@@ -68,7 +68,7 @@ def predict(
         return tell(f"Wrote {rows:,} rows to {output}.")
     model = load(reference)
     if source:
-        from textmill.batch_scoring import FileScorer
+        from textmill.models.batch_scoring import FileScorer
 
         _predict_file(
             FileScorer(model, o.read_options_from(context), explain), source, output, as_json
@@ -105,8 +105,8 @@ def _predict_texts(model: "Model", texts: list[str], explain: bool, as_json: boo
 
 
 def _predict_file(scorer: "FileScorer", source: str, output: Path | None, as_json: bool) -> None:
-    from textmill.batch_scoring import is_nested
     from textmill.data.writing import write_chunks, write_csv
+    from textmill.models.batch_scoring import is_nested
 
     chunks = scorer.chunks(source, tell)
     if output:
@@ -116,11 +116,13 @@ def _predict_file(scorer: "FileScorer", source: str, output: Path | None, as_jso
         for chunk in chunks:
             _print_json_lines(scorer.model.answers(scorer.batch(chunk), explain=scorer.explain))
     else:
-        from textmill.terminal import inert
+        from textmill.system.terminal import printable
 
         scored = (scorer.scored(chunk, nested=False) for chunk in chunks)
         if sys.stdout.isatty():
-            scored = (c.map(lambda cell: inert(str(cell))).rename(columns=inert) for c in scored)
+            scored = (
+                c.map(lambda cell: printable(str(cell))).rename(columns=printable) for c in scored
+            )
         write_csv(scored, sys.stdout)
 
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, confirm
 
+from textmill.api import open_registry
 from textmill.cli import options as o
 from textmill.cli.tables import show_json, show_table
-from textmill.terminal import show
+from textmill.system.terminal import show
 
 if TYPE_CHECKING:
     from textmill.store.registry import Version
@@ -19,9 +20,8 @@ AnyName = Annotated[str | None, Argument(help="Default: every model.", metavar="
 def models(name: AnyName = None, as_json: o.Json = False) -> None:
     """List versions, scores and aliases, and why each was or was not promoted."""
     from textmill.evaluation.metrics import format_score
-    from textmill.store.registry import Registry
 
-    registry = Registry()
+    registry = open_registry()
     if name is None:  # each model's champion, or else its latest version
         held = [versions for each in registry.names() if (versions := registry.versions(each))]
         shown = [registry.champion(versions[0].name) or versions[-1] for versions in held]
@@ -63,17 +63,15 @@ def _as_json(version: "Version") -> dict[str, Any]:
 
 def promote(name: Name, version: Annotated[int, Argument(metavar="VERSION")]) -> None:
     """Make a version the champion, whatever the gate said. It lifts a rollback's hold."""
-    from textmill.store.registry import Registry
 
-    Registry().promote(name, version, automatic=False)
+    open_registry().promote(name, version, automatic=False)
     show(f"Version {version} is the champion of {name}.")
 
 
 def rollback(name: Name) -> None:
     """Go back to the previous champion, and hold automatic promotion until the next promote."""
-    from textmill.store.registry import Registry
 
-    number = Registry().rollback(name).number
+    number = open_registry().rollback(name).number
     show(f"Version {number} is the champion of {name} again.")
     show(f"Automatic promotion is on hold. To lift the hold: textmill promote {name} {number}")
 
@@ -86,7 +84,8 @@ def prune(
     """Free old trials, refused versions and their files. It shows first what would go."""
     from textmill.store import prune as pruning
 
-    plan = pruning.plan(name, keep_runs)
+    registry = open_registry()
+    plan = pruning.plan(registry, name, keep_runs)
     if not plan.models:
         return show("There is nothing to prune.")
     rows = [
@@ -101,6 +100,6 @@ def prune(
     ]
     show_table(["Model", "Versions to delete", "Runs", "Trials", "Files"], rows)
     if yes or (sys.stdin.isatty() and confirm("Delete these?")):
-        show(f"Freed {pruning.apply(plan).bytes / 1e6:.1f} MB of files.")
+        show(f"Freed {pruning.apply(registry, plan).bytes / 1e6:.1f} MB of files.")
     else:
         show("Nothing was deleted. --yes deletes these.")

@@ -23,7 +23,7 @@ def schedule(
     assignments: o.Set = None,
 ) -> None:
     """Retrain on a schedule, until Ctrl-C."""
-    from textmill.flows import schedule as scheduling
+    from textmill.orchestration import schedule as scheduling
 
     settings = o.overrides_from(context)
     if settings.keys() & {"cron", "every"}:  # either replaces whichever the file has

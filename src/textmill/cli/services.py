@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from textmill.terminal import show
+from textmill.api import open_registry
+from textmill.system.terminal import show
 
 
 def serve(
@@ -26,6 +27,7 @@ def serve(
     from textmill.serving import server
 
     server.serve(
+        open_registry(),
         references,
         host=host,
         port=port,
@@ -40,4 +42,4 @@ def ui(port: int = 5000) -> None:
     """Browse runs, trials, reports and versions in the MLflow UI."""
     from textmill.store.ui import run_ui
 
-    run_ui(port, lambda address: show(f"The MLflow UI is at {address}"))
+    run_ui(open_registry().store, port, lambda address: show(f"The MLflow UI is at {address}"))

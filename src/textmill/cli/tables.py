@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from textmill.terminal import inert, results
+from textmill.system.terminal import printable, results
 
 
 def show_json(value: Any) -> None:
@@ -19,5 +19,5 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(inert(str(cell)) for cell in row))
+        table.add_row(*(printable(str(cell)) for cell in row))
     results().print(table)

@@ -7,8 +7,8 @@ from typer import Context, Option
 
 from textmill.cli import options as o
 from textmill.cli.tables import show_json, show_table
-from textmill.results import TrainResult
-from textmill.terminal import show, tell
+from textmill.system.terminal import show, tell
+from textmill.training.results import TrainResult
 
 
 def train(
@@ -61,7 +61,7 @@ def train(
     as_json: o.Json = False,
 ) -> None:
     """Validate, tune, register, and promote the model if it passes the gate."""
-    from textmill.flows.launch import run_flow
+    from textmill.orchestration.launch import run_flow
 
     job = o.job_from(context, source)  # each flag above is the job's key of the same name
     tell(f"Training {job.name}. Once the search has begun, Ctrl-C keeps the best so far.")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, field_serializer, model_validator
 
 from textmill.config.reading import ColumnKind, ReadOptions, Settings
-from textmill.environment import without_secrets
+from textmill.system.environment import without_secrets
 
 Metric = Literal["macro_f1", "accuracy", "macro_recall", "roc_auc", "average_precision", "log_loss"]
 Preset = Literal["fast", "balanced", "best"]

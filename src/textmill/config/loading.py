@@ -12,8 +12,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from textmill.config.job import Job
-from textmill.environment import without_secrets
 from textmill.errors import InputError
+from textmill.system.environment import without_secrets
 
 
 class _AsTyped(yaml.SafeLoader):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from textmill.arrays import Array, Rows
 
 if TYPE_CHECKING:
-    from textmill.features.tokens import Characters
+    from textmill.text.tokens import Characters
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Batch:
     @cached_property
     def characters(self) -> "Characters":
         """The normalised texts as arrays, which the word and the character blocks share."""
-        from textmill.features.tokens import normalise, to_characters
+        from textmill.text.tokens import normalise, to_characters
 
         return to_characters(normalise(self.texts))
 

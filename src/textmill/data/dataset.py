@@ -74,7 +74,7 @@ class Dataset:
     def targets(self) -> Indicators:
         return indicators(self.labels, self.classes)
 
-    def grades(self, options: ReadOptions) -> Floats | None:
+    def soft_labels(self, options: ReadOptions) -> Floats | None:
         """Where a rule's threshold makes the label: how firmly each row is in the second class.
 
         They run from 0 to 1, with the threshold at a half. Under `likes > 50`, a row with 49 says

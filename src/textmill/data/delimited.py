@@ -82,7 +82,7 @@ def _splits_well(layout: _Layout, regularity: float, sample: list[str]) -> bool:
 def _try_delimiter(
     delimiter: str, sample: list[str], name: str, reading: Reading
 ) -> tuple[tuple[int, float], _Layout]:
-    """The layout with this separator, and its merit: names found, then the share of even rows."""
+    """The layout with this separator, and how well it fits: names found, then even rows."""
     used = [line.rstrip() for line in sample if delimiter in line.rstrip()[:-1]]
     spaced = sum(line.count(f"{delimiter} ") >= line[:-1].count(delimiter) for line in used)
     padded = delimiter != "\t" and spaced > 0.8 * len(used)
@@ -99,8 +99,8 @@ def _try_delimiter(
         width = max((extent(cells) for cells in body if len(cells) == usual), default=1) or 1
     even = sum(extent(cells) <= width <= len(cells) for cells in body)
     matches = count_expected(header.cells, reading.expected) if header else 0
-    merit = matches, even / len(body) if max(width, usual) > 1 else 0.0
-    return merit, replace(layout, width=width, header=header)
+    objective = matches, even / len(body) if max(width, usual) > 1 else 0.0
+    return objective, replace(layout, width=width, header=header)
 
 
 class _Lines:

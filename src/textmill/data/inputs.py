@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from textmill.config.limits import MAX_TEXT_CHARACTERS
 from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.cells import as_text
 from textmill.data.columns import parse_column
 from textmill.data.headers import match_column, plain_name
 from textmill.errors import InputError
-from textmill.limits import MAX_TEXT_CHARACTERS
 from textmill.parts import Part
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from textmill.data.headers import match_column
 from textmill.data.records import read_json, read_parquet
 from textmill.data.sources import Allowance, File, locate, open_file, settled
 from textmill.data.tables import Reading, column_names, text_frame
-from textmill.environment import without_secrets
 from textmill.errors import InputError
+from textmill.system.environment import without_secrets
 
 CHUNK_ROWS = 20_000
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from textmill import limits
-from textmill.environment import expand_variables, without_secrets
+from textmill.config import limits
 from textmill.errors import InputError, UnavailableError
+from textmill.system.environment import expand_variables, without_secrets
 
 MAX_LINE_CHARACTERS = 16 * limits.MAX_TEXT_CHARACTERS
 SETTLE_SECONDS = 2.0

@@ -11,9 +11,9 @@ from sqlalchemy import exc
 from textmill.data.cells import as_text
 from textmill.data.sources import conceal
 from textmill.data.tables import Reading, column_names, row_frames
-from textmill.environment import expand_variables, without_secrets
 from textmill.errors import InputError, TextmillError, UnavailableError
-from textmill.postgres import with_driver
+from textmill.system.environment import expand_variables, without_secrets
+from textmill.system.postgres import with_driver
 
 # Drivers raise the one OperationalError for outages and for mistakes.
 _WRONG_LOGIN = re.compile("authentication|access denied|no password|does not exist", re.IGNORECASE)

@@ -64,8 +64,8 @@ def _choose_sheet(book: Any, name: str, reading: Reading) -> Any:
         raise InputError(f"{name} has no sheet {wanted!r}. Give --sheet one of {titles}.")
     if len(titles) == 1:
         return book[titles[0]]
-    merits = {title: _merit(book[title], reading) for title in titles}
-    best = [title for title in titles if merits[title] == max(merits.values())]
+    objectives = {title: _objective(book[title], reading) for title in titles}
+    best = [title for title in titles if objectives[title] == max(objectives.values())]
     if len(best) != 1:
         raise InputError(
             f"{name} has several sheets that could be the data. Give --sheet one of {best}."
@@ -74,7 +74,7 @@ def _choose_sheet(book: Any, name: str, reading: Reading) -> Any:
     return book[best[0]]
 
 
-def _merit(sheet: Any, reading: Reading) -> tuple[int, bool, bool, bool]:
+def _objective(sheet: Any, reading: Reading) -> tuple[int, bool, bool, bool]:
     """A sheet is the data if it alone has the expected names, or else it alone holds a table."""
     rows = [row for row in peek(_rows(sheet))[0] if row[1]]
     header = find_header(rows, reading.expected)

@@ -14,7 +14,7 @@ _MOST_ROWS = 50_000
 _GUESSES = 10
 
 
-def resampled_merits(models: list[Predictions], metric: Metric, units: Array) -> Floats:
+def resampled_objectives(models: list[Predictions], metric: Metric, units: Array) -> Floats:
     """Models x resamples. The models see the same resamples, each drawn from whole `units`."""
     random = np.random.default_rng(0)
     ranks_classes = metric in ("roc_auc", "average_precision")
@@ -22,18 +22,18 @@ def resampled_merits(models: list[Predictions], metric: Metric, units: Array) ->
     rows = np.argsort(units)[:most]  # the units are hashes, so this is a fair sample of whole ones
     distinct, unit_of_row = np.unique(units[rows], return_inverse=True)
     measures = [model[rows].measure(metric) for model in models]
-    merits = np.empty((len(models), _RESAMPLES))
+    objectives = np.empty((len(models), _RESAMPLES))
     for resample in range(_RESAMPLES):
         draws = np.bincount(
             random.integers(0, len(distinct), len(distinct)), minlength=len(distinct)
         )
         weights = draws[unit_of_row].astype(float)
-        merits[:, resample] = [measure(weights) for measure in measures]
+        objectives[:, resample] = [measure(weights) for measure in measures]
     # A sample of the rows shows the spread. All of them say where its middle is.
-    middles = np.array([model.merit(metric) for model in models])
+    middles = np.array([model.objective(metric) for model in models])
     sampled = direction(metric) * np.array([measure(np.ones(len(rows))) for measure in measures])
-    merits = direction(metric) * merits + (middles - sampled)[:, None]
-    return np.asarray(merits[:, ~np.isnan(merits).any(axis=0)])
+    objectives = direction(metric) * objectives + (middles - sampled)[:, None]
+    return np.asarray(objectives[:, ~np.isnan(objectives).any(axis=0)])
 
 
 def majority(like: Predictions) -> Predictions:
@@ -47,12 +47,14 @@ def majority(like: Predictions) -> Predictions:
     )
 
 
-def guessing_merit(like: Predictions, metric: Metric) -> float:
+def guessing_objective(like: Predictions, metric: Metric) -> float:
     """The better of guessing by the classes' shares, and of the model's own answers shuffled."""
     random = np.random.default_rng(0)
     like = like[random.permutation(len(like))[: _MOST_CELLS // len(like.classes)]]
-    merits = []
+    objectives = []
     for guesser in (replace(majority(like), decisions=like.targets), like):
         shuffles = (guesser[random.permutation(len(like))] for _ in range(_GUESSES))
-        merits.append(np.mean([replace(s, targets=like.targets).merit(metric) for s in shuffles]))
-    return float(max(merits))
+        objectives.append(
+            np.mean([replace(s, targets=like.targets).objective(metric) for s in shuffles])
+        )
+    return float(max(objectives))

@@ -25,7 +25,7 @@ class Judgement:
     calibration: Calibration
     rule: DecisionRule
     predictions: Predictions
-    merit: float  # the metric, signed so that higher is better
+    objective: float  # the metric, signed so that higher is better
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,10 @@ class Goal:
         for label in sorted(self.min_precision.keys() | self.min_recall.keys()):
             rule = self._within_floors(rule, undecided, label)
         predictions = replace(undecided, decisions=rule.decide(probabilities))
-        merit = predictions.merit(self.metric)
-        if np.isnan(merit):  # a fold with one class has no curve
-            merit = predictions.score("accuracy") / 2
-        return Judgement(calibration, rule, predictions, merit)
+        objective = predictions.objective(self.metric)
+        if np.isnan(objective):  # a fold with one class has no curve
+            objective = predictions.score("accuracy") / 2
+        return Judgement(calibration, rule, predictions, objective)
 
     def _offsets(self, p: Predictions) -> DecisionRule:
         metric = self.metric if self.metric in ("accuracy", "macro_recall") else "macro_f1"

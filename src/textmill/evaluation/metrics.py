@@ -49,7 +49,7 @@ class Predictions:
         """NaN where the rows cannot tell: there are none, or too few classes for a curve."""
         return self.measure(metric)(np.ones(len(self))) if len(self) else float("nan")
 
-    def merit(self, metric: Metric) -> float:
+    def objective(self, metric: Metric) -> float:
         """The score, signed so that higher is better."""
         return direction(metric) * self.score(metric)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from textmill.arrays import Array
+from textmill.config.limits import MAX_CLASSES
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.dataset import Dataset
@@ -14,11 +15,10 @@ from textmill.data.inputs import Inputs
 from textmill.data.labels import Labelling, LabelSet, indicators
 from textmill.data.reading import read_table
 from textmill.data.roles import require_columns
-from textmill.environment import without_secrets
 from textmill.errors import InputError
 from textmill.evaluation.metrics import METRICS, Predictions
-from textmill.limits import MAX_CLASSES
 from textmill.models.model import Model
+from textmill.system.environment import without_secrets
 
 
 @dataclass(frozen=True)

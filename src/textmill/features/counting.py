@@ -10,10 +10,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from textmill.arrays import Array, Rows
-from textmill.compiled import compiled
 from textmill.features.term_index import TermIndex
-from textmill.features.tokens import Characters, find_tokens, normalise, to_characters
-from textmill.parallel import map_pieces
+from textmill.system.compiled import compiled
+from textmill.system.parallel import map_pieces
+from textmill.text.tokens import Characters, find_tokens, normalise, to_characters
 
 Unit = Literal["words", "chars"]
 _SEED = np.uint64(0xCBF29CE484222325)

@@ -12,7 +12,7 @@ import numpy as np
 from textmill.arrays import Floats, Matrix
 from textmill.data.batch import Batch
 from textmill.features.base import Block
-from textmill.features.tokens import split_words
+from textmill.text.tokens import split_words
 from textmill.text.word_lists import read_word_list
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from textmill.arrays import Array, Floats, Indicators, Matrix
-from textmill.compiled import compiled
+from textmill.system.compiled import compiled
 
 _TINY = 1e-12
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from textmill.arrays import Array
-from textmill.compiled import compiled
+from textmill.system.compiled import compiled
 
 _SLOT = np.dtype([("term", np.uint64), ("column", np.int32)])
 ABSENT = -1

@@ -14,12 +14,12 @@ from scipy import sparse
 
 from textmill.arrays import Array, Floats, Matrix, Rows
 from textmill.data.batch import Batch
-from textmill.environment import find_resource
 from textmill.errors import InputError
 from textmill.features.base import Block
 from textmill.features.counting import hash_words
 from textmill.features.ngrams import Ngrams
-from textmill.features.tokens import split_words
+from textmill.system.environment import find_resource
+from textmill.text.tokens import split_words
 
 _ALWAYS_KEPT = 50_000  # vector files start with their commonest words
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from textmill.arrays import Array
-from textmill.compiled import compiled
 from textmill.features.term_index import ABSENT
+from textmill.system.compiled import compiled
 
 _ONE = np.float32(1)
 _SUBLINEAR = _ONE + np.log(np.arange(64, dtype=np.float32).clip(min=1))  # of the usual counts

@@ -10,7 +10,7 @@ from textmill.features.base import Block
 from textmill.features.reduction import Projection, Rescaling, side_by_side
 from textmill.models.base import Head, Scorer
 from textmill.models.linear import Linear
-from textmill.parallel import map_pieces
+from textmill.system.parallel import map_pieces
 from textmill.text import Chain
 
 _BLEND_ROWS = 20_000  # at a time, which bounds the vectors that members keep for one another

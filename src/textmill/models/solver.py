@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from textmill.arrays import Array, Floats, Indicators, Matrix
-from textmill.compiled import compiled
+from textmill.system.compiled import compiled
 
 _MOST_PASSES = 100
 

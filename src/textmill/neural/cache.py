@@ -11,10 +11,10 @@ import numpy as np
 
 from textmill.arrays import Floats
 from textmill.data.batch import Batch
-from textmill.environment import home
 from textmill.errors import TextmillError
 from textmill.neural.encoder import Encoder
 from textmill.neural.windows import MAX_WINDOWS, WINDOW_TOKENS
+from textmill.system.environment import home
 
 _FIRST_CHUNK = 64
 _CHUNK_SECONDS = 2.0  # of work between saves

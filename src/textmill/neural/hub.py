@@ -7,7 +7,6 @@ from pathlib import Path
 
 from textmill import parts
 from textmill.data.batch import Batch
-from textmill.environment import cache_folder, cores
 from textmill.errors import InputError, require_extra
 from textmill.neural.checkpoint import ONNX, SAFETENSORS, Checkpoint, find_checkpoint
 from textmill.neural.child import run_in_child
@@ -15,6 +14,7 @@ from textmill.neural.encoder import Encoder
 from textmill.neural.language import is_english
 from textmill.neural.runtime import Network
 from textmill.neural.windows import MAX_WINDOWS, WINDOW_CHARACTERS
+from textmill.system.environment import cache_folder, cores
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

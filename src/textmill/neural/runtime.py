@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from textmill.arrays import Floats
-from textmill.environment import cores
 from textmill.parts import Part
+from textmill.system.environment import cores
 
 _BATCH_TOKENS = 384  # larger batches fall out of the processor's cache, and are no faster
 _FATAL_ONLY = 4

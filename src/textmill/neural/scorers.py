@@ -8,11 +8,11 @@ import numpy as np
 
 from textmill.arrays import Floats
 from textmill.data.batch import Batch
-from textmill.features.tokens import split_words
 from textmill.models.base import Scorer
 from textmill.neural.encoder import Encoder
 from textmill.neural.runtime import Network
 from textmill.neural.windows import MAX_WINDOWS, excerpts, spread
+from textmill.text.tokens import split_words
 
 UNKNOWN = "<unknown>"  # no word is spelt like this
 _MAX_WORDS = 256

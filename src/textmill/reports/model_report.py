@@ -6,14 +6,14 @@ from textmill.config.job import Job
 from textmill.data.findings import Validation
 from textmill.data.split import Split
 from textmill.evaluation.metrics import METRICS, Predictions, format_score
-from textmill.evaluation.verdict import Verdict
+from textmill.promotion.verdict import Verdict
 from textmill.reports.curves import calibration_curve, ranking_curves
 from textmill.reports.mistakes import confusion_matrix, suspects
 from textmill.reports.rendering import render
 from textmill.reports.sampling import sample_rows
 from textmill.reports.terms import telling_terms
 from textmill.reports.trials import epoch_curves, importance, score_against_k
-from textmill.tuning.records import Tuned
+from textmill.training.records import SearchResult
 
 _FEWEST_HELD_OUT = 20
 _CURVE_ROWS = 100_000
@@ -25,7 +25,7 @@ def model_report(
     job: Job,
     version: int,
     split: Split,
-    tuned: Tuned,
+    tuned: SearchResult,
     held_out: Predictions,
     contender_scores: dict[str, float],
     verdict: Verdict,

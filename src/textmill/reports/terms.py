@@ -14,10 +14,10 @@ from textmill.arrays import Array, Floats, Indicators, Rows
 from textmill.data.batch import Batch
 from textmill.data.dataset import Dataset
 from textmill.features.statistics import ClassSums
-from textmill.features.tokens import split_words
 from textmill.reports.charts import Bars
 from textmill.reports.sampling import sample_rows
-from textmill.tuning.records import Contender
+from textmill.text.tokens import split_words
+from textmill.training.records import FittedModel
 
 _LINK = re.compile(r"https?://\S+")
 _ROWS = 6_000
@@ -60,7 +60,7 @@ class TermCounts:
         return Bars.of(title, [(self.terms[at], values[at]) for at in top if values[at] > 0])
 
 
-def telling_terms(contender: Contender, train: Dataset) -> list[Bars]:
+def telling_terms(contender: FittedModel, train: Dataset) -> list[Bars]:
     """For each class, the terms that, given alone as a text, move the model furthest towards it."""
     sizes = train.targets.sum(axis=0)
     labels = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
@@ -111,7 +111,7 @@ def _candidates(counts: TermCounts, targets: Indicators) -> Array:
     return np.where(np.take_along_axis(excess, best, axis=0) > 0, common[best], -1)
 
 
-def _pulls(contender: Contender, terms: list[str], row: Batch) -> Floats:
+def _pulls(contender: FittedModel, terms: list[str], row: Batch) -> Floats:
     """Terms x classes: the rise in log-odds over an empty text, for as many as time allows."""
     model, texts, pieces = contender.model, ["", *terms], []
     size = max(16, int(100 / max(0.1, contender.latency_ms)))

@@ -12,7 +12,7 @@ from textmill.config.job import Metric
 from textmill.evaluation.metrics import direction
 from textmill.reports.charts import COLOURS, Axis, Bars, Plot, Series
 from textmill.reports.rendering import percent
-from textmill.tuning.records import TrialRecord
+from textmill.training.records import TrialRecord
 
 _FEWEST_TRIALS = 8
 _LEVELS = 3  # into which a numeric setting is cut

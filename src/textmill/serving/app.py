@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
-from textmill.limits import MAX_REQUEST_BYTES
+from textmill.config.limits import MAX_REQUEST_BYTES
 from textmill.serving import invocations
 from textmill.serving.access import Access
 from textmill.serving.batching import BATCH_BYTES

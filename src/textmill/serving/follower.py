@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from textmill.environment import without_secrets
 from textmill.errors import TextmillError
 from textmill.serving.metrics import Metrics
 from textmill.store.registry import Registry, Version
+from textmill.system.environment import without_secrets
 
 if TYPE_CHECKING:
     from textmill.models.model import Model

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from textmill.limits import MAX_REQUEST_BYTES, MAX_REQUEST_ROWS
+from textmill.config.limits import MAX_REQUEST_BYTES, MAX_REQUEST_ROWS
 from textmill.serving.questions import (
     Options,
     Params,

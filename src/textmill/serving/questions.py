@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_confi
 from pydantic_core import from_json
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from textmill.limits import MAX_REQUEST_ROWS
+from textmill.config.limits import MAX_REQUEST_ROWS
 from textmill.serving.refusal import RefusalError
 
 T = TypeVar("T")

@@ -8,18 +8,19 @@ from functools import partial
 from pathlib import Path
 
 from textmill.errors import InputError
-from textmill.ports import listen
 from textmill.serving.access import access_for
 from textmill.serving.prediction_log import log_paths
 from textmill.serving.supervisor import supervise
 from textmill.serving.worker import Plan, work
 from textmill.store.registry import Registry
+from textmill.system.ports import listen
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
 
 
 def serve(
+    registry: Registry,
     references: list[str],
     *,
     host: str = DEFAULT_HOST,
@@ -37,7 +38,6 @@ def serve(
         raise InputError(f"--workers must be at least 1, not {workers}.")
     family, address = _resolve(host)
     access = access_for(host, address, allow_no_key=allow_no_key)
-    registry = Registry()
     for reference in references:
         registry.resolve(reference)
     with listen(port, address, family) as listener, suppress(KeyboardInterrupt):

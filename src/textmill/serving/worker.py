@@ -21,6 +21,7 @@ from textmill.serving.follower import Follower
 from textmill.serving.metrics import Metrics
 from textmill.serving.prediction_log import PredictionLog
 from textmill.serving.service import Service
+from textmill.store.connection import Store
 from textmill.store.registry import Registry
 
 DRAIN_SECONDS = 25  # within the 30 s that Kubernetes allows by default
@@ -41,7 +42,7 @@ class Plan:
 
 def work(plan: Plan, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     _log_to_stderr()
-    registry, metrics, stopping = Registry(), Metrics(), threading.Event()
+    registry, metrics, stopping = Registry(Store()), Metrics(), threading.Event()
     followers = [Follower(registry, reference, metrics) for reference in plan.references]
     logs = {name: PredictionLog(path, metrics.unlogged(name)) for name, path in plan.logs.items()}
     services = [Service(follower, metrics, logs.get(follower.reference)) for follower in followers]

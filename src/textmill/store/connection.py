@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from textmill.environment import home, without_secrets
 from textmill.errors import InputError, TextmillError, UnavailableError
-from textmill.postgres import with_driver
 from textmill.store import faults
 from textmill.store.embedded import Database
+from textmill.system.environment import home, without_secrets
+from textmill.system.postgres import with_driver
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

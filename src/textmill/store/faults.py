@@ -4,8 +4,8 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from textmill.environment import without_secrets
 from textmill.errors import InputError, TextmillError, UnavailableError
+from textmill.system.environment import without_secrets
 
 MISSING = "RESOURCE_DOES_NOT_EXIST"
 EXISTS = "RESOURCE_ALREADY_EXISTS"

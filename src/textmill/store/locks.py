@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from textmill.environment import home
 from textmill.errors import TextmillError
+from textmill.system.environment import home
 
 
 def training_lock(name: str, on_wait: Callable[[], None]) -> AbstractContextManager[None]:

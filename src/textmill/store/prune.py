@@ -63,11 +63,10 @@ class Plan:
         return sum(model.bytes for model in self.models)
 
 
-def plan(name: str | None, keep_runs: int) -> Plan:
+def plan(registry: Registry, name: str | None, keep_runs: int) -> Plan:
     """Deletes nothing. Each model's newest `keep_runs` trainings stay whole."""
     if keep_runs < 0:
         raise InputError(f"The number of runs to keep cannot be negative, and is {keep_runs}.")
-    registry = Registry()
     known = _experiments(registry.store)
     if name is not None and name not in known:
         raise InputError(
@@ -78,9 +77,9 @@ def plan(name: str | None, keep_runs: int) -> Plan:
     return Plan(keep_runs, [model for model in plans if model])
 
 
-def apply(plan: Plan) -> Plan:
+def apply(registry: Registry, plan: Plan) -> Plan:
     """Delete what was planned and may still go, and give what went."""
-    registry, done = Registry(), []
+    done = []
     for shown in plan.models:
         with registry.lock(shown.name):
             agreed = _plan(registry, shown.name, plan.keep_runs, within=shown)

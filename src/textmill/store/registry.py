@@ -43,10 +43,10 @@ _held = _HeldLocks()
 
 
 class Registry:
-    """The registry of the store that the environment names. Threads may share one."""
+    """The models of one store. Threads may share one."""
 
-    def __init__(self) -> None:
-        self.store = Store()
+    def __init__(self, store: Store) -> None:
+        self.store = store
         self._catalog: Catalog = self.store.database or RemoteCatalog(self.store)
 
     def names(self) -> list[str]:

@@ -103,9 +103,8 @@ class Run:
 
 
 @contextmanager
-def start_run(name: str, run_name: str, tags: Mapping[str, object]) -> Iterator[Run]:
+def start_run(store: Store, name: str, run_name: str, tags: Mapping[str, object]) -> Iterator[Run]:
     """A run in the experiment of the model `name`. How the block ends sets its status."""
-    store = Store()
     with store.client() as client:
         info = client.create_run(
             _experiment_id(client, name, store.artifact_root),
@@ -123,9 +122,8 @@ def start_run(name: str, run_name: str, tags: Mapping[str, object]) -> Iterator[
     run._end("FINISHED")
 
 
-def close_orphans(name: str) -> list[str]:
+def close_orphans(store: Store, name: str) -> list[str]:
     """Mark KILLED the model's runs whose process is gone, and give their ids."""
-    store = Store()
     if not store.exists():
         return []
     with store.client() as client:

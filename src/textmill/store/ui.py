@@ -8,19 +8,18 @@ import warnings
 from collections.abc import Callable
 
 from textmill.errors import InputError
-from textmill.ports import listen
 from textmill.store.connection import Store
+from textmill.system.ports import listen
 
 DEFAULT_PORT = 5000
 
 
-def run_ui(port: int = DEFAULT_PORT, announce: Callable[[str], None] = print) -> None:
+def run_ui(store: Store, port: int = DEFAULT_PORT, announce: Callable[[str], None] = print) -> None:
     """Serve the UI on loopback until Ctrl-C or SIGTERM; `announce` is given its address.
 
     It runs in this process. `mlflow ui` would import MLflow twice, and add workers and job runners
     that a browser on one machine has no use for.
     """
-    store = Store()
     if store.is_http:  # a tracking server has its own
         announce(store.ui_address(port))
         return

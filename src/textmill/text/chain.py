@@ -4,8 +4,8 @@ import multiprocessing
 import time
 from dataclasses import dataclass
 
-from textmill.environment import cores
 from textmill.parts import Part
+from textmill.system.environment import cores
 from textmill.text.base import Step
 from textmill.text.normal_forms import normal_form
 

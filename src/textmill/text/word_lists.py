@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from textmill.environment import find_resource
 from textmill.errors import InputError
+from textmill.system.environment import find_resource
 from textmill.text.base import WordStep
 from textmill.text.nltk_files import read_nltk_file
 

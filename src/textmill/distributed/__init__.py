@@ -1,0 +1,1 @@
+"""Running trials and predictions on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Watching a model after training: drift, stale data and webhook alarms."""

@@ -1,0 +1,1 @@
+"""The machine and the process: the environment, cores, ports and the terminal."""

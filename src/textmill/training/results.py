@@ -1,0 +1,37 @@
+"""What a training run tells its caller."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """The best model of one kind or variant."""
+
+    name: str
+    validation_score: float
+    score: float | None
+    latency_ms: float
+    megabytes: float
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """`train --json` prints these fields."""
+
+    name: str
+    version: int | None  # None if the data and the job were unchanged, so that none was made
+    promoted: bool
+    reason: str
+    metric: str
+    score: float | None  # a fraction, on the held-out rows or the test file
+    trials: int
+    run_id: str
+    champion: int | None = None  # after this run
+    description: str | None = None
+    training_rows: int = 0
+    held_out_rows: int = 0
+    standings: list[ModelSummary] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    run_url: str | None = None
+    report: str | None = None  # its path, or its URI in a remote store

@@ -1,0 +1,172 @@
+"""The search space: a job's `search` and `variants`, laid over the defaults.
+
+A key holds one value, a list of choices (the first is tried first), or `{low, high, log}`.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import optuna
+from pydantic import ValidationError
+
+from textmill.config.candidate import Candidate
+from textmill.config.loading import settings_error
+from textmill.config.reading import Settings
+from textmill.errors import InputError
+from textmill.training.families import FAMILIES
+
+_KEYS = [key for key in Candidate.model_fields if key not in ("params", "encoded")]
+_HOLD_LISTS = ("steps", "lexicons", "column_parts")  # their choices are lists of lists
+_WHOLE_NUMBERS = ("k", "pca", "max_terms")
+_DEFAULTS = Candidate().model_dump()
+
+
+class Range(Settings):
+    low: float
+    high: float
+    log: bool = False
+
+
+Dimension = list[Any] | Range
+# Given a dimension's name in the study, its key, the dimension and the default, picks a value.
+_Pick = Callable[[str, str, Dimension, Any], Any]
+
+
+@dataclass(frozen=True)
+class Space:
+    variants: dict[str, dict[str, Dimension]]
+
+    @classmethod
+    def of(cls, variants: Mapping[str, Mapping[str, Any]]) -> "Space":
+        """Raises InputError unless every choice, and both ends of every range, is valid."""
+        space = cls(
+            {
+                name: {key: _dimension(key, value) for key, value in settings.items()}
+                for name, settings in variants.items()
+            }
+        )
+        space.corners()
+        return space
+
+    def suggest(self, trial: optuna.Trial) -> tuple[str, Candidate]:
+        def pick(name: str, key: str, dimension: Dimension, default: Any) -> Any:
+            if isinstance(dimension, list):
+                choices = {_label(choice): choice for choice in dimension}
+                return choices[trial.suggest_categorical(name, list(choices))]
+            low, high, log = dimension.low, dimension.high, dimension.log
+            if _is_whole(key, default):
+                return trial.suggest_int(name, int(low), int(high), log=log)
+            return trial.suggest_float(name, low, high, log=log)
+
+        return self._choose(pick)
+
+    def nearest(self, wish: Mapping[str, Any]) -> tuple[dict[str, Any], Candidate]:
+        """The study parameters, and the candidate, that come closest to some settings."""
+        parameters: dict[str, Any] = {}
+
+        def pick(name: str, key: str, dimension: Dimension, default: Any) -> Any:
+            if isinstance(dimension, list):
+                choices = {_label(choice): choice for choice in dimension}
+                wished = key in wish and _label(wish[key]) in choices
+                parameters[name] = _label(wish[key] if wished else dimension[0])
+                return choices[parameters[name]]
+            value = wish.get(key, default)
+            value = dimension.high if value is None else float(value)
+            value = min(max(value, dimension.low), dimension.high)
+            parameters[name] = int(value) if _is_whole(key, default) else value
+            return parameters[name]
+
+        return parameters, self._choose(pick)[1]
+
+    def corners(self) -> list[Candidate]:
+        """Candidates that, between them, hold every choice and the ends of every range."""
+        return [
+            self.nearest({"variant": variant, "model": model, key: value})[1]
+            for variant, dimensions in self.variants.items()
+            for model in _values(dimensions.get("model", [None]))
+            for key, dimension in dimensions.items()
+            for value in _values(dimension)
+        ]
+
+    def _choose(self, pick: _Pick) -> tuple[str, Candidate]:
+        def value(name: str, key: str, dimension: Dimension, default: Any = None) -> Any:
+            fixed = isinstance(dimension, list) and len(dimension) == 1
+            return _values(dimension)[0] if fixed else pick(name, key, dimension, default)
+
+        variant = value("variant", "variant", list(self.variants))
+        dimensions = self.variants[variant]
+        prefix = f"{variant}: " if len(self.variants) > 1 else ""  # their choices may differ
+        settings = {
+            key: value(prefix + key, key, dimension, _DEFAULTS[key])
+            for key, dimension in dimensions.items()
+            if key in _DEFAULTS
+        }
+        model = settings.get("model", _DEFAULTS["model"])
+        if model not in FAMILIES:
+            raise InputError(f"There is no model {model!r}. Choose from: {', '.join(FAMILIES)}.")
+        family, params = FAMILIES[model], {}
+        for key, default in family.defaults.items():
+            dimension = dimensions.get(key) or _dimension(key, family.space.get(key, default))
+            params[key] = _like(
+                default, key, value(f"{prefix}{model}.{key}", key, dimension, default)
+            )
+        try:
+            return variant, Candidate(**settings, params=params)
+        except ValidationError as error:
+            raise settings_error(error, Candidate, "The search") from None
+
+
+def check_keys(settings: Mapping[str, Any]) -> None:
+    known = _KEYS + [key for family in FAMILIES.values() for key in family.defaults]
+    for key in settings.keys() - set(known):
+        close = get_close_matches(key, known, n=1)
+        advice = f"Did you mean {close[0]}?" if close else f"The keys are: {', '.join(known)}."
+        raise InputError(f"A search has no key {key!r}. {advice}")
+
+
+def flat_settings(candidate: Candidate) -> dict[str, Any]:
+    return candidate.model_dump(mode="json", exclude={"params"}) | candidate.params
+
+
+def _dimension(key: str, value: Any) -> Dimension:
+    if isinstance(value, dict):
+        try:
+            bounds = Range(**value)
+        except ValidationError as error:
+            raise settings_error(error, Range, f"The range of {key}") from None
+        if bounds.low > bounds.high or (bounds.log and bounds.low <= 0):
+            raise InputError(f"The range of {key} needs low <= high, and low > 0 with `log`.")
+        return bounds
+    if key in _HOLD_LISTS:
+        value = [] if value is None else value if isinstance(value, list) else [value]
+        return value if value and all(isinstance(each, list) for each in value) else [value]
+    return (value or [None]) if isinstance(value, list) else [value]
+
+
+def _values(dimension: Dimension) -> list[Any]:
+    return dimension if isinstance(dimension, list) else [dimension.low, dimension.high]
+
+
+def _label(choice: Any) -> str:
+    """A choice as text, since a study stores only plain values and YAML gives numbers as text."""
+    return choice if isinstance(choice, str) else json.dumps(choice, ensure_ascii=False)
+
+
+def _is_whole(key: str, default: Any) -> bool:
+    return key in _WHOLE_NUMBERS or (key not in _DEFAULTS and type(default) is int)
+
+
+def _like(default: Any, key: str, value: Any) -> Any:
+    """A family's parameter, in the type of its default."""
+    if not isinstance(default, int | float):
+        return value
+    try:
+        number = type(default)(value)
+    except (TypeError, ValueError):
+        number = 0
+    if not number > 0:
+        raise InputError(f"The search's {key} must be a number above 0, not {value!r}.")
+    return number

@@ -1,0 +1,163 @@
+"""The training rows, and all that trials share: cleaned texts, counts and each fold's features."""
+
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from textmill.arrays import Floats, Indicators, Matrix, Rows
+from textmill.config.candidate import Candidate, Features
+from textmill.data.batch import Batch
+from textmill.data.split import Fold
+from textmill.evaluation.goal import Goal
+from textmill.features.base import Block
+from textmill.features.columns import Column
+from textmill.features.ngrams import Ngrams
+from textmill.features.reduction import Projection, Rescaling, inverse_deviations, side_by_side
+from textmill.features.statistics import SELECTORS, naive_bayes_ratios
+from textmill.models.base import Head, Problem
+from textmill.models.pipeline import Pipeline, Reduced, behind
+from textmill.neural.encoder import Encoder
+from textmill.training.families import FAMILIES
+from textmill.training.materials import Materials
+from textmill.training.memo import Memo
+
+_FOLD_CACHE_BYTES = 1_000_000_000
+
+
+class UnfitError(Exception):
+    """This candidate cannot be fitted to this data, though others may."""
+
+
+@dataclass(frozen=True)
+class FoldFeatures:
+    """Blocks fitted on one fold's training rows, and what they give on both of its sides."""
+
+    blocks: list[Block]
+    widths: list[int]
+    train: Matrix
+    targets: Indicators
+    validation: list[Matrix]
+    seconds: float  # that fitting and encoding took
+    statistics: Memo = field(default_factory=Memo)
+
+    @property
+    def nbytes(self) -> int:
+        return int(8 * (self.train.size + sum(matrix.size for matrix in self.validation)))
+
+    def columns_of(self, is_wanted: Callable[[Block], bool]) -> Rows:
+        return np.flatnonzero(np.repeat([is_wanted(block) for block in self.blocks], self.widths))
+
+    @property
+    def terms(self) -> Rows:
+        return self.columns_of(lambda block: isinstance(block, Ngrams))
+
+
+@dataclass(frozen=True)
+class Workspace:
+    batch: Batch
+    targets: Indicators
+    folds: list[Fold]
+    goal: Goal
+    materials: Materials
+    seed: int
+    # Work that is already done, and travels with the workspace: encoder vectors, cleaned texts.
+    ready: dict[Hashable, Any] = field(default_factory=dict)
+    _once: Memo = field(default_factory=Memo)
+    _folds: Memo = field(default_factory=lambda: Memo(_FOLD_CACHE_BYTES))
+
+    def cleaned(self, steps: tuple[str, ...]) -> Batch:
+        chain = self.materials.chains[steps]
+        texts = self._computed(steps, lambda: chain.apply(self.batch.texts))
+        return Batch(texts, self.batch.columns)
+
+    def features(self, features: Features, fold: int | None) -> FoldFeatures:
+        """With no fold, for the final fit on every row."""
+        return self._folds.get((features, fold), lambda: self._build(features, fold))
+
+    def fit(
+        self, candidate: Candidate, fold: int | None, labels: Indicators | None = None
+    ) -> Pipeline:
+        """`labels`, of which a row may have several, are learned in place of the job's."""
+        features = self.features(candidate.features, fold)
+        if labels is not None and fold is not None:
+            labels = labels[self.folds[fold].train]
+        head = self._fit_head(candidate, features, labels)
+        return Pipeline(self.materials.chains[candidate.steps], features.blocks, head)
+
+    def class_weights(self, candidate: Candidate, targets: Indicators) -> Floats:
+        sizes = np.maximum(targets.sum(axis=0), 1)
+        if candidate.class_weight == "none":
+            return np.ones(len(sizes))
+        return np.asarray(len(targets) / sizes / (2 if self.goal.multilabel else len(sizes)))
+
+    def forget_folds(self) -> None:
+        """Free the memory that a finished search holds."""
+        self._folds.clear()
+
+    def _computed(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        return self.ready[key] if key in self.ready else self._once.get(key, compute)
+
+    def _extracted(self, block: Block, steps: tuple[str, ...]) -> Any:
+        steps = () if block.reads_raw_text else steps
+        return self._computed((steps, block.extraction), lambda: block.extract(self.cleaned(steps)))
+
+    def _build(self, features: Features, fold: int | None) -> FoldFeatures:
+        wanted = [(b, self._extracted(b, features.steps)) for b in self.materials.blocks(features)]
+        started = time.monotonic()
+        blocks, train, validation = [], [], []
+        for unfitted, extracted in wanted:
+            learned_from = extracted if fold is None else extracted[self.folds[fold].train]
+            block = unfitted.fit(learned_from)
+            blocks.append(block)
+            train.append(block.encode(learned_from))
+            if fold is not None:
+                validation.append(block.encode(extracted[self.folds[fold].validation]))
+        widths = [matrix.shape[1] for matrix in train]
+        if not sum(widths):
+            raise UnfitError("no feature is left: loosen `min_df`, `max_df` or the text steps")
+        targets = self.targets if fold is None else self.targets[self.folds[fold].train]
+        matrix = side_by_side(train)
+        return FoldFeatures(blocks, widths, matrix, targets, validation, time.monotonic() - started)
+
+    def _fit_head(
+        self, candidate: Candidate, features: FoldFeatures, labels: Indicators | None
+    ) -> Head:
+        family = FAMILIES[candidate.model]
+        rescaling = Rescaling(self._factors(candidate, features))
+        matrix = rescaling.apply(features.train)
+        projection = Projection.fit(matrix, candidate.pca, self.seed) if candidate.pca else None
+        matrix = projection.apply(matrix) if projection else matrix
+        if family.non_negative and matrix.data.min(initial=0) < 0:
+            raise UnfitError(f"{candidate.model} cannot take negative features: add `pca`")
+        if labels is None:
+            weights = self.class_weights(candidate, features.targets)
+            problem = Problem(matrix, features.targets, self.goal.multilabel, weights, self.seed)
+        else:
+            problem = Problem(matrix, labels, True, np.ones(labels.shape[1]), self.seed)
+        head = family.fit(problem, **candidate.params)
+        return behind(rescaling, Reduced(projection, head) if projection else head)
+
+    def _factors(self, candidate: Candidate, features: FoldFeatures) -> Floats:
+        """What each column is multiplied by: 0 for the terms that are not among the best k."""
+        matrix, targets, terms = features.train, features.targets, features.terms
+        factors = np.ones(matrix.shape[1], np.float32)
+        if candidate.standardise:
+            factors *= inverse_deviations(matrix)
+        if candidate.nb_weight and len(terms):
+            ratios = features.statistics.get("nb", lambda: naive_bayes_ratios(matrix, targets))
+            factors[terms] *= (ratios[terms] + 1e-3) ** candidate.nb_weight
+        if candidate.k is not None and candidate.k < len(terms):
+
+            def rank() -> Rows:
+                scores = SELECTORS[candidate.selector](matrix, targets, self.goal.multilabel)
+                return terms[np.argsort(-scores[terms], kind="stable")]
+
+            factors[features.statistics.get(candidate.selector, rank)[candidate.k :]] = 0
+        words = features.columns_of(lambda b: isinstance(b, Ngrams) and b.unit == "words")
+        factors[words] *= candidate.word_weight
+        factors[features.columns_of(lambda b: isinstance(b, Column))] *= candidate.column_weight
+        factors[features.columns_of(lambda b: isinstance(b, Encoder))] *= candidate.encoder_weight
+        return factors

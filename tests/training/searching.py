@@ -1,0 +1,28 @@
+"""The tuner on a DataFrame, with no flow around it."""
+
+from textmill.config.job import Job
+from textmill.data.dataset import Dataset
+from textmill.data.reading import as_text_frame
+from textmill.data.roles import assign_roles
+from textmill.data.split import split
+from textmill.training.plan import Listener, Tuner
+from textmill.training.workers import local_workers
+
+
+def job_of(**settings):
+    return Job.model_validate({"name": "model", "data": "rows", "preset": "fast"} | settings)
+
+
+def dataset_of(frame, job=None):
+    job, table = job or job_of(), as_text_frame(frame)
+    inputs, labelling = assign_roles(table, job)
+    labels = labelling.read(table, job, [])
+    return Dataset.of(table, inputs, labelling, labels.sets, labels.multilabel, job)
+
+
+def tune(frame, on_trial=lambda record: None, **settings):
+    """What the search found, and the split that it was given."""
+    job = job_of(**settings)
+    parts = split(dataset_of(frame, job), None, job)
+    with local_workers() as workers:
+        return Tuner(job, parts, "rows", workers, Listener(on_trial=on_trial)).run(), parts
