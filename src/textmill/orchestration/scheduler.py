@@ -21,6 +21,7 @@ from textmill.orchestration.deployment import Deployment
 from textmill.orchestration.launch import connected
 from textmill.orchestration.run_process import RunProcess, report
 from textmill.store import tracking
+from textmill.store.connection import Store
 
 _POLL_SECONDS = 2
 _TIDY_SECONDS = 60
