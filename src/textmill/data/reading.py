@@ -11,6 +11,7 @@ from textmill.data.cells import as_text
 from textmill.data.delimited import read_delimited
 from textmill.data.headers import match_column
 from textmill.data.records import read_json, read_parquet
+from textmill.data.source_info import SourceInfo
 from textmill.data.sources import Allowance, File, locate, open_file, settled
 from textmill.data.tables import Reading, column_names, text_frame
 from textmill.errors import InputError
@@ -68,8 +69,7 @@ def read_table(
     table = pd.concat(chunks).fillna("")
     if table.empty:
         raise InputError(f"{without_secrets(source)} has no rows, only columns: {list(table)}.")
-    table.attrs = {"files": list(files.values()), "notes": reading.notes}
-    return table
+    return SourceInfo("table", list(files.values()), notes=reading.notes).attach_to(table)
 
 
 def read_chunks(
@@ -82,7 +82,7 @@ def read_chunks(
     """
     reading = Reading(options, expected, rows)
     for _, name, chunk in _aligned(_file_parts(source, reading, None), reading):
-        chunk.attrs = {"files": [(name, len(chunk))], "notes": reading.notes.copy()}
+        SourceInfo("table", [(name, len(chunk))], notes=reading.notes.copy()).attach_to(chunk)
         reading.notes.clear()
         yield chunk
 
@@ -94,8 +94,7 @@ def as_text_frame(frame: pd.DataFrame) -> pd.DataFrame:
     names = column_names(given, name, Reading(ReadOptions(), given, len(frame)))
     columns = ([as_text(value) for value in cells.array] for _, cells in frame.items())
     table = text_frame(dict(zip(names, columns, strict=True)), range(1, len(frame) + 1))
-    table.attrs = {"files": [(name, len(table))], "notes": []}
-    return table
+    return SourceInfo("DataFrame", [(name, len(table))]).attach_to(table)
 
 
 def _file_parts(source: str, reading: Reading, allowance: Allowance | None) -> _Parts:
