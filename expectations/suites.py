@@ -53,7 +53,10 @@ def run_suite(
     outcome = batch.validate(
         suite, result_format="COMPLETE", expectation_parameters=dict(parameters)
     )
-    figures = {name: f"{value:,}" for name, value in parameters.items() if isinstance(value, int)}
+    figures = {
+        name: f"{value:,}" if isinstance(value, int) else str(value)
+        for name, value in parameters.items()
+    }
     return [_result(each, table, path, figures) for each in outcome.results]
 
 
@@ -72,5 +75,6 @@ def _result(result: Any, table: pd.DataFrame, path: Path, figures: dict[str, str
         observed = str(table[column].iloc[0])
     else:
         observed = f"{found['unexpected_count']:,} of {found['element_count']:,} fail"
+    failure = Template(config.meta.get("failure", "")).safe_substitute(figures, found=observed)
     rows = [] if result.success or not by_row else list(found["unexpected_index_list"])
-    return Result(Check(description, bool(result.success), observed, consequence), rows)
+    return Result(Check(description, bool(result.success), observed, consequence, failure), rows)

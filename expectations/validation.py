@@ -1,6 +1,7 @@
 """From a table as read to the rows that can be learned from, with an account of the rest."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -10,13 +11,14 @@ import pandas as pd
 from textmill.arrays import Rows
 from textmill.config import limits
 from textmill.config.job import Job
-from textmill.data.dataset import Dataset
+from textmill.data.dataset import Dataset, Unlabelled
 from textmill.data.findings import Check, Validation
 from textmill.data.inputs import Inputs
 from textmill.data.labels import Labels, LabelSet
 from textmill.data.leaks import giveaway_columns
 from textmill.data.lineage import Lineage
 from textmill.data.roles import assign_roles
+from textmill.data.rows import RowInfo
 from textmill.expectations.profile import check_against_champion
 from textmill.expectations.suites import Result, built_in, run_suite
 
@@ -30,6 +32,7 @@ def validate(
     inputs, labelling = assign_roles(table, job)
     known = [*job.validation.classes, *(champion.class_sizes() if champion else [])]
     labels = labelling.read(table, job, known)
+    info = RowInfo.of(table, table.attrs["files"], job.id)
     current = ~_superseded(table, job.id)
     labelled = np.array([each is not None for each in labels.sets]) | labels.unclear
     rows = np.flatnonzero(current & labelled)
@@ -56,7 +59,11 @@ def validate(
     data = None
     if len(usable):
         sets = cast(list[LabelSet], [labels.sets[row] for row in usable.tolist()])
-        data = Dataset.of(table.iloc[usable], inputs, labelling, sets, labels.multilabel, job)
+        data = Dataset.of(
+            table.iloc[usable], inputs, labelling, sets, labels.multilabel, job, info[usable]
+        )
+        blank = np.flatnonzero(current & ~labelled)
+        data = replace(data, unlabelled=Unlabelled(table.iloc[blank], info[blank]))
         checks += _check_dataset(data, notes)
     problem = _problem(checks, set_aside, len(rows), job)
     if data and not problem:

@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -92,3 +95,24 @@ def test_changes_count_rows_and_ignore_their_order():
     changes = Changes.between(lineage(old), lineage(new))
     assert (changes.added, changes.removed, changes.relabelled) == (30, 3, 4)
     assert changes.new_classes == ["other"]
+
+
+@pytest.mark.parametrize("how", [{}, {"group": "customer"}, {"time": "day"}])
+def test_selected_rows_train_but_never_score_and_move_no_sampled_row(how):
+    frame = corpus(400).assign(
+        customer=np.r_[np.arange(300) % 60, 100:200], day=pd.date_range("2024-01-01", periods=400)
+    )
+    before = split_of(frame[:300], split=how)
+    job = job_of(text="text", label="label", split=how)
+    data = dataset_of(pd.concat([frame, frame[:300]]), job)  # 100 new texts, then 300 known ones
+    data = replace(data, rows=replace(data.rows, selected=np.arange(700) >= 300))
+    after = split(data, None, job)
+
+    assert places(after) == places(before)
+    assert len(after.train) == 2 * len(before.train) + 100
+    assert not after.held_out.rows.selected.any()
+    for fold in after.folding.folds():
+        learned, scored = after.train[fold.train], after.train[fold.validation]
+        assert not scored.rows.selected.any()
+        assert set(frame.text[300:]) <= set(learned.batch.texts)
+        assert not set(learned.batch.texts) & {*scored.batch.texts, *after.held_out.batch.texts}

@@ -15,6 +15,7 @@ from textmill.data.batch import Batch
 from textmill.data.inputs import Inputs
 from textmill.data.label_rule import LabelRule
 from textmill.data.labels import Labelling, LabelSet, indicators
+from textmill.data.rows import RowInfo
 from textmill.errors import InputError
 from textmill.text.normal_forms import normal_form
 
@@ -22,7 +23,17 @@ _GRADE_SLOPE = 3.0  # log-odds for each standard deviation of rank from the thre
 
 
 @dataclass(frozen=True)
+class Unlabelled:
+    """The rows that have no label yet."""
+
+    table: pd.DataFrame
+    rows: RowInfo
+
+
+@dataclass(frozen=True)
 class Dataset:
+    """Labelled rows. `table`, `rows`, `batch`, `keys` and `labels` have one entry for each."""
+
     table: pd.DataFrame  # the rows as read, indexed by their row numbers in the file
     inputs: Inputs
     labelling: Labelling
@@ -31,6 +42,8 @@ class Dataset:
     labels: list[LabelSet]
     classes: list[str]
     multilabel: bool
+    rows: RowInfo
+    unlabelled: Unlabelled | None = None  # not counted by `len`, and kept whole by indexing
 
     @classmethod
     def of(
@@ -41,6 +54,7 @@ class Dataset:
         labels: list[LabelSet],
         multilabel: bool,
         options: ReadOptions,
+        rows: RowInfo | None = None,
     ) -> "Dataset":
         batch = inputs.batch(table, options)
         classes = sorted({label for each in set(labels) for label in each})
@@ -49,7 +63,8 @@ class Dataset:
             spelled = {label.casefold(): label for label in classes}
             classes = [spelled.get(name.casefold(), name) for name in named]
         keys = text_keys(batch.texts)
-        return cls(table, inputs, labelling, batch, keys, labels, classes, multilabel)
+        rows = RowInfo.of(table) if rows is None else rows
+        return cls(table, inputs, labelling, batch, keys, labels, classes, multilabel, rows)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -60,6 +75,7 @@ class Dataset:
             table=self.table.iloc[rows],
             batch=self.batch[rows],
             keys=self.keys[rows],
+            rows=self.rows[rows],
             labels=[self.labels[row] for row in rows.tolist()],
         )
 

@@ -16,11 +16,13 @@ class Check:
     passed: bool
     observed: str
     consequence: Consequence
+    failure: str = ""  # what to tell the user if it failed: the suite's `meta.failure`, filled in
 
     def __str__(self) -> str:
-        return (
-            f'"{self.description}" {"holds" if self.passed else "fails"} (found {self.observed}).'
-        )
+        if self.failure and not self.passed:
+            return self.failure
+        outcome = "passed" if self.passed else "failed"
+        return f'The check "{self.description}" {outcome} (found {self.observed}).'
 
 
 @dataclass(frozen=True)

@@ -31,11 +31,12 @@ class Folding:
     places: Floats
     count: int
     by_time: bool  # then the newest rows come first, and a fold learns only from older ones
+    selected: Array  # true for the rows that are never validated on
 
     def fold(self, low: float, high: float) -> Fold:
         inside = (low <= self.places) & (self.places < high)
         train = self.places >= high if self.by_time else ~inside
-        return Fold(np.flatnonzero(train), np.flatnonzero(inside))
+        return Fold(np.flatnonzero(train), np.flatnonzero(inside & ~self.selected))
 
     def folds(self) -> list[Fold]:
         width = 1 / (self.count + self.by_time)
@@ -52,28 +53,54 @@ class Split:
 
 
 def split(data: Dataset, test: Dataset | None, job: Job) -> Split:
-    """With a `test` set, every row of `data` is learned from."""
-    units = resampling_units(data, job)
+    """The training rows with their folds, and the held-out rows (which are `test`, if given).
+
+    Only sampled rows are held out or validated on, and selected rows never move them. A selected
+    row always trains, unless its text or group is held out.
+    """
+    units, selected = resampling_units(data, job), data.rows.selected
     if job.split.time:
-        sides = places = _recency(data, job.split.time, job)
+        sides = np.ones(len(data))
+        sides[~selected] = _recency(data[np.flatnonzero(~selected)], job.split.time, job)
+        places = sides
     else:  # the two halves of a hash are independent
         sides, places = (units >> 32) / 2**32, (units & 0xFFFFFFFF) / 2**32
-    held_out = sides < (job.split.share if test is None else 0)
-    tiny = data.targets[~held_out].sum(axis=0) < TINY_CLASS
-    held_out &= ~np.isin(units, units[data.targets[:, tiny].any(axis=1)])
-    train, places = data[np.flatnonzero(~held_out)], places[~held_out]
+    is_held = ~selected & (sides < (job.split.share if test is None else 0))
+    tiny = data.targets[~selected & ~is_held].sum(axis=0) < TINY_CLASS
+    is_held &= ~np.isin(units, units[~selected & data.targets[:, tiny].any(axis=1)])
+    held_out = test or data[np.flatnonzero(is_held)]
+
+    trains = ~is_held
+    if selected.any():
+        same_text = np.isin(data.keys, held_out.keys)
+        trains &= ~(selected & (same_text | np.isin(units, resampling_units(held_out, job))))
+    rows = np.flatnonzero(trains)
+    train = data[rows]
     if job.fill_gaps:  # for training rows only: a served row has no neighbour to borrow from
         train = train.with_gaps_filled(job)
-    order = np.argsort(data.row_hashes[~held_out], kind="stable")  # the file's must not matter
-    train, places = train[order], places[order]
+    order = np.argsort(data.row_hashes[rows], kind="stable")  # the file's order must not matter
+    train, rows = train[order], rows[order]
+    folding = _folding(places[rows], units[rows], train, job)
+    tiny_classes = [label for label, is_tiny in zip(data.classes, tiny, strict=True) if is_tiny]
+    return Split(train, held_out, folding, tiny_classes)
+
+
+def _folding(places: Floats, units: Array, train: Dataset, job: Job) -> Folding:
+    selected = train.rows.selected
     if job.split.time:
-        places = _ranks(places)
-    folding = Folding(places, job.split.folds, bool(job.split.time))
+        places[~selected] = _ranks(places[~selected])
+    if selected.any():
+        # A selected row trains in every fold, except the one that validates on its group or text.
+        places[selected] = np.inf
+        for hashes in (train.keys, units):
+            sampled = pd.Series(places[~selected]).groupby(hashes[~selected]).first()
+            found = sampled.reindex(hashes[selected]).to_numpy()
+            places[selected] = np.where(np.isnan(found), places[selected], found)
+    folding = Folding(places, job.split.folds, bool(job.split.time), selected)
     if not folding.folds():
         what = job.split.group or job.split.time or "the text"
         raise InputError(f"The rows cannot be split into folds: too few differ in {what}.")
-    tiny_classes = [label for label, is_tiny in zip(data.classes, tiny, strict=True) if is_tiny]
-    return Split(train, test or data[np.flatnonzero(held_out)], folding, tiny_classes)
+    return folding
 
 
 def resampling_units(data: Dataset, job: Job) -> Array:
@@ -88,7 +115,7 @@ def _recency(data: Dataset, column: str, job: Job) -> Floats:
     """The share of rows that are newer. A repeated text counts from when it first appeared."""
     times = parse_column(column, data.table[column].tolist(), "date", job)
     if np.isnat(times).any():
-        row = data.table.index[np.isnat(times)].min()
+        row = data.rows.name(int(np.isnat(times).argmax()))
         raise InputError(f"A split by time needs {column!r} on every row, and row {row} has none.")
     return _ranks(-pd.Series(times.astype(np.int64)).groupby(data.keys).transform("min").to_numpy())
 
