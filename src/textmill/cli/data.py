@@ -12,6 +12,7 @@ from textmill.errors import InputError
 from textmill.system.terminal import note, show
 
 
+@o.with_layout_flags
 def evaluate(
     context: Context,
     reference: o.Reference,
@@ -19,12 +20,6 @@ def evaluate(
         list[str], Argument(help="Labelled files, each scored apart.", metavar="FILE...")
     ],
     label: o.Label = None,
-    encoding: o.Encoding = None,
-    delimiter: o.Delimiter = None,
-    header: o.Header = None,
-    sheet: o.Sheet = None,
-    decimal: o.Decimal = None,
-    date_order: o.DateOrder = None,
     as_json: o.Json = False,
 ) -> None:
     """Score a model on labelled files. With --json, one line for each file."""
@@ -63,6 +58,7 @@ def evaluate(
         )
 
 
+@o.with_layout_flags
 def inspect(
     context: Context,
     source: o.Source,
@@ -74,12 +70,6 @@ def inspect(
     id: o.Id = None,
     output: Annotated[Path | None, Option(help="Default: NAME-data.html.", metavar="FILE")] = None,
     assignments: o.Set = None,
-    encoding: o.Encoding = None,
-    delimiter: o.Delimiter = None,
-    header: o.Header = None,
-    sheet: o.Sheet = None,
-    decimal: o.Decimal = None,
-    date_order: o.DateOrder = None,
 ) -> None:
     """Validate and explore the data, and write a report. Nothing is trained."""
     from textmill.data.roles import read_job_data
@@ -102,6 +92,7 @@ def inspect(
     show(f"Report: {output}")
 
 
+@o.with_layout_flags
 def init(
     context: Context,
     source: Annotated[str, Argument(help="A labelled file, glob or URL.", metavar="DATA")],
@@ -109,10 +100,6 @@ def init(
     label: o.Label = None,
     name: o.ModelName = None,
     output: Annotated[Path | None, Option(help="Default: NAME.yaml.", metavar="FILE")] = None,
-    encoding: o.Encoding = None,
-    delimiter: o.Delimiter = None,
-    header: o.Header = None,
-    sheet: o.Sheet = None,
 ) -> None:
     """Write a commented job file for this data."""
     from textmill.config.template import job_template

@@ -12,18 +12,13 @@ from textmill.system.terminal import show, tell
 _CLASSES_SHOWN = 10
 
 
+@o.with_layout_flags
 def drift(
     context: Context,
     reference: o.Reference,
     file: Annotated[
         str, Argument(help="New rows or a prediction log. It needs no labels.", metavar="FILE")
     ],
-    encoding: o.Encoding = None,
-    delimiter: o.Delimiter = None,
-    header: o.Header = None,
-    sheet: o.Sheet = None,
-    decimal: o.Decimal = None,
-    date_order: o.DateOrder = None,
     as_json: o.Json = False,
 ) -> None:
     """Tell whether new rows differ from those that a model was trained on, and how."""

@@ -1,6 +1,8 @@
 """The arguments and flags that several commands share."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
@@ -35,12 +37,34 @@ Set = Annotated[
     list[str] | None, Option("--set", help="Any key of the job. Repeatable.", metavar="KEY=VALUE")
 ]
 
-Encoding = Annotated[str | None, Option(help="Text encoding, if not UTF-8.", metavar="NAME")]
-Delimiter = Annotated[str | None, Option(help="Column separator; `tab` for a tab.", metavar="CHAR")]
-Header = Annotated[int | None, Option(help="Line of the header; 0 if none.", metavar="LINE")]
-Sheet = Annotated[str | None, Option(help="Sheet of a workbook.", metavar="NAME")]
-Decimal = Annotated[str | None, Option(help="Decimal mark in numbers.", metavar=".|,")]
-DateOrder = Annotated[str | None, Option(help="How to read 01/02/2024.", metavar="dmy|mdy")]
+# A flag for each field of `ReadOptions`, which checks the values. They are not derived from that
+# class, because importing pydantic would double the time that `--help` takes.
+_LAYOUT_FLAGS = {
+    "encoding": Option(help="Text encoding, if not UTF-8.", metavar="NAME"),
+    "delimiter": Option(help="Column separator; `tab` for a tab.", metavar="CHAR"),
+    "header": Option(help="Line of the header; 0 if none.", metavar="LINE"),
+    "sheet": Option(help="Sheet of a workbook.", metavar="NAME"),
+    "decimal": Option(help="Decimal mark in numbers.", metavar=".|,"),
+    "date_order": Option(help="How to read 01/02/2024.", metavar="dmy|mdy"),
+}
+
+
+def with_layout_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the layout flags to a command, which gets them from `job_from` or `read_options_from`."""
+
+    @wraps(command)
+    def extended(**arguments: Any) -> None:
+        command(**{name: value for name, value in arguments.items() if name not in _LAYOUT_FLAGS})
+
+    flags = [
+        Parameter(
+            name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, flag]
+        )
+        for name, flag in _LAYOUT_FLAGS.items()
+    ]
+    own = signature(command).parameters.values()
+    extended.__signature__ = Signature([*own, *flags])  # type: ignore[attr-defined]
+    return extended
 
 
 def _given(context: Context, keys: Container[str]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from textmill.models.model import Answer, Model
 
 
+@o.with_layout_flags
 def predict(
     context: Context,
     reference: o.Reference,
@@ -40,12 +41,6 @@ def predict(
         str | None,
         Option(help="Score --input on this Dask scheduler's workers.", metavar="ADDRESS"),
     ] = None,
-    encoding: o.Encoding = None,
-    delimiter: o.Delimiter = None,
-    header: o.Header = None,
-    sheet: o.Sheet = None,
-    decimal: o.Decimal = None,
-    date_order: o.DateOrder = None,
     as_json: o.Json = False,
 ) -> None:
     """Classify texts or a file."""

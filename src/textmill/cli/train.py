@@ -11,6 +11,7 @@ from textmill.system.terminal import show, tell
 from textmill.training.results import TrainResult
 
 
+@o.with_layout_flags
 def train(
     context: Context,
     source: o.Source,
@@ -52,12 +53,6 @@ def train(
     ] = False,
     force: Annotated[bool, Option("--force", help="Train though nothing has changed.")] = False,
     assignments: o.Set = None,
-    encoding: o.Encoding = None,
-    delimiter: o.Delimiter = None,
-    header: o.Header = None,
-    sheet: o.Sheet = None,
-    decimal: o.Decimal = None,
-    date_order: o.DateOrder = None,
     as_json: o.Json = False,
 ) -> None:
     """Validate, tune, register, and promote the model if it passes the gate."""
