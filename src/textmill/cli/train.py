@@ -44,6 +44,10 @@ def train(
     seed: Annotated[
         int | None, Option(help="Seeds the search, and never the split.", metavar="N")
     ] = None,
+    encoder: Annotated[
+        str | None,
+        Option(help="A Hugging Face model or a folder, in place of the preset's.", metavar="MODEL"),
+    ] = None,
     id: o.Id = None,
     cluster: Annotated[
         str | None, Option(help="A Dask scheduler to run trials on.", metavar="ADDRESS")
