@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from textmill.config.job import Job
     from textmill.models.model import Model
+    from textmill.store.connection import Store
     from textmill.store.registry import Registry
 
 
@@ -22,6 +23,16 @@ def open_registry() -> "Registry":
     from textmill.store.registry import Registry
 
     return Registry(Store())
+
+
+def store_files(store: "Store") -> list[Path]:
+    """The store's database and folders on this machine, which no output may overwrite."""
+    from textmill.data.output_files import sqlite_files
+
+    files = [store.home / name for name in ("artifacts", "cache", "locks", "studies")]
+    if store.database:
+        files += [*sqlite_files(store.database.path), store.database.folder / "artifacts"]
+    return files
 
 
 def load(reference: str) -> "Model":

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from textmill.api import open_registry
+from textmill.api import open_registry, store_files
 from textmill.cli import options as o
 from textmill.cli.tables import show_json, show_table
 from textmill.errors import InputError
@@ -72,18 +72,21 @@ def inspect(
     assignments: o.Set = None,
 ) -> None:
     """Validate and explore the data, and write a report. Nothing is trained."""
+    from textmill.data.output_files import check_output, job_files, open_output
     from textmill.data.roles import read_job_data
     from textmill.expectations.validation import validate
     from textmill.reports.data_report import data_report
     from textmill.store.tracking import start_run
 
-    job = o.job_from(context, source)
+    job, store = o.job_from(context, source), open_registry().store
+    output = output or Path(f"{job.name}-data.html")
+    check_output(output, [*job_files(job, source), *store_files(store)])
     table = read_job_data(job)
     usable, validation = validate(table, job, champion=None)
     page = data_report(name=job.name, table=table, data=usable, validation=validation, options=job)
-    output = output or Path(f"{job.name}-data.html")
-    output.write_text(page, encoding="utf-8")
-    with start_run(open_registry().store, job.name, "data report", {}) as run:
+    with open_output(output) as stream:
+        stream.write(page.encode())
+    with start_run(store, job.name, "data report", {}) as run:
         run.log_text(page, "data-report.html")
     rows, classes = (len(usable), len(usable.classes)) if usable else (0, 0)
     show(f"{len(table):,} rows read, {rows:,} usable, in {classes:,} classes.", style="bold")
@@ -103,6 +106,7 @@ def init(
 ) -> None:
     """Write a commented job file for this data."""
     from textmill.config.template import job_template
+    from textmill.data.output_files import open_output
     from textmill.data.roles import assign_roles, read_job_data
 
     job = o.job_from(context, source)
@@ -112,5 +116,6 @@ def init(
     table = read_job_data(job)
     inputs, labelling = assign_roles(table, job)
     job = job.model_copy(update={"text": inputs.text, "label": labelling.columns})
-    output.write_text(job_template(job, list(table.columns), output.parent), encoding="utf-8")
+    with open_output(output) as stream:
+        stream.write(job_template(job, list(table.columns), output.parent).encode())
     show(f"Wrote {output}. Next: textmill train {output}")

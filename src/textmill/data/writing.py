@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import re
-import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
@@ -15,7 +14,8 @@ import orjson
 import pandas as pd
 
 from textmill.data.cells import as_json, as_text
-from textmill.errors import InputError, TextmillError
+from textmill.data.output_files import open_output
+from textmill.errors import InputError
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[-+]\d+([.,]\d+)?([eE][-+]?\d+)?")
@@ -35,25 +35,11 @@ def write_chunks(chunks: Chunks, path: Path) -> int:
             f"The name of the output, {path}, must end in one of {', '.join(_WRITERS)}. "
             "Any but .xlsx may be followed by .gz."
         )
-    if path.is_dir():
-        raise InputError(f"The output {path} is a folder.")
-    draft = path.with_name(f".textmill-{secrets.token_hex(8)}.part")
-    try:
-        stream: IO[bytes] = draft.open("xb")
-    except OSError as error:
-        raise InputError(f"The output {path} cannot be written: {error.strerror}.") from None
-    try:
-        with stream, ExitStack() as stack:
-            if name.endswith(".gz"):
-                packed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
-                stream = cast(IO[bytes], stack.enter_context(packed))
-            rows = write(chunks, stream)
-        draft.replace(path)
-    except OSError as error:
-        raise TextmillError(f"The output {path} was not written: {error}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
-    return rows
+    with open_output(path) as stream:
+        if not name.endswith(".gz"):
+            return write(chunks, stream)
+        with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed:
+            return write(chunks, cast(IO[bytes], packed))
 
 
 def write_csv(chunks: Chunks, stream: IO[str], delimiter: str = ",") -> int:
