@@ -10,6 +10,7 @@ from textmill.config.loading import data_path, load_job
 from textmill.errors import InputError
 from textmill.flows.train import train
 from textmill.monitoring.drift import DriftResult
+from textmill.monitoring.redaction import redacted_errors
 from textmill.orchestration import orphans
 from textmill.system.terminal import tell
 from textmill.tasks import announcing
@@ -19,12 +20,16 @@ from textmill.tasks.drift import announce, check
 @flow(name="drift", persist_result=False)
 def drift(job_file: str, settings: dict[str, Any] | None = None) -> DriftResult:
     """Compare the job's `drift.data`, new rows or a prediction log, with its champion's rows."""
-    job = load_job(job_file, settings or {})
+    with redacted_errors("read the job"):
+        job = load_job(job_file, settings or {})
     with orphans.owned():
         with announcing.failures(job, "drift"):
             registry = open_registry()
             if not (source := job.drift.data):
-                raise InputError(f"{job_file} has no `drift.data`: the new rows to check.")
+                raise InputError(
+                    f"{job_file} has no `drift.data`: the new rows to check.",
+                    summary="The job has no `drift.data`.",
+                )
             result = check(registry, job, data_path(source, Path(job_file).parent))
             announce(registry, job, result)
         if result.drifted and job.drift.retrain:

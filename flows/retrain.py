@@ -6,10 +6,13 @@ from prefect import flow
 
 from textmill.config.loading import load_job
 from textmill.flows.train import train
+from textmill.monitoring.redaction import redacted_errors
 from textmill.training.results import TrainResult
 
 
 @flow(name="retrain", persist_result=False)
 def retrain(job_file: str, settings: dict[str, Any] | None = None) -> TrainResult:
     """Train the job unless nothing has changed. `settings` override its keys, as `--set` does."""
-    return train.fn(load_job(job_file, settings or {}))
+    with redacted_errors("read the job"):
+        job = load_job(job_file, settings or {})
+    return train.fn(job)

@@ -9,29 +9,33 @@ import httpx
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 
 from textmill.config.job import Job
+from textmill.data.lineage import read_lineage
 from textmill.errors import TextmillError
 from textmill.evaluation.metrics import format_score
 from textmill.monitoring import notify
+from textmill.monitoring.redaction import RedactedError, redact_quotes, redacted_errors
 from textmill.monitoring.staleness import overdue
 from textmill.promotion.verdict import Verdict
 from textmill.store.connection import Store
 from textmill.store.registry import Registry
 from textmill.store.text import as_markdown
 from textmill.store.tracking import Run
-from textmill.system.environment import without_secrets
 from textmill.tasks.step import step
 from textmill.training.results import TrainResult
+
+_FEWEST_ROWS_OF_A_CLASS = 5  # a label with fewer may be a text that slipped into the wrong column
 
 
 @contextmanager
 def failures(job: Job, flow: str) -> Iterator[None]:
+    """Announce an exception in the block, without its text, and raise it as a `RedactedError`."""
     try:
-        yield
-    except Exception as error:
-        cause = str(error) if isinstance(error, TextmillError) else repr(error)
-        notify.raise_alarm(job, "failure", flow, f"The {flow} run failed. {cause}")
+        with redacted_errors(flow):
+            yield
+    except RedactedError as error:
+        notify.raise_alarm(job, "failure", flow, f"The {flow} run failed. {error}")
         with suppress(httpx.HTTPError):  # Prefect's server may be what failed
-            publish(job, flow, "failed", [without_secrets(cause)])
+            publish(job, flow, "failed", [str(error)])
         raise
     notify.clear_alarm(job, "failure", flow)
 
@@ -43,7 +47,8 @@ def link(run: Run) -> None:
 
 def post_verdict(job: Job, version: int, verdict: Verdict, score: float | None, run: Run) -> None:
     """Straight after the gate: a promotion stands, whatever becomes of the rest of the run."""
-    news = f"{_headline(job, version, verdict.promoted, score)}. {verdict.reason}"
+    reason = redacted(verdict.reason, Registry(run.store), job.name, version)
+    news = f"{_headline(job, version, verdict.promoted, score)}. {reason}"
     if verdict.promoted:
         notify.post(job, "promotion", news, run.url)
         notify.clear_alarm(job, "refusal", "gate")
@@ -67,11 +72,29 @@ def outcome(registry: Registry, job: Job, result: TrainResult) -> TrainResult:
     for subject, complaint in overdue(registry, job).items():
         if complaint:
             notify.raise_alarm(job, "stale", subject, complaint)
+            facts.append(complaint)
             result = replace(result, notes=[*result.notes, complaint])
         else:
             notify.clear_alarm(job, "stale", subject)
-    publish(job, "train", headline, [result.reason, *facts, *result.notes], url)
+    # The notes quote cells and column names, so they are left to the terminal and the report.
+    reason = redacted(result.reason, registry, job.name, result.version)
+    publish(job, "train", headline, [reason, *facts], url)
     return result
+
+
+def redacted(reason: str, registry: Registry, name: str, version: int | None) -> str:
+    """`reason` with every quoted value hidden, but for classes of `version` or of the champion."""
+
+    def class_names() -> set[str]:
+        names = set()
+        for reference in [name, f"{name}/{version}"] if version else [name]:
+            with suppress(TextmillError):  # there may be no champion, or its files may be lost
+                lineage = read_lineage(registry.folder(registry.resolve(reference)))
+                sizes = lineage.class_sizes().items()
+                names |= {label for label, rows in sizes if rows >= _FEWEST_ROWS_OF_A_CLASS}
+        return names
+
+    return redact_quotes(reason, class_names)
 
 
 def publish(

@@ -9,6 +9,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import quote
 
 from textmill.errors import UnavailableError
+from textmill.monitoring.redaction import RedactedError, redacted_errors
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -19,7 +20,7 @@ def step(name: str, *, retry: bool = False) -> Callable[[Callable[P, R]], Callab
     """A Prefect task that is handed its arguments untouched, and whose result is not stored.
 
     Prefect would otherwise walk and hash every text in them, which takes seconds. With `retry`,
-    a passing fault is tried again; bad data never is.
+    a passing fault is tried again; bad data never is. Exceptions come out as `RedactedError`.
     """
 
     def declare(function: Callable[P, R]) -> Callable[P, R]:
@@ -30,7 +31,7 @@ def step(name: str, *, retry: bool = False) -> Callable[[Callable[P, R]], Callab
             retries=len(_RETRY_DELAYS) if retry else 0,
             retry_delay_seconds=_RETRY_DELAYS,
             retry_condition_fn=_is_passing_fault,
-        )(function)
+        )(redacted_errors(name)(function))
 
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -43,4 +44,6 @@ def step(name: str, *, retry: bool = False) -> Callable[[Callable[P, R]], Callab
 
 
 def _is_passing_fault(_task: Any, _run: Any, state: Any) -> bool:
-    return isinstance(state.data, UnavailableError)
+    return isinstance(state.data, RedactedError) and isinstance(
+        state.data.original, UnavailableError
+    )

@@ -14,6 +14,11 @@ class Webhook(HTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/services/{SECRET}"
         self.posts = []
         self.status = 200
+        self.connections = 0
+
+    def get_request(self):
+        self.connections += 1
+        return super().get_request()
 
     def texts(self, event):
         return [post["text"] for post in self.posts if post["event"] == event]

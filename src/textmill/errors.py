@@ -1,14 +1,23 @@
 """The errors that are shown to users as a message, with no traceback."""
 
 import importlib.util
+from typing import LiteralString
 
 
 class TextmillError(Exception):
-    """Something outside the user's input went wrong, and we can say what. Exit status 1."""
+    """A failure with a known cause. Exit status 1.
+
+    The message may quote the user's data, so it stays on this machine. `summary` is a fixed
+    sentence that webhooks and Prefect get in its place.
+    """
+
+    def __init__(self, message: object, *, summary: LiteralString | None = None) -> None:
+        super().__init__(message)
+        self.summary = summary
 
 
 class UnavailableError(TextmillError):
-    """A passing fault: a server is down or a file is still being written. Worth a retry."""
+    """A temporary failure, such as a server that is down. Steps that meet it are retried."""
 
 
 class InputError(TextmillError):

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.request import getproxies
 
 from textmill.errors import InputError, UnavailableError
+from textmill.monitoring.redaction import original_errors
 from textmill.orchestration.store_server import StoreServer
 from textmill.orchestration.temporary_server import TemporaryServer
 from textmill.system.environment import without_secrets
@@ -33,7 +34,7 @@ def run_flow(name: str, *arguments: Any) -> Any:
             _temporary_server()
         flow = load_flow(name)
         url = users_server() or store_server.url or _temporary_server().url
-        with connected(url):
+        with connected(url), original_errors():
             return flow(*arguments)
 
 
@@ -60,12 +61,12 @@ def importing_prefect() -> Iterator[None]:
 
 
 def users_server() -> str | None:
-    """The API that the environment or a Prefect profile names, once it has answered."""
+    """The API that the environment names, once it has answered."""
     import httpx
     from prefect import settings
     from prefect.client.orchestration import get_client
 
-    url: str | None = os.environ.get("PREFECT_API_URL") or settings.PREFECT_API_URL.value()
+    url = os.environ.get("PREFECT_API_URL")
     if not url:
         return None
     if not url.startswith(("http://", "https://")):
@@ -90,12 +91,20 @@ def users_server() -> str | None:
 def connected(url: str) -> Iterator[None]:
     """Flows in this block use the server at `url`, and its faults come out as our own errors."""
     import httpx
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect import settings
 
+    # Prefect would also take these from a profile, `.env`, `prefect.toml` or `pyproject.toml`,
+    # where they are meant for some other server.
+    given = os.environ if url == os.environ.get("PREFECT_API_URL") else {}
+    connection: dict[Any, Any] = {
+        settings.PREFECT_API_URL: url,
+        settings.PREFECT_API_KEY: given.get("PREFECT_API_KEY"),
+        settings.PREFECT_API_AUTH_STRING: given.get("PREFECT_API_AUTH_STRING"),
+    }
     if url.startswith("http://127.0.0.1:"):
         _bypass_proxy("127.0.0.1")
     try:
-        with temporary_settings({PREFECT_API_URL: url}), _logging_to_server():
+        with settings.temporary_settings(connection), _logging_to_server():
             yield
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         fault = f"cannot be reached ({type(error).__name__})"

@@ -17,6 +17,7 @@ from typing import Any
 from uuid import UUID
 
 from textmill.errors import TextmillError
+from textmill.monitoring.redaction import original_errors
 from textmill.orchestration.launch import connected, load_flow
 from textmill.system.environment import without_secrets
 from textmill.system.terminal import show
@@ -95,7 +96,7 @@ def _run(
     from prefect.flow_engine import load_flow_run, run_flow_sync
 
     try:
-        with connected(url):
+        with connected(url), original_errors():
             result: Any = run_flow_sync(flow, load_flow_run(run_id), parameters)
     except Exception as error:  # Prefect has the traceback
         cause = str(error) if isinstance(error, TextmillError) else repr(error)
