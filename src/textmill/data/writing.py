@@ -14,11 +14,10 @@ import orjson
 import pandas as pd
 
 from textmill.data.cells import as_json, as_text
+from textmill.data.formulas import escape_formula
 from textmill.data.output_files import open_output
 from textmill.errors import InputError
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_SIGNED_NUMBER = re.compile(r"[-+]\d+([.,]\d+)?([eE][-+]?\d+)?")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _SHEET_ROWS = 1_048_575  # under the header
 _SHEET_CELL_CHARACTERS = 32_767
@@ -49,7 +48,7 @@ def write_csv(chunks: Chunks, stream: IO[str], delimiter: str = ",") -> int:
     count = 0
     for position, chunk in enumerate(_alike(chunks)):
         if position == 0:
-            writer.writerow(map(_inert, chunk.columns))
+            writer.writerow(map(_csv_cell, chunk.columns))
         writer.writerows(zip(*(_as_cells(column) for _, column in chunk.items()), strict=True))
         count += len(chunk)
     return count
@@ -67,13 +66,11 @@ def _as_cells(column: pd.Series) -> list[str]:
     if column.dtype == "float64" and len(column):  # scores, of which a row may have hundreds
         listed = orjson.dumps(column.tolist()).decode()
         return listed[1:-1].replace("null", "").split(",")
-    return [*map(_inert, column.tolist())]
+    return [*map(_csv_cell, column.tolist())]
 
 
-def _inert(value: object) -> str:
-    """A cell that a spreadsheet will show, and not run."""
-    text = as_text(value)
-    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+def _csv_cell(value: object) -> str:
+    return escape_formula(as_text(value))
 
 
 def _rows(chunk: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
