@@ -1,8 +1,9 @@
-"""Feature columns: what kind a column of text is, and its values as an array."""
+"""Feature columns: inferring a column's kind and format, and parsing its cells."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
 from functools import partial
 
 import numpy as np
@@ -10,76 +11,118 @@ import numpy as np
 from textmill.arrays import Array
 from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.cells import literal_items
-from textmill.data.dates import date_order, parse_date, parse_time
+from textmill.data.dates import infer_date_order, parse_date, parse_time
 from textmill.data.headers import plain_name
-from textmill.data.numbers import decimal_mark, parse_number
+from textmill.data.numbers import TypedNumber, infer_decimal_mark, parse_number
 from textmill.errors import InputError
 
-# Gaps in numbers, dates and times. In a category they are values: NA is also Namibia.
-_GAPS = {"", "-", "na", "n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
-_GAPS |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+# Missing numbers, dates and times. In a category these are values: NA is also Namibia.
+_MISSING = {"", "-", "na", "n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
+_MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 _DATE_NAME = re.compile(r"(^|_)(date|datetime|timestamp|created)($|_)|_at$")
 _CODE = re.compile(r"0\d+")
 _SEPARATOR = re.compile(r"[,;|]|\s(?=[#@$]\w)")
 _SAMPLE_CELLS = 2_000
 _MOSTLY = 0.8  # so that a few bad cells are reported, and do not turn numbers into categories
 _EXAMPLES = {"number": "1234.5", "date": "2024-01-31", "time": "13:45"}
+_EXAMPLES |= {".": "1234.5", ",": "1234,5", "dmy": "31/01/2024", "mdy": "01/31/2024"}
 
 
 def infer_kind(name: str, cells: Sequence[str]) -> ColumnKind:
-    """The kind that a column's cells show. Its name only tells 20240131 from a number."""
-    filled = [cell for cell in map(str.strip, cells) if cell.lower() not in _GAPS]
+    """The kind of a column's cells. A name such as `created_at` makes 20240131 a date."""
+    filled = [cell for cell in map(str.strip, cells) if cell.lower() not in _MISSING]
     sample = Counter(filled[:: len(filled) // _SAMPLE_CELLS + 1])
 
     def mostly(parse: Callable[[str], object]) -> bool:
         fitting = sum(count for cell, count in sample.items() if parse(cell) is not None)
         return fitting >= _MOSTLY * sample.total()
 
-    def is_date() -> bool:
-        return mostly(lambda cell: parse_date(cell, "dmy") or parse_date(cell, "mdy"))
-
     if not sample:
         return "category"
-    if _DATE_NAME.search(plain_name(name)) and is_date():
+    if _DATE_NAME.search(plain_name(name)) and mostly(_any_date):
         return "date"
     if mostly(_any_number):
         return "category" if any(map(_CODE.fullmatch, sample)) else "number"
     if mostly(parse_time):
         return "time"
-    if is_date():
+    if mostly(_any_date):
         return "date"
-    return "list" if mostly(_bracketed) or _share_items(sample) else "category"
+    return "list" if mostly(_bracketed) or _are_tag_lists(sample) else "category"
+
+
+def column_format(
+    name: str, cells: Sequence[str], kind: ColumnKind, options: ReadOptions
+) -> str | None:
+    """A number column's decimal mark or a date column's order: as given, or else inferred."""
+    if given := given_format(kind, options):
+        return given
+    if kind not in ("number", "date"):
+        return None
+    texts = dict.fromkeys(cell.strip() for cell in cells if not isinstance(cell, TypedNumber))
+    filled = [cell for cell in texts if cell.lower() not in _MISSING]
+    return (infer_decimal_mark if kind == "number" else infer_date_order)(name, filled)
+
+
+def given_format(kind: ColumnKind, options: ReadOptions) -> str | None:
+    """The decimal mark or date order that the options give for this kind of column."""
+    return {"number": options.decimal, "date": options.date_order}.get(kind)
 
 
 def parse_column(name: str, cells: Sequence[str], kind: ColumnKind, options: ReadOptions) -> Array:
-    """A column's values. Each distinct cell is parsed once.
+    """`parse_cells` for a whole column, whose format is inferred unless the options give it."""
+    return parse_cells(name, cells, kind, column_format(name, cells, kind, options))
 
-    A number is a float, and a time its seconds since midnight, with NaN for a gap. A date is a
+
+def parse_cells(name: str, cells: Sequence[str], kind: ColumnKind, format: str | None) -> Array:
+    """The cells' values. `format` is a decimal mark or a date order. No cell affects another.
+
+    A number is a float, and a time its seconds since midnight, with NaN if missing. A date is a
     `datetime64[s]`, with NaT. A category is a string, and a list a tuple of strings.
     """
-    positions: dict[str, int] = {}
+    if kind == "number" and format == ",":
+        cells = [cell.replace(".", ",") if type(cell) is TypedNumber else cell for cell in cells]
+    positions: dict[str, int] = {}  # so that each distinct cell is parsed once
     codes = [positions.setdefault(cell, len(positions)) for cell in cells]
     distinct = [cell.strip() for cell in positions]
     if kind == "category":
         return np.array(distinct, dtype=object)[codes]
     if kind == "list":
         return np.fromiter(map(_items, distinct), dtype=object, count=len(distinct))[codes]
-    filled = [cell for cell in distinct if cell.lower() not in _GAPS]
     parse: Callable[[str], object] = parse_time
     if kind == "number":
-        parse = partial(parse_number, decimal=options.decimal or decimal_mark(name, filled))
+        parse = partial(parse_number, decimal=format)
     elif kind == "date":
-        parse = partial(parse_date, order=options.date_order or date_order(name, filled))
-    values = {cell: parse(cell) for cell in filled}
+        parse = partial(parse_date, order=format)
+    values = {cell: parse(cell) for cell in distinct if cell.lower() not in _MISSING}
     for cell, value in values.items():
         if value is None:
-            hint = {"number": " or --decimal", "date": " or --date-order"}.get(kind, "")
-            raise InputError(
-                f"The column {name!r} holds {kind}s, such as {_EXAMPLES[kind]}, but "
-                f"{cell[:80]!r} is not one written like the rest. Correct the cell{hint}."
-            )
+            raise _unreadable(name, cell, kind, format)
     dtype = "datetime64[s]" if kind == "date" else "float64"
     return np.array([values.get(cell) for cell in distinct], dtype=dtype)[codes]
+
+
+def _unreadable(name: str, cell: str, kind: ColumnKind, format: str | None) -> InputError:
+    """The error for a cell that does not parse, which says whether its format is the cause."""
+    example = _EXAMPLES[format or kind]
+    if kind == "number" and _any_number(cell) is not None:
+        problem = "does not" if format else "could be a fraction or a number of thousands"
+        advice = "Write it that way, or give the decimal mark: --decimal . or --decimal ,"
+    elif kind == "date" and _any_date(cell):
+        problem = "does not" if format else "could have the day or the month first"
+        advice = (
+            "Write it that way, or give the order: --date-order dmy or --date-order mdy."
+        )
+    else:
+        problem, advice = "does not", "Correct the cell, or leave it blank."
+    return InputError(
+        f"The {kind}s in the column {name!r} must look like {example}, but {cell[:80]!r} "
+        f"{problem}. {advice}",
+        summary="A number, date or time could not be read.",
+    )
+
+
+def _any_date(cell: str) -> datetime | None:
+    return parse_date(cell, "dmy") or parse_date(cell, "mdy")
 
 
 def _any_number(cell: str) -> float | None:
@@ -105,8 +148,8 @@ def _bracketed(cell: str) -> list[str] | None:
     return [item.strip(" '\"") for item in re.split(r",|' '", cell[1:-1])]
 
 
-def _share_items(cells: Collection[str]) -> bool:
-    """Whether cells mix items freely, as tags do and "Paris, France" does not."""
+def _are_tag_lists(cells: Collection[str]) -> bool:
+    """Whether the cells are lists of tags. Unlike in "Paris, France", a tag can come anywhere."""
     lists = [items for cell in cells if len(items := _items(cell)) > 1]
     if len(lists) < 0.1 * len(cells):
         return False

@@ -1,4 +1,4 @@
-"""Dates and times of day as people and programs spell them."""
+"""Parsing dates and times of day."""
 
 import re
 from collections.abc import Iterable
@@ -14,17 +14,27 @@ _TIME = re.compile(
     re.IGNORECASE,
 )
 _MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
-_UNIX_TIME = re.compile(r"(\d{9,10})(\d{3}|\.\d+)?")
+_LONG_NUMBER = re.compile(r"(\d{9,})(\.\d+)?")
+# Ten digits can be both YYYYMMDDHH and a Unix time. From 1990 on, that Unix time is after 2032.
+_FIRST_YEAR_IN_TEN_DIGITS = 1990
+_OTHER_COMPACT_DATES = {10: ["%y%m%d%H%M"], 12: ["%y%m%d%H%M%S", "%d%m%Y%H%M", "%m%d%Y%H%M"]}
 _SPREADSHEET_DAYS = re.compile(r"[2-6]\d{4}(\.\d+)?")  # 1954 to 2091
 _LONGEST_DATE = 64
 
 
-def parse_date(cell: str, order: str) -> datetime | None:
-    """The moment that a cell spells, if it spells one: in UTC if it gives an offset."""
+def parse_date(cell: str, order: str | None) -> datetime | None:
+    """A cell's date and time, in UTC if it has an offset, or None if it is not a date.
+
+    `order` is `dmy` or `mdy`. With no order, a cell that could be either is not a date.
+    """
     if len(cell) > _LONGEST_DATE:
         return None
+    if order is None:
+        order, *others = _possible_orders(cell) or ["dmy"]
+        if others:
+            return None
     with suppress(ValueError, OverflowError):
-        moment = _moment(cell, order)
+        moment = _parse_datetime(cell, order)
         if moment and moment.tzinfo:
             return moment.astimezone(UTC).replace(tzinfo=None)
         return moment
@@ -32,7 +42,7 @@ def parse_date(cell: str, order: str) -> datetime | None:
 
 
 def parse_time(cell: str) -> float | None:
-    """Seconds since midnight on the clock that a cell gives, if it gives one."""
+    """A cell's seconds since midnight, ignoring any time zone, or None if it is not a time."""
     found = _TIME.fullmatch(cell)
     if not found or not (found[2] or found[4]):
         return None
@@ -45,28 +55,36 @@ def parse_time(cell: str) -> float | None:
     return hours * 3600 + minutes * 60 + seconds
 
 
-def date_order(name: str, cells: Iterable[str]) -> str:
-    """Whether a column shows that it puts the day or the month first."""
+def infer_date_order(name: str, cells: Iterable[str]) -> str | None:
+    """The date order of a column's cells, or None if it makes no difference to any of them."""
     ambiguous = None
     for cell in cells:
-        found = _NUMERIC_DATE.fullmatch(cell)
-        if found and len(found[1]) <= 2:
-            first, second = int(found[1]), int(found[3])
-            if max(first, second) > 12:
-                return "dmy" if first > 12 else "mdy"
-            if first != second:
-                ambiguous = ambiguous or cell
+        orders = _possible_orders(cell)
+        if len(orders) == 1:
+            return orders[0]
+        if orders:
+            ambiguous = ambiguous or cell
     if ambiguous:
         raise InputError(
             f"In the column {name!r}, {ambiguous!r} could have the day or the month first. "
             "Say which with --date-order dmy or --date-order mdy."
         )
-    return "dmy"
+    return None
 
 
-def _moment(cell: str, order: str) -> datetime | None:
-    if unix := _UNIX_TIME.fullmatch(cell):
-        return datetime.fromtimestamp(int(unix[1]), UTC)
+def _possible_orders(cell: str) -> list[str]:
+    """The date orders that fit a cell. The list is empty if the order makes no difference."""
+    found = _NUMERIC_DATE.fullmatch(cell)
+    if not found or len(found[1]) > 2 or int(found[1]) == int(found[3]):
+        return []
+    if int(found[1]) > 12:
+        return ["dmy"]
+    return ["mdy"] if int(found[3]) > 12 else ["dmy", "mdy"]
+
+
+def _parse_datetime(cell: str, order: str) -> datetime | None:
+    if long_number := _LONG_NUMBER.fullmatch(cell):
+        return _parse_digits(long_number[1])
     if _SPREADSHEET_DAYS.fullmatch(cell):
         return datetime(1899, 12, 30) + timedelta(seconds=round(float(cell) * 86_400))
     with suppress(ValueError):
@@ -81,12 +99,38 @@ def _moment(cell: str, order: str) -> datetime | None:
         iso = f"{year}-{int(month):02}-{int(day):02} {clock or '00:00'}"
         with suppress(ValueError):
             return datetime.fromisoformat(iso)
-        datetime(int(year), int(month), int(day))  # or dateutil would swap a month past 12
-        return _in_words(iso)
-    return _in_words(cell) if _MONTH.search(cell) else None
+        datetime(int(year), int(month), int(day))  # raises where dateutil would swap day and month
+        return _parse_with_dateutil(iso)
+    return _parse_with_dateutil(cell) if _MONTH.search(cell) else None
 
 
-def _in_words(cell: str) -> datetime | None:
+def _parse_digits(digits: str) -> datetime | None:
+    """A date and time without separators, such as 202401311345, or else a Unix time."""
+    if len(digits) in (10, 12, 14, 17) and digits.startswith(("19", "20")):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(f"{digits[:8]}T{digits[8:14]}")
+            if len(digits) > 10 or moment.year >= _FIRST_YEAR_IN_TEN_DIGITS:
+                return moment
+        if len(digits) > 10:
+            return None
+    if len(digits) not in (9, 10, 12, 13) or _is_other_compact_date(digits):
+        return None
+    return datetime.fromtimestamp(int(digits if len(digits) <= 10 else digits[:-3]), UTC)
+
+
+def _is_other_compact_date(digits: str) -> bool:
+    """Whether these could be a date such as 310120241345, whose field order cannot be told."""
+    if len(digits) == 10 and digits < "2":  # as a Unix time, this is before 2033
+        return False
+    for pattern in _OTHER_COMPACT_DATES.get(len(digits), ()):
+        with suppress(ValueError):
+            moment = datetime.strptime(digits, pattern)
+            if 1900 <= moment.year < 2100 and moment.strftime(pattern) == digits:
+                return True
+    return False
+
+
+def _parse_with_dateutil(cell: str) -> datetime | None:
     from dateutil import parser
 
     # dateutil reads GMT+2 as POSIX does, two hours behind; people mean two ahead.

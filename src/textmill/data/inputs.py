@@ -1,16 +1,16 @@
-"""The columns that a model reads, and how texts, dicts and tables become a batch of them."""
+"""A model's input columns, and the conversion of texts, dicts and tables to a `Batch`."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from textmill.config.limits import MAX_TEXT_CHARACTERS
 from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.cells import as_text
-from textmill.data.columns import parse_column
+from textmill.data.columns import column_format, given_format, parse_cells
 from textmill.data.headers import match_column, plain_name
 from textmill.errors import InputError
 from textmill.parts import Part
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Data: TypeAlias = "Sequence[str] | Sequence[Mapping[str, Any]] | pd.Series[Any] | pd.DataFrame"
 DEFAULT_OPTIONS = ReadOptions()
-# List columns of a social-media export that can be told from the text alone.
+# List columns of a social-media export whose items can be found in the text itself.
 _FOUND_IN_TEXT = {
     "hashtags": re.compile(r"#(\w+)"),
     "mentions": re.compile(r"@(\w+)"),
@@ -31,9 +31,51 @@ _FOUND_IN_TEXT = {
 
 @dataclass(frozen=True)
 class Inputs(Part, kind="inputs"):
+    """The text and feature columns that a model reads. It is saved with the model."""
+
     text: list[str]
     features: dict[str, ColumnKind] = field(default_factory=dict)
-    date_order: Literal["dmy", "mdy"] | None = None  # the job's, for rows that do not say
+    # The job's settings, if it had them.
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    # The decimal mark or date order that each column had in training, if it showed one.
+    formats: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_table(
+        cls,
+        table: "pd.DataFrame",
+        text: list[str],
+        features: dict[str, ColumnKind],
+        options: ReadOptions,
+    ) -> Self:
+        """The inputs of a model trained on this table, with each feature column's format."""
+        formats = {
+            name: found
+            for name, kind in features.items()
+            if (found := column_format(name, table[name].tolist(), kind, options))
+        }
+        return cls(text, features, options.date_order, options.decimal, formats)
+
+    def with_formats_of(self, other: "Inputs") -> Self:
+        """These inputs, set to read the table that `other` was made from."""
+        shared = {
+            name: found
+            for name, found in other.formats.items()
+            if self.features.get(name) == other.features[name]
+        }
+        return replace(self, formats=self.formats | shared)
+
+    def default_options(self, options: ReadOptions) -> ReadOptions:
+        """The options, with the training job's decimal mark and date order where they have none."""
+        decimal, order = options.decimal or self.decimal, options.date_order or self.date_order
+        return options.model_copy(update={"decimal": decimal, "date_order": order})
+
+    def format_of(self, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> str | None:
+        """The decimal mark or date order for a feature column: the options', or else training's."""
+        kind = self.features[name]
+        saved = self.formats.get(name) or (self.date_order if kind == "date" else None)
+        return given_format(kind, options) or saved
 
     @property
     def names(self) -> list[str]:
@@ -41,7 +83,7 @@ class Inputs(Part, kind="inputs"):
 
     @property
     def log_prefix(self) -> str:
-        """What begins the names of a prediction log's own columns, and none of these."""
+        """The prefix of the columns that a prediction log adds. No input column starts with it."""
         prefix = "textmill:"
         # A model may itself have been trained on such a log.
         while any(plain_name(name).startswith(prefix) for name in self.names):
@@ -49,29 +91,35 @@ class Inputs(Part, kind="inputs"):
         return prefix
 
     def batch(self, data: Data, options: ReadOptions = DEFAULT_OPTIONS) -> Batch:
-        """Rows must hold every column. Bare texts take sensible values for the feature columns."""
+        """Parse a table, dicts or plain texts. How a row is read does not depend on the others.
+
+        A table or a dict must hold every column. A plain text gets default feature values.
+        """
         if isinstance(data, str | bytes | Mapping):
             raise InputError("Give a list of texts or of rows, even for one: [text].")
-        if self.date_order and not options.date_order:
-            options = options.model_copy(update={"date_order": self.date_order})
         if hasattr(data, "columns"):
-            return self._assemble(lambda name: self._table_column(data, name), options)
+            return self._from_columns(lambda name: self._table_column(data, name), options)
         items: list[Any] = list(data)
-        if items and isinstance(items[0], Mapping):
-            return self._assemble(lambda name: [_cell(row, name) for row in items], options)
+        is_row = [isinstance(item, Mapping) for item in items if type(item) is not str]
+        if any(is_row):
+            if sum(is_row) < len(items):
+                raise InputError("Give either texts or rows, not a mixture of the two.")
+            return self._from_columns(lambda name: [_cell(row, name) for row in items], options)
         texts = _checked([item if type(item) is str else as_text(item) for item in items])
         columns = {
-            name: parse_column(name, [_untyped(name, kind, t) for t in texts], kind, options)
+            name: parse_cells(name, [_default_cell(name, kind, t) for t in texts], kind, None)
             for name, kind in self.features.items()
         }
         return Batch(texts, columns)
 
-    def _assemble(self, cells: Callable[[str], list[str]], options: ReadOptions) -> Batch:
+    def _from_columns(self, cells: Callable[[str], list[str]], options: ReadOptions) -> Batch:
         texts = cells(self.text[0])
         for name in self.text[1:]:
             texts = [f"{text}\n{more}" for text, more in zip(texts, cells(name), strict=True)]
-        features = self.features.items()
-        columns = {name: parse_column(name, cells(name), kind, options) for name, kind in features}
+        columns = {
+            name: parse_cells(name, cells(name), kind, self.format_of(name, options))
+            for name, kind in self.features.items()
+        }
         return Batch(_checked(texts), columns)
 
     def _table_column(self, table: Any, name: str) -> list[str]:
@@ -80,21 +128,21 @@ class Inputs(Part, kind="inputs"):
         column = match_column(name, found) or only_choice
         if column is None:
             raise InputError(f"The model needs the column {name!r}. The columns are {found}.")
-        values = table.iloc[:, found.index(column)].tolist()
+        cells = table.iloc[:, found.index(column)]
+        # `tolist` is faster, but would turn a float32 of 0.1 into 0.10000000149.
+        values = cells.array if cells.dtype.kind == "f" else cells.tolist()
         return [value if type(value) is str else as_text(value) for value in values]
 
 
-def _cell(row: Any, name: str) -> str:
-    if not isinstance(row, Mapping):
-        raise InputError("Give either texts or rows, not a mixture of the two.")
+def _cell(row: Mapping[Any, Any], name: str) -> str:
     key = name if name in row else match_column(name, map(str, row))
     if key not in row:
         raise InputError(f"The model needs the field {name!r}. This row has {list(row)[:30]}.")
     return as_text(row[key])
 
 
-def _untyped(name: str, kind: ColumnKind, text: str) -> str:
-    """A feature column's value for a bare text: now, what the text shows, or else a gap."""
+def _default_cell(name: str, kind: ColumnKind, text: str) -> str:
+    """A feature's value for a plain text: the current time, items found in the text, or blank."""
     if kind in ("date", "time"):
         return datetime.now().strftime("%Y-%m-%d %H:%M:%S" if kind == "date" else "%H:%M:%S")
     if kind == "list" and name.lower() in _FOUND_IN_TEXT:

@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets spell them."""
+"""Parsing numbers, with either decimal mark."""
 
 import math
 import re
@@ -7,11 +7,11 @@ from collections.abc import Collection
 
 from textmill.errors import InputError
 
-_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_DECORATION = str.maketrans({"\u2212": "-", "’": " ", "'": " ", "٫": "."})
+_BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_PLAIN_SIGNS = str.maketrans({"\u2212": "-", "’": " ", "'": " ", "٫": "."})
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?")
-_ACCOUNTANTS_MINUS = re.compile(r"\((.+)\)|(.+)-")
-_SPELLINGS = {
+_NEGATIVE_IN_ACCOUNTS = re.compile(r"\((.+)\)|(.+)-")
+_PATTERNS = {
     decimal: re.compile(
         rf"[-+]?(?=[{decimal}]?\d)"
         rf"(\d*|[1-9]\d{{0,2}}(?:[{thousands} ]\d{{2,3}})*[{thousands} ]\d{{3}})"
@@ -21,18 +21,35 @@ _SPELLINGS = {
 }
 
 
-def parse_number(cell: str, decimal: str) -> float | None:
-    """The finite number that a cell spells with this decimal mark, if it spells one."""
+class TypedNumber(str):
+    """The text of a value that was a real number in JSON, Parquet, xlsx, SQL or Python.
+
+    Its point is a decimal point, whichever decimal mark the text cells around it use.
+    """
+
+    __slots__ = ()
+
+
+def parse_number(cell: str, decimal: str | None) -> float | None:
+    """A cell's finite value, or None if it is not a number with this decimal mark.
+
+    With no mark, the cell itself must show which it uses, except that `1.234` is a fraction.
+    """
+    if decimal is None:
+        with_point = parse_number(cell, ".")
+        if with_point is None:
+            return parse_number(cell, ",")
+        return None if "," in cell and parse_number(cell, ",") is not None else with_point
     if cell.removeprefix("-").replace(decimal, "", 1).isdecimal():
         number = float(cell.replace(decimal, "."))
-    elif cell.lower() in _TRUTH:
-        return _TRUTH[cell.lower()]
+    elif cell.lower() in _BOOLEANS:
+        return _BOOLEANS[cell.lower()]
     else:
-        text = _CURRENCY.sub("", unicodedata.normalize("NFKC", cell).translate(_DECORATION))
-        if negative := _ACCOUNTANTS_MINUS.fullmatch(text):
+        text = _CURRENCY.sub("", unicodedata.normalize("NFKC", cell).translate(_PLAIN_SIGNS))
+        if negative := _NEGATIVE_IN_ACCOUNTS.fullmatch(text):
             text = f"-{negative[1] or negative[2]}"
         figures = text.removesuffix("%").rstrip()
-        if not _SPELLINGS[decimal].fullmatch(figures):
+        if not _PATTERNS[decimal].fullmatch(figures):
             return None
         thousands = "," if decimal == "." else "."
         number = float(figures.replace(thousands, "").replace(" ", "").replace(decimal, "."))
@@ -41,8 +58,8 @@ def parse_number(cell: str, decimal: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def decimal_mark(name: str, cells: Collection[str]) -> str:
-    """The decimal mark that a column shows that it uses."""
+def infer_decimal_mark(name: str, cells: Collection[str]) -> str | None:
+    """The decimal mark of a column's cells, or None if none of them has a point or a comma."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
     ambiguous = []
     for cell in marked:
@@ -51,11 +68,11 @@ def decimal_mark(name: str, cells: Collection[str]) -> str:
             return marks[0]
         if marks:
             ambiguous.append(cell)
-    # 1.234 is the plain spelling of a fraction. But what writes 1.230 does not write a bare 12.
+    # 1.234 is usually a fraction. But a program that pads 1.230 with a zero would pad 12 too.
     for cell in ambiguous:
         if "," in cell or (cell.endswith("0") and len(marked) < len(cells)):
             raise InputError(
                 f"In the column {name!r}, {cell!r} could be a fraction or a number of thousands. "
                 "Give the decimal mark with --decimal . or --decimal ,"
             )
-    return "."
+    return "." if ambiguous else None
