@@ -13,7 +13,7 @@ from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.cells import literal_items
 from textmill.data.dates import infer_date_order, parse_date, parse_time
 from textmill.data.headers import plain_name
-from textmill.data.numbers import TypedNumber, infer_decimal_mark, parse_number
+from textmill.data.numbers import TypedNumber, check_decimal_marks, infer_decimal_mark, parse_number
 from textmill.errors import InputError
 
 # Missing numbers, dates and times. In a category these are values: NA is also Namibia.
@@ -97,6 +97,8 @@ def parse_cells(name: str, cells: Sequence[str], kind: ColumnKind, format: str |
     for cell, value in values.items():
         if value is None:
             raise _unreadable(name, cell, kind, format)
+    if kind == "number" and format is None and any("," in cell for cell in values):
+        check_decimal_marks(name, [cell.strip() for cell in cells if type(cell) is not TypedNumber])
     dtype = "datetime64[s]" if kind == "date" else "float64"
     return np.array([values.get(cell) for cell in distinct], dtype=dtype)[codes]
 
@@ -109,9 +111,7 @@ def _unreadable(name: str, cell: str, kind: ColumnKind, format: str | None) -> I
         advice = "Write it that way, or give the decimal mark: --decimal . or --decimal ,"
     elif kind == "date" and _any_date(cell):
         problem = "does not" if format else "could have the day or the month first"
-        advice = (
-            "Write it that way, or give the order: --date-order dmy or --date-order mdy."
-        )
+        advice = "Write it that way, or give the order: --date-order dmy or --date-order mdy."
     else:
         problem, advice = "does not", "Correct the cell, or leave it blank."
     return InputError(

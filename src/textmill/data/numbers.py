@@ -71,8 +71,20 @@ def infer_decimal_mark(name: str, cells: Collection[str]) -> str | None:
     # 1.234 is usually a fraction. But a program that pads 1.230 with a zero would pad 12 too.
     for cell in ambiguous:
         if "," in cell or (cell.endswith("0") and len(marked) < len(cells)):
-            raise InputError(
-                f"In the column {name!r}, {cell!r} could be a fraction or a number of thousands. "
-                "Give the decimal mark with --decimal . or --decimal ,"
-            )
+            raise _ambiguous(name, cell)
     return "." if ambiguous else None
+
+
+def check_decimal_marks(name: str, cells: Collection[str]) -> None:
+    """Refuse to read `1.234` as a fraction among cells that clearly have decimal commas."""
+    if any("," in cell and parse_number(cell, ".") is None for cell in cells):
+        for cell in cells:
+            if "." in cell and None not in (parse_number(cell, "."), parse_number(cell, ",")):
+                raise _ambiguous(name, cell)
+
+
+def _ambiguous(name: str, cell: str) -> InputError:
+    return InputError(
+        f"In the column {name!r}, {cell!r} could be a fraction or a number of thousands. "
+        "Give the decimal mark with --decimal . or --decimal ,"
+    )
