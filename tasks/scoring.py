@@ -3,7 +3,9 @@
 from functools import partial
 from pathlib import Path
 
+from textmill.api import store_files
 from textmill.config.reading import ReadOptions
+from textmill.data.output_files import check_output, source_files
 from textmill.data.writing import write_chunks
 from textmill.distributed.cluster import open_workers
 from textmill.models.batch_scoring import FileScorer, is_nested
@@ -28,6 +30,7 @@ def score_file(
     cluster: str | None,
     explain: bool,
 ) -> int:
+    check_output(Path(output), [*source_files(source), *store_files(registry.store)])
     scorer = FileScorer(registry.load(version), options, explain)
     score = partial(scorer.scored, nested=is_nested(output))
     chunks = scorer.chunks(source, tell)

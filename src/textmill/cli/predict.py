@@ -1,11 +1,13 @@
 """`textmill predict`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
+from textmill.api import load, open_registry, store_files
 from textmill.cli import options as o
 from textmill.errors import InputError
 from textmill.system.environment import by_reference
@@ -44,12 +46,12 @@ def predict(
     as_json: o.Json = False,
 ) -> None:
     """Classify texts or a file."""
-    from textmill import load
-
     if texts and source:
         raise InputError("Give texts or --input, not both.")
     if output and not source:
         raise InputError("--output needs --input. To save answers for texts, redirect --json.")
+    if not texts:
+        _check_output(source, output)
     if cluster:
         if not (source and output):
             raise InputError("--cluster needs --input and --output.")
@@ -77,6 +79,14 @@ def predict(
     else:
         while lines := sys.stdin.readlines(1_000_000):
             _predict_texts(model, [line.rstrip("\r\n") for line in lines], explain, as_json)
+
+
+def _check_output(source: str | None, output: Path | None) -> None:
+    from textmill.data.output_files import check_output, source_files
+
+    with suppress(OSError):  # a caller has replaced standard output with an object
+        inputs = [*source_files(source or "-"), *store_files(open_registry().store)]
+        check_output(output or sys.stdout.fileno(), inputs)
 
 
 def _ask() -> str | None:

@@ -9,13 +9,15 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from textmill.config.job import Job
 from textmill.data.sources import locate
 from textmill.errors import InputError, TextmillError
 from textmill.system.environment import expand_variables, find_resource
+
+if TYPE_CHECKING:
+    from textmill.config.job import Job
 
 _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 
@@ -42,7 +44,7 @@ def sqlite_files(database: Path) -> list[Path]:
     return [Path(f"{database.resolve()}{ending}") for ending in ("", "-wal", "-shm", "-journal")]
 
 
-def job_files(job: Job, source: str) -> list[Location]:
+def job_files(job: "Job", source: str) -> list[Location]:
     """Every local file that a job reads. `source` is the job file or data file that it is from."""
     sources = [source, job.data, *job.test]
     if job.drift.data:
@@ -75,7 +77,8 @@ def check_output(output: Location, inputs: Iterable[Location]) -> None:
             name = each if isinstance(each, Path) else "standard input"
             raise InputError(
                 f"{subject} would overwrite an input of this command ({name}). "
-                "Write to another file."
+                "Write to another file.",
+                summary="The output is one of the inputs.",
             )
 
 
@@ -136,19 +139,13 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 @contextmanager
 def _always_removed(part: Path) -> Iterator[None]:
-    """Remove a file after the block, even if SIGTERM or SIGHUP ends the process first."""
-
-    def remove_and_stop(number: int, _frame: object) -> None:
-        part.unlink(missing_ok=True)
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    # A handler that is already set, such as Prefect's, raises an exception, which is enough.
+    """Remove a file after the block, even if SIGTERM or SIGHUP stops the process."""
+    # By default these signals skip all clean-up. A handler that is set, such as Prefect's, stays.
     unhandled = [each for each in _STOP_SIGNALS if signal.getsignal(each) == signal.SIG_DFL]
-    if threading.current_thread() is not threading.main_thread():
+    if threading.current_thread() is not threading.main_thread():  # only it may set handlers
         unhandled = []
     for each in unhandled:
-        signal.signal(each, remove_and_stop)
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
     try:
         yield
     finally:
