@@ -31,7 +31,7 @@ def test_the_lstm_keeps_its_best_epoch_and_a_seed_repeats_it(tmp_path, capfd):
     axes = ["1 0 0", "0 1 0", "0 0 1"]
     vectors.write_text("".join(f"{w} {axes[i]}\n" for i in range(3) for w in TOPICS[i]))
     settings = {"units": 16, "vectors": str(vectors), "epochs": 8, "learning_rate": 0.02}
-    curve = []
+    settings, curve = LSTM.defaults | settings, []
 
     def peak_at_six(epoch, loss, scores):
         curve.append(scores)
@@ -66,7 +66,7 @@ def test_fine_tuning_learns_several_labels_from_few_rows(checkpoint, tmp_path, c
         return -loss
 
     task = problem(record, multilabel=True)
-    scorer = FINE_TUNED.fit(task, encoder=folder, epochs=3)
+    scorer = FINE_TUNED.fit(task, encoder=folder, epochs=3, learning_rate=None)
     assert len(losses) == 3
     assert losses[-1] < losses[0] / 2
     predicted = scorer.scores(Batch(task.validation_texts)) > 0
@@ -77,7 +77,8 @@ def test_fine_tuning_learns_several_labels_from_few_rows(checkpoint, tmp_path, c
 
 def test_training_ends_when_the_time_is_up():
     epochs = []
-    LSTM.fit(problem(lambda *report: epochs.append(report) or 0, seconds=0.1), epochs=100_000)
+    task = problem(lambda *report: epochs.append(report) or 0, seconds=0.1)
+    LSTM.fit(task, **LSTM.defaults | {"epochs": 100_000})
     assert len(epochs) == 1
 
 
@@ -100,21 +101,6 @@ def test_packing_holds_each_text_once_and_wastes_little():
             assert batch.ids[batch.segments == place].tolist() == sequences[row]
             assert batch.positions[batch.segments == place].tolist() == list(range(lengths[row]))
     assert np.mean([batch.segments >= 0 for batch in batches]) > 0.88
-
-
-@pytest.mark.parametrize(
-    ("family", "key", "value"),
-    [
-        (LSTM, "activation", "relu"),
-        (LSTM, "units", 0),
-        (LSTM, "vocabulary", "many"),
-        (FINE_TUNED, "epochs", 1.5),
-        (FINE_TUNED, "learning_rate", -1),
-    ],
-)
-def test_a_bad_setting_is_named(family, key, value):
-    with pytest.raises(InputError, match=f"`{key}` must .*{value}"):
-        family.fit(problem(), **{key: value})
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_every_variant_is_run_however_small_the_budget():
         ({"modle": "svm"}, "Did you mean model"),
         ({"model": "forest"}, "Choose from: svm"),
         ({"words": "3-1"}, "smaller size"),
-        ({"C": "-1"}, "above 0"),
+        ({"C": "-1"}, "greater than 0"),
         ({"k": {"low": 9, "high": 1}}, "low <= high"),
         ({"steps": ["polish"]}, "polish"),
         ({"min_df": 10_000}, "no feature is left"),

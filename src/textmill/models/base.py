@@ -3,11 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from textmill.arrays import Floats, Indicators, Matrix
 from textmill.data.batch import Batch
+from textmill.errors import InputError
 from textmill.parts import Part
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Scorer(Part, ABC):
@@ -54,12 +60,42 @@ class TextProblem:
 
 
 @dataclass(frozen=True)
+class Parameter:
+    """A hyperparameter of a model family."""
+
+    type: Any  # anything that pydantic can validate
+    default: Any  # if this is None, a job may give None too
+    search_range: tuple[float, float] | None = None  # searched on a log scale
+
+    def parse(self, name: str, value: Any) -> Any:
+        """`value` converted to this parameter's type. A job file gives every number as text."""
+        if value is None and self.default is None:
+            return None
+        try:
+            return self._adapter.validate_python(value)
+        except ValidationError as error:
+            rule = error.errors()[0]["msg"].removeprefix("Input ")
+            raise InputError(f"The search's `{name}` {rule}. It was given {value!r}.") from None
+
+    @property
+    def is_integer(self) -> bool:
+        return self._adapter.json_schema().get("type") == "integer"
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.type)
+
+
+@dataclass(frozen=True)
 class Family:
-    """A kind of model: how to fit it, and its parameters' defaults and search ranges."""
+    """A kind of model: how to fit it, and its hyperparameters."""
 
     fit: Callable[..., Any]  # (Problem, **params) -> Head, or (TextProblem, **params) -> Scorer
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    space: Mapping[str, Any] = field(default_factory=dict)  # as under a job's `search` key
-    reads_text: bool = False
-    linear: bool = False  # its head is a `Linear`, so several fold into one
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    reads_text: bool = False  # it is a network, and takes a TextProblem
+    linear: bool = False  # its head is a `Linear`, so several can be summed into one
     non_negative: bool = False  # it needs features of zero or more
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in self.parameters.items()}

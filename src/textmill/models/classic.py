@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from textmill.arrays import Array, Floats
-from textmill.models.base import Family, Problem
+from textmill.models.base import Family, Parameter, Positive, Problem
 from textmill.models.linear import Linear
 
 # From each row's class and weight, and the number of classes, to weights and intercepts.
@@ -70,15 +70,11 @@ def _fit_majority(problem: Problem) -> Linear:
 
 MULTINOMIAL_NB = Family(
     _fit_multinomial,
-    defaults={"alpha": 1.0},
-    space={"alpha": {"low": 0.005, "high": 2.0, "log": True}},
+    {"alpha": Parameter(Positive, 1.0, (0.005, 2.0))},
     linear=True,
     non_negative=True,
 )
 PASSIVE_AGGRESSIVE = Family(
-    _fit_passive_aggressive,
-    defaults={"C": 1.0},
-    space={"C": {"low": 0.001, "high": 2.0, "log": True}},
-    linear=True,
+    _fit_passive_aggressive, {"C": Parameter(Positive, 1.0, (0.001, 2.0))}, linear=True
 )
 MAJORITY = Family(_fit_majority)

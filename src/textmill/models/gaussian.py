@@ -7,7 +7,7 @@ import numpy as np
 from textmill.arrays import Floats, Matrix
 from textmill.features.reduction import side_by_side
 from textmill.features.statistics import ClassSums
-from textmill.models.base import Family, Head, Problem
+from textmill.models.base import Family, Head, Parameter, Positive, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,4 @@ def _fit(problem: Problem, *, smoothing: float) -> Quadratic:
     )
 
 
-GAUSSIAN_NB = Family(
-    _fit,
-    defaults={"smoothing": 1e-9},
-    space={"smoothing": {"low": 1e-9, "high": 0.1, "log": True}},
-)
+GAUSSIAN_NB = Family(_fit, {"smoothing": Parameter(Positive, 1e-9, (1e-9, 0.1))})

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from textmill.arrays import Floats, Matrix
-from textmill.models.base import Family, Head, Problem
+from textmill.models.base import Family, Head, Parameter, Positive, Problem
 from textmill.models.solver import add_product, solve
 
 
@@ -43,14 +43,8 @@ def _fit(problem: Problem, *, C: float, logistic: bool) -> Linear:  # noqa: N803
 
 
 SVM = Family(
-    partial(_fit, logistic=False),
-    defaults={"C": 0.2},
-    space={"C": {"low": 0.01, "high": 3.0, "log": True}},
-    linear=True,
+    partial(_fit, logistic=False), {"C": Parameter(Positive, 0.2, (0.01, 3.0))}, linear=True
 )
 LOGISTIC = Family(
-    partial(_fit, logistic=True),
-    defaults={"C": 3.0},
-    space={"C": {"low": 0.2, "high": 50.0, "log": True}},
-    linear=True,
+    partial(_fit, logistic=True), {"C": Parameter(Positive, 3.0, (0.2, 50.0))}, linear=True
 )

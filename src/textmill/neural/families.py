@@ -2,50 +2,30 @@
 
 import math
 import time
-from functools import partial
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveInt
 
 from textmill.data.batch import Batch
-from textmill.errors import InputError, TextmillError, require_extra
-from textmill.models.base import Family, Scorer, TextProblem
+from textmill.errors import TextmillError, require_extra
+from textmill.models.base import Family, Parameter, Scorer, TextProblem
 from textmill.neural.child import run_in_child
 from textmill.neural.hub import encoders_to_fine_tune, find_trainable
 from textmill.neural.lesson import Lesson
 
-_ACTIVATIONS = ("sigmoid", "softmax", "tanh")
 _PATIENCE = 3  # epochs without a better score...
 _PATIENT_ROWS = 20_000  # ...and rows, since a small set's epochs are only a few steps each
 
 
-def _fit_lstm(
-    problem: TextProblem,
-    *,
-    vocabulary: int,
-    units: int,
-    activation: str,
-    vectors: str | None,
-    epochs: int,
-    learning_rate: float,
-) -> Scorer:
+def _fit_lstm(problem: TextProblem, **params: Any) -> Scorer:
     require_extra("deep", "tensorflow", "The LSTM")
-    if activation not in _ACTIVATIONS:
-        raise InputError(f"`activation` must be one of {', '.join(_ACTIVATIONS)}: {activation!r}.")
-    _check_count("vocabulary", vocabulary, least=3)
-    _check_count("units", units)
-    _check_count("epochs", epochs)
-    _check_rate(learning_rate)
-    settings = (vocabulary, units, activation, vectors, epochs, learning_rate)
-    return _best_epoch(problem, "textmill.neural.lstm:train", _lesson(problem), *settings)
+    return _best_epoch(problem, "textmill.neural.lstm:train", _lesson(problem), params)
 
 
 def _fit_fine_tuned(
     problem: TextProblem, *, encoder: str | None, learning_rate: float | None, epochs: int | None
 ) -> Scorer:
     """A setting of None is chosen to suit the data, the model and the time."""
-    if epochs is not None:
-        _check_count("epochs", epochs)
-    if learning_rate is not None:
-        _check_rate(learning_rate)
     lesson = _lesson(problem)  # first, so that a download counts against the time
     name = encoder or encoders_to_fine_tune(problem.texts, problem.seconds)[0]
     arguments = (lesson, find_trainable(name), learning_rate, epochs)
@@ -90,32 +70,26 @@ def _best_epoch(problem: TextProblem, trainer: str, *arguments: Any, leeway: flo
     return best
 
 
-def _check_count(key: str, value: object, least: int = 1) -> None:
-    if not isinstance(value, int) or value < least:
-        raise InputError(f"`{key}` must be a whole number, at least {least}: {value!r}.")
-
-
-def _check_rate(value: object) -> None:
-    if not isinstance(value, int | float) or not 0 < value <= 1:
-        raise InputError(f"`learning_rate` must be a number above 0 and at most 1: {value!r}.")
-
-
-_LSTM_DEFAULTS: dict[str, Any] = {
-    "vocabulary": 5000,
-    "units": 100,
-    "activation": "sigmoid",
-    "vectors": None,
-    "epochs": 12,
-    "learning_rate": 0.002,
-}
-_FINE_TUNED_DEFAULTS: dict[str, Any] = {"encoder": None, "learning_rate": None, "epochs": None}
+_LearningRate = Annotated[float, Field(gt=0, le=1)]
 
 LSTM = Family(
-    partial(_fit_lstm, **_LSTM_DEFAULTS),
-    defaults=_LSTM_DEFAULTS,
-    space={"learning_rate": {"low": 0.0005, "high": 0.005, "log": True}},
+    _fit_lstm,
+    {
+        "vocabulary": Parameter(Annotated[int, Field(ge=3)], 5000),
+        "units": Parameter(PositiveInt, 100),
+        "activation": Parameter(Literal["sigmoid", "softmax", "tanh"], "sigmoid"),
+        "vectors": Parameter(str, None),
+        "epochs": Parameter(PositiveInt, 12),
+        "learning_rate": Parameter(_LearningRate, 0.002, (0.0005, 0.005)),
+    },
     reads_text=True,
 )
 FINE_TUNED = Family(
-    partial(_fit_fine_tuned, **_FINE_TUNED_DEFAULTS), defaults=_FINE_TUNED_DEFAULTS, reads_text=True
+    _fit_fine_tuned,
+    {
+        "encoder": Parameter(str, None),
+        "learning_rate": Parameter(_LearningRate, None),
+        "epochs": Parameter(PositiveInt, None),
+    },
+    reads_text=True,
 )

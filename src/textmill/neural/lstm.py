@@ -24,29 +24,22 @@ _SORTED_BATCHES = 16  # batches are sorted by length in groups this large, to sa
 _SAMPLE = 100
 
 
-def train(
-    lesson: Lesson,
-    vocabulary_size: int,
-    units: int,
-    activation: str,
-    vectors: str | None,
-    epochs: int,
-    learning_rate: float,
-) -> Iterator[tuple[float, WordLstm]]:
+def train(lesson: Lesson, params: dict[str, Any]) -> Iterator[tuple[float, WordLstm]]:
     """The training loss and the model, after each epoch."""
     make_repeatable(lesson)
     random = np.random.default_rng(lesson.seed)
     texts = read_words(lesson.texts)
     counts = Counter(word for words in texts for word in words)
-    commonest = counts.most_common(vocabulary_size - len(_RESERVED))
+    commonest = counts.most_common(params["vocabulary"] - len(_RESERVED))
     vocabulary = (*_RESERVED, *(word for word, _ in commonest))
     ids = {word: position for position, word in enumerate(vocabulary)}
     sequences = word_ids(texts, ids)
 
-    model = build(_first_table(ids, vectors, random), units, lesson.targets.shape[1])
-    optimizer = keras.optimizers.RMSprop(learning_rate, global_clipnorm=5.0)
+    table = _first_table(ids, params["vectors"], random)
+    model = build(table, params["units"], lesson.targets.shape[1])
+    optimizer = keras.optimizers.RMSprop(params["learning_rate"], global_clipnorm=5.0)
     optimizer.build(model.trainable_variables)
-    output = Output(activation, lesson.multilabel)
+    output = Output(params["activation"], lesson.multilabel)
 
     def learn(padded: Any, targets: Any) -> Any:
         with tf.GradientTape() as tape:
@@ -60,7 +53,7 @@ def train(
     stop = lesson.deadline - _seconds_to_validate(
         WordLstm(vocabulary, export(model, output)), lesson
     )
-    for _ in range(epochs):
+    for _ in range(params["epochs"]):
         losses = []
         for rows in _batches(sequences, random):
             padded = keras.utils.pad_sequences([sequences[row] for row in rows], padding="post")

@@ -16,11 +16,17 @@ from textmill.config.candidate import Candidate
 from textmill.config.loading import settings_error
 from textmill.config.reading import Settings
 from textmill.errors import InputError
+from textmill.models.base import Parameter
 from textmill.training.families import FAMILIES
 
 _KEYS = [key for key in Candidate.model_fields if key not in ("params", "encoded")]
 _HOLD_LISTS = ("steps", "lexicons", "column_parts")  # their choices are lists of lists
-_WHOLE_NUMBERS = ("k", "pca", "max_terms")
+_INTEGER_KEYS = {"k", "pca", "max_terms"} | {
+    key
+    for family in FAMILIES.values()
+    for key, parameter in family.parameters.items()
+    if parameter.is_integer
+}
 _DEFAULTS = Candidate().model_dump()
 
 
@@ -57,7 +63,7 @@ class Space:
                 choices = {_label(choice): choice for choice in dimension}
                 return choices[trial.suggest_categorical(name, list(choices))]
             low, high, log = dimension.low, dimension.high, dimension.log
-            if _is_whole(key, default):
+            if key in _INTEGER_KEYS:
                 return trial.suggest_int(name, int(low), int(high), log=log)
             return trial.suggest_float(name, low, high, log=log)
 
@@ -74,9 +80,9 @@ class Space:
                 parameters[name] = _label(wish[key] if wished else dimension[0])
                 return choices[parameters[name]]
             value = wish.get(key, default)
-            value = dimension.high if value is None else float(value)
+            value = float(value) if isinstance(value, int | float) else dimension.high
             value = min(max(value, dimension.low), dimension.high)
-            parameters[name] = int(value) if _is_whole(key, default) else value
+            parameters[name] = int(value) if key in _INTEGER_KEYS else value
             return parameters[name]
 
         return parameters, self._choose(pick)[1]
@@ -107,12 +113,11 @@ class Space:
         model = settings.get("model", _DEFAULTS["model"])
         if model not in FAMILIES:
             raise InputError(f"There is no model {model!r}. Choose from: {', '.join(FAMILIES)}.")
-        family, params = FAMILIES[model], {}
-        for key, default in family.defaults.items():
-            dimension = dimensions.get(key) or _dimension(key, family.space.get(key, default))
-            params[key] = _like(
-                default, key, value(f"{prefix}{model}.{key}", key, dimension, default)
-            )
+        params = {}
+        for key, parameter in FAMILIES[model].parameters.items():
+            dimension = dimensions.get(key) or _default_dimension(parameter)
+            chosen = value(f"{prefix}{model}.{key}", key, dimension, parameter.default)
+            params[key] = parameter.parse(key, chosen)
         try:
             return variant, Candidate(**settings, params=params)
         except ValidationError as error:
@@ -146,6 +151,13 @@ def _dimension(key: str, value: Any) -> Dimension:
     return (value or [None]) if isinstance(value, list) else [value]
 
 
+def _default_dimension(parameter: Parameter) -> Dimension:
+    if parameter.search_range is None:
+        return [parameter.default]
+    low, high = parameter.search_range
+    return Range(low=low, high=high, log=True)
+
+
 def _values(dimension: Dimension) -> list[Any]:
     return dimension if isinstance(dimension, list) else [dimension.low, dimension.high]
 
@@ -153,20 +165,3 @@ def _values(dimension: Dimension) -> list[Any]:
 def _label(choice: Any) -> str:
     """A choice as text, since a study stores only plain values and YAML gives numbers as text."""
     return choice if isinstance(choice, str) else json.dumps(choice, ensure_ascii=False)
-
-
-def _is_whole(key: str, default: Any) -> bool:
-    return key in _WHOLE_NUMBERS or (key not in _DEFAULTS and type(default) is int)
-
-
-def _like(default: Any, key: str, value: Any) -> Any:
-    """A family's parameter, in the type of its default."""
-    if not isinstance(default, int | float):
-        return value
-    try:
-        number = type(default)(value)
-    except (TypeError, ValueError):
-        number = 0
-    if not number > 0:
-        raise InputError(f"The search's {key} must be a number above 0, not {value!r}.")
-    return number
