@@ -11,6 +11,7 @@ from textmill.data.batch import Batch
 from textmill.features.columns import TreeColumns
 from textmill.models.base import Scorer
 from textmill.parts import Part
+from textmill.system.environment import cores
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,7 @@ class Trees(Part, kind="trees"):
     binary: bool
 
     def scores(self, features: Floats) -> Floats:
-        threads = 1 if len(features) < 1_000 else 0  # waking more costs more than a few rows do
+        threads = 1 if len(features) < 1_000 else cores()  # few rows are not worth waking threads
         scores = np.column_stack(
             [trees.predict(features, raw_score=True, num_threads=threads) for trees in self._loaded]
         )

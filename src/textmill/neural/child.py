@@ -17,14 +17,23 @@ from pathlib import Path
 from typing import IO, Any
 
 from textmill.errors import TextmillError
+from textmill.system.environment import cores
 
 _COMMAND = (sys.executable, "-P", "-c", f"import {__name__} as child; child.serve()")
+# Left unset, these pools get a thread for each core of the host, whatever a container's quota.
+_THREAD_COUNTS = (
+    "TF_NUM_INTRAOP_THREADS",
+    "TF_NUM_INTEROP_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+)
 
 
 @contextmanager
 def run_in_child(target: str, *arguments: Any) -> Iterator[Iterator[Any]]:
     """What the generator `module:function` yields in a new process, which ends with the block."""
-    environment = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_FORCE_GPU_ALLOW_GROWTH": "true", **os.environ}
+    environment = dict.fromkeys(_THREAD_COUNTS, str(cores()))
+    environment |= {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_FORCE_GPU_ALLOW_GROWTH": "true", **os.environ}
     environment |= {"KERAS_BACKEND": "tensorflow", "PYTHONPATH": os.pathsep.join(sys.path)}
     pipe = subprocess.PIPE
     with tempfile.TemporaryFile() as log:

@@ -14,7 +14,7 @@ from textmill.neural.encoder import Encoder
 from textmill.neural.language import is_english
 from textmill.neural.runtime import Network
 from textmill.neural.windows import MAX_WINDOWS, WINDOW_CHARACTERS
-from textmill.system.environment import cache_folder, cores
+from textmill.system.environment import cache_folder, cores, memory_limit
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -25,6 +25,8 @@ _ONNX_COPIES = {ENGLISH: "Xenova/all-MiniLM-L6-v2"}  # for mirrors that lack the
 # On a recent processor.
 _DEEP_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning
 _WIDE_CHARACTERS_A_CORE_SECOND = 9_000  # of encoding
+# Converting a model to 8 bits takes several times its file's size, beside the rest of the run.
+_WIDE_BYTES = {WIDE_ENGLISH: 3e9, WIDE_MULTILINGUAL: 6e9}
 _RECIPE = 1  # raise it when the same files would make a different Encoder
 
 
@@ -33,7 +35,7 @@ def encoders_to_freeze(texts: list[str], core_seconds: float) -> list[str]:
     wide, *narrow = _suited_to(texts)
     characters = sum(min(len(text), MAX_WINDOWS * WINDOW_CHARACTERS) for text in texts)
     is_affordable = core_seconds * _WIDE_CHARACTERS_A_CORE_SECOND >= characters
-    return [wide, *narrow] if is_affordable else narrow
+    return [wide, *narrow] if is_affordable and memory_limit() >= _WIDE_BYTES[wide] else narrow
 
 
 def encoders_to_fine_tune(

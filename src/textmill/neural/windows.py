@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from textmill.system.environment import cores
 from textmill.text.normal_forms import normal_form
 
 WINDOW_TOKENS = 128  # sentence encoders were trained on no more, and attention is quadratic
@@ -48,8 +49,9 @@ def spread(run: Run, longest: int) -> list[Run]:
 
 @lru_cache(maxsize=2)  # a frozen and a fine-tuned model share one, and it can take a second
 def _compile(tokenizer: bytes) -> Any:
-    from tokenizers import Tokenizer
+    import tokenizers
 
-    editable = Tokenizer.from_str(tokenizer.decode())
+    tokenizers.set_max_threads(min(tokenizers.get_max_threads(), cores()))
+    editable = tokenizers.Tokenizer.from_str(tokenizer.decode())
     editable.padding = editable.truncation = None
     return editable.compile()

@@ -2,7 +2,11 @@
 
 import os
 import re
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+
+import psutil
 
 from textmill.errors import InputError
 
@@ -16,6 +20,10 @@ _NO_TELEMETRY = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
 }
+_CGROUP_MEMORY_LIMITS = (
+    Path("/sys/fs/cgroup/memory.max"),  # cgroup version 2
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PASSWORD = re.compile(r"(://[^\s/:@]*:)(?!\$\{\w+\}@)\S*@")
 _QUERY = re.compile(r"(://[^\s?]{1,2000}\?)\S+")
@@ -38,11 +46,27 @@ def cache_folder() -> Path:
     return Path(os.environ.get("TEXTMILL_CACHE") or user_cache / "textmill").expanduser()
 
 
+@cache
 def cores() -> int:
-    """How many cores this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """How many cores this process may use, given its CPU affinity and its container's quota."""
+    from joblib import cpu_count  # 70 ms, which a prediction of a few texts does not need
+
+    return int(cpu_count())
+
+
+def memory_limit() -> int:
+    """The bytes of memory that the machine has, or that its container may use if that is less."""
+    limits = [psutil.virtual_memory().total]
+    for file in _CGROUP_MEMORY_LIMITS:
+        with suppress(OSError, ValueError):  # no such file, or it says "max"
+            limits.append(int(file.read_text()))
+    return min(limits)
+
+
+def available_memory() -> int:
+    """The bytes of memory that this process can still take."""
+    below_limit = memory_limit() - psutil.Process().memory_info().rss
+    return min(psutil.virtual_memory().available, below_limit)
 
 
 def expand_variables(setting: str) -> str:

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TypeVar
 
-import psutil
-
 from textmill.config.job import PRESET_SECONDS, Job
 from textmill.data.batch import Batch
 from textmill.errors import InputError, MissingExtraError, TextmillError, UnavailableError
 from textmill.models.latency import latency_ms
 from textmill.neural import hub
 from textmill.neural.encoder import Encoder
+from textmill.system.environment import available_memory
 from textmill.training.records import Form
 
 T = TypeVar("T")
@@ -49,7 +48,7 @@ class Encoders:
 
     def to_fine_tune(self, seconds: float, *, second: bool = False) -> str | None:
         named, texts = self.job.encoder, self.batch.texts
-        wide = second and psutil.virtual_memory().available >= _WIDE_TRAINING_BYTES
+        wide = second and available_memory() >= _WIDE_TRAINING_BYTES
         names = [named] if named else hub.encoders_to_fine_tune(texts, seconds, may_be_wide=wide)
         names = [name for name in names if name not in self._too_slow]
         found = self._fetch_in_turn(names, hub.find_trainable, "checkpoint")

@@ -20,6 +20,7 @@ from textmill.features.statistics import SELECTORS, naive_bayes_ratios
 from textmill.models.base import Head, Problem
 from textmill.models.pipeline import Pipeline, Reduced, behind
 from textmill.neural.encoder import Encoder
+from textmill.system.environment import memory_limit
 from textmill.training.families import FAMILIES
 from textmill.training.materials import Materials
 from textmill.training.memo import Memo
@@ -66,7 +67,7 @@ class Workspace:
     # Work that is already done, and travels with the workspace: encoder vectors, cleaned texts.
     ready: dict[Hashable, Any] = field(default_factory=dict)
     _once: Memo = field(default_factory=Memo)
-    _folds: Memo = field(default_factory=lambda: Memo(_FOLD_CACHE_BYTES))
+    _folds: Memo = field(default_factory=lambda: Memo(min(_FOLD_CACHE_BYTES, memory_limit() // 4)))
 
     def cleaned(self, steps: tuple[str, ...]) -> Batch:
         chain = self.materials.chains[steps]
