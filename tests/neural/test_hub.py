@@ -101,7 +101,7 @@ def test_a_wrong_name_is_the_users_to_fix(tmp_path):
             line = open_through(server.server_port, TEXTMILL_CACHE=tmp_path, HF_HUB_CACHE=tmp_path)
         finally:
             server.shutdown()
-    assert line.startswith("InputError")
+    assert line.startswith("HubRefusalError") and "404 Not Found" in line
     with pytest.raises(InputError, match="neither a folder nor a model"):
         hub.open_encoder(str(tmp_path / "no/such/folder"))
     with pytest.raises(InputError, match=r"needs a readable tokenizer\.json"):

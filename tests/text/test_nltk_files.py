@@ -1,5 +1,6 @@
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -43,3 +44,19 @@ def test_data_is_fetched_once_and_then_used(monkeypatch, tmp_path):
     monkeypatch.setattr(nltk_files, "_download", install)
     assert build_chain(["stop_words", "stop_words"]).apply(["the cat"]) == ["the"]
     assert fetched == ["stopwords"]
+
+
+def test_downloads_go_to_textmills_cache(monkeypatch, tmp_path):
+    import nltk
+
+    def install(downloader, name):
+        folder = Path(downloader.download_dir, "corpora", name)
+        assert tmp_path in folder.parents
+        folder.mkdir(parents=True)
+        (folder / "english").write_text("cat\n")
+        return []
+
+    monkeypatch.setenv("TEXTMILL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(nltk.downloader.Downloader, "incr_download", install)
+    assert build_chain(["stop_words"]).apply(["the cat"]) == ["the"]
+    assert (tmp_path / "cache/nltk_data/corpora/stopwords").is_dir()

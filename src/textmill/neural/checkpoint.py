@@ -2,20 +2,18 @@
 
 import hashlib
 import json
-import logging
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from textmill.errors import InputError, UnavailableError
+from textmill.errors import InputError
+from textmill.neural.download import download
 from textmill.neural.encoder import POOLINGS
 
 SAFETENSORS = "model.safetensors"
 ONNX = ("onnx/model.onnx", "model.onnx")
 _CONFIG, _TOKENIZER, _POOLING = "config.json", "tokenizer.json", "1_Pooling/config.json"
 _POOLING_FLAGS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"}
-_HUB_SECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def find_checkpoint(name: str, formats: tuple[str, ...]) -> Checkpoint:
     """A folder or a hub model, with its weights in the first of these files that it has."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        folder = _download(name, formats)
+        folder = download(name, (_CONFIG, _TOKENIZER, _POOLING), formats)
         return Checkpoint(name, folder.name, folder, _first_file(folder, formats))
     weights = _first_file(folder, formats)
     digest = hashlib.sha256()
@@ -76,50 +74,3 @@ def find_checkpoint(name: str, formats: tuple[str, ...]) -> Checkpoint:
 
 def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:
     return next((folder / name for name in names if (folder / name).is_file()), None)
-
-
-def _download(name: str, formats: tuple[str, ...]) -> Path:
-    """The snapshot of the model's newest commit or, with the hub out of reach, an earlier one."""
-    import huggingface_hub as hub
-    from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError  # type: ignore[attr-defined]
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    unknown = InputError(
-        f"The encoder {name!r} is neither a folder nor a model that Hugging Face will serve. "
-        "Check `encoder`; a private model needs HF_TOKEN."
-    )
-    hub.logging.set_verbosity(logging.ERROR)
-    try:
-        # This question has a time limit of ours; a download waits as long as HF_HUB_* allow.
-        model = hub.model_info(name, timeout=_HUB_SECONDS)
-        listed = {file.rfilename for file in model.siblings or ()}
-        weights = [file for file in formats if file in listed][:1]
-        if _CONFIG not in listed:
-            raise unknown
-        with disable_progress_bars():
-            paths = {
-                file: hub.hf_hub_download(name, file, revision=model.sha)
-                for file in (_CONFIG, _TOKENIZER, _POOLING, *weights)
-                if file in listed
-            }
-        return Path(paths[_CONFIG]).parent
-    except HFValidationError as error:
-        raise unknown from error
-    except (OSError, HTTPError) as error:
-        if earlier := _newest_snapshot(name, formats):
-            return earlier
-        refusals = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
-        if isinstance(error, HfHubHTTPError) and error.response.status_code in refusals:
-            raise unknown from error
-        raise UnavailableError(
-            f"The encoder {name} is not on this machine, and Hugging Face cannot be reached "
-            f"({type(error).__name__})."
-        ) from error
-
-
-def _newest_snapshot(name: str, formats: tuple[str, ...]) -> Path | None:
-    from huggingface_hub import constants
-
-    snapshots = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")
-    whole = [folder for folder in snapshots.glob("*") if _first_file(folder, formats)]
-    return max(whole, key=lambda folder: folder.stat().st_mtime, default=None)

@@ -1,6 +1,7 @@
 """Chooses pretrained encoders, and makes each ready to run, once."""
 
 import hashlib
+import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from textmill.data.batch import Batch
 from textmill.errors import InputError, require_extra
 from textmill.neural.checkpoint import ONNX, SAFETENSORS, Checkpoint, find_checkpoint
 from textmill.neural.child import run_in_child
+from textmill.neural.download import unwritable_cache
 from textmill.neural.encoder import Encoder
 from textmill.neural.language import is_english
 from textmill.neural.runtime import Network
@@ -73,7 +75,7 @@ def open_encoder(name: str) -> Encoder:
     local = find_checkpoint(name, formats) if Path(name).expanduser().is_dir() else None
     key = hashlib.sha256(f"{_RECIPE} {local.revision if local else name}".encode())
     folder = cache_folder() / "encoders" / key.hexdigest()[:16]
-    if not folder.is_dir():
+    if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises if it may not look
         _save_atomically(_prepare(local or _fetch(name, formats)), folder)
     return replace(parts.load(Encoder, folder), name=name)
 
@@ -123,11 +125,11 @@ def _read_onnx(path: Path) -> Network:
 
 
 def _save_atomically(encoder: Encoder, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        parts.save(encoder, Path(scratch, "encoder"))
-        try:
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            parts.save(encoder, Path(scratch, "encoder"))
             Path(scratch, "encoder").rename(folder)
-        except OSError:
-            if not folder.is_dir():  # otherwise another process has just saved the same
-                raise
+    except OSError as error:
+        if not os.path.isdir(folder):  # noqa: PTH112 - else another process has just saved the same
+            raise unwritable_cache(folder.parent, error) from error

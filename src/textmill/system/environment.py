@@ -46,6 +46,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("TEXTMILL_CACHE") or user_cache / "textmill").expanduser()
 
 
+def download_folder(name: str) -> Path | None:
+    """The folder for a library's downloads if TEXTMILL_CACHE is set, or None for its default."""
+    return cache_folder() / name if os.environ.get("TEXTMILL_CACHE") else None
+
+
 @cache
 def cores() -> int:
     """How many cores this process may use, given its CPU affinity and its container's quota."""

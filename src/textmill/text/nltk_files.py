@@ -5,8 +5,10 @@ import threading
 from typing import Any
 
 from textmill.errors import InputError
+from textmill.system.environment import download_folder
 
 _DOWNLOAD_SECONDS = 120
+_CACHE = "nltk_data"
 
 
 def read_nltk_file(package: str, name: str) -> bytes:
@@ -22,6 +24,8 @@ def read_nltk_file(package: str, name: str) -> bytes:
 def _find(package: str) -> Any:
     import nltk
 
+    if (cache := download_folder(_CACHE)) and str(cache) not in nltk.data.path:
+        nltk.data.path.append(str(cache))
     try:
         return nltk.data.find(f"{package}/")  # with the slash, it looks inside zip files too
     except LookupError:
@@ -51,7 +55,8 @@ def _download(name: str) -> str:
     from nltk.downloader import Downloader, ErrorMessage
 
     try:
-        messages = Downloader().incr_download(name)
+        cache = download_folder(_CACHE)
+        messages = Downloader(download_dir=cache and str(cache)).incr_download(name)
         return "; ".join(str(m.message) for m in messages if isinstance(m, ErrorMessage))
     except Exception as error:  # a proxy's page in place of the index, a folder we cannot write
         return str(error)

@@ -10,6 +10,7 @@ from textmill.data.batch import Batch
 from textmill.errors import InputError, MissingExtraError, TextmillError, UnavailableError
 from textmill.models.latency import latency_ms
 from textmill.neural import hub
+from textmill.neural.download import HubRefusalError
 from textmill.neural.encoder import Encoder
 from textmill.system.environment import available_memory
 from textmill.training.records import Form
@@ -70,10 +71,17 @@ class Encoders:
                 fetched = fetch(name)
             except TextmillError as error:
                 if name == names[-1]:
-                    if not isinstance(error, UnavailableError | MissingExtraError):
+                    is_default_refused = isinstance(error, HubRefusalError) and not self.job.encoder
+                    if not (
+                        is_default_refused
+                        or isinstance(error, UnavailableError | MissingExtraError)
+                    ):
                         raise
                     self._go_without(_USES[form], name, form, error)
-                elif type(error) is not InputError:  # a mirror that lacks it is not worth a note
+                elif type(error) not in (
+                    InputError,
+                    HubRefusalError,
+                ):  # a mirror may lack it
                     missed = name, error
                 continue
             finally:
@@ -85,7 +93,7 @@ class Encoders:
 
     def _go_without(self, use: str, name: str, form: Form, error: TextmillError) -> None:
         self.on_note(f"Going on without {use}. {error}")
-        if isinstance(error, UnavailableError):
+        if isinstance(error, UnavailableError | HubRefusalError):
             self.unreachable[form] = name
 
 
