@@ -15,6 +15,7 @@ from textmill.errors import InputError, TextmillError
 from textmill.evaluation.goal import Goal
 from textmill.neural.cache import embed
 from textmill.neural.encoder import Encoder
+from textmill.system.environment import cores
 from textmill.training import boosting, defaults
 from textmill.training.contest import hold_contest
 from textmill.training.encoders import Encoders, pretrained_in
@@ -115,7 +116,8 @@ class Tuner:
         seconds, trials = job.seconds, job.trials
         ample = max(PRESET_SECONDS["fast"], sum(map(len, texts)) / _SPARSE_CHARACTERS_A_SECOND)
         if encoder:
-            seconds, trials = min(seconds / 2, ample), trials and (trials + 1) // 2
+            seconds = seconds if job.repeatable else min(seconds / 2, ample)
+            trials = trials and (trials + 1) // 2
         elif may_encode and not (job.budget or job.trials):
             seconds = min(seconds, ample)
         halfway = time.monotonic() + seconds / 2
@@ -200,7 +202,9 @@ class Tuner:
 
     def _train(self, fold: Fold, share: float, *, second: bool = False) -> Finalist | None:
         """One network, in this share of the time that is left, if an encoder can be had."""
-        seconds = PRESET_SECONDS["best"] if self._job.repeatable else share * self._left()
+        seconds = share * self._left()
+        if self._job.repeatable:  # as on two cores, so that every machine chooses alike
+            seconds = PRESET_SECONDS["best"] * 2 / cores()
         if not (encoder := self._encoders.to_fine_tune(seconds, second=second)):
             return None
         self._listener.on_stage(f"Fine-tuning {encoder}")
