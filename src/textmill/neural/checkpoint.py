@@ -64,9 +64,11 @@ def find_checkpoint(name: str, formats: tuple[str, ...]) -> Checkpoint:
         folder = download(name, (_CONFIG, _TOKENIZER, _POOLING), formats)
         return Checkpoint(name, folder.name, folder, _first_file(folder, formats))
     weights = _first_file(folder, formats)
+    # A large ONNX model keeps its weights beside it, in a file such as model.onnx_data.
+    weight_files = sorted(weights.parent.glob(f"{weights.name}*")) if weights else []
     digest = hashlib.sha256()
-    for path in (folder / _CONFIG, folder / _TOKENIZER, folder / _POOLING, weights):
-        if path and path.is_file():
+    for path in (folder / _CONFIG, folder / _TOKENIZER, folder / _POOLING, *weight_files):
+        if path.is_file():
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     return Checkpoint(name, digest.hexdigest()[:40], folder, weights)

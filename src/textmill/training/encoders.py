@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from textmill.config.job import PRESET_SECONDS, Job
@@ -10,6 +11,7 @@ from textmill.data.batch import Batch
 from textmill.errors import InputError, MissingExtraError, TextmillError, UnavailableError
 from textmill.models.latency import latency_ms
 from textmill.neural import hub
+from textmill.neural.checkpoint import ONNX, SAFETENSORS, find_checkpoint
 from textmill.neural.download import HubRefusalError
 from textmill.neural.encoder import Encoder
 from textmill.system.environment import available_memory
@@ -106,3 +108,17 @@ def pretrained_in(part: object) -> Iterator[str]:
             yield from pretrained_in(member)
     elif is_dataclass(part):
         yield from pretrained_in([getattr(part, each.name) for each in fields(part)])
+
+
+def encoder_fingerprint(job: Job) -> list[str]:
+    """Digests of the encoder folders that a job names. They change when a folder's files do."""
+    names: list[object] = [job.encoder]
+    for settings in (job.search, *job.variants.values()):
+        choices = settings.get("encoder")
+        names += choices if isinstance(choices, list) else [choices]
+    return [
+        find_checkpoint(name, formats).revision
+        for name in names
+        if name and isinstance(name, str) and Path(name).expanduser().is_dir()
+        for formats in (ONNX, (SAFETENSORS,))  # one is used frozen, and the other fine-tuned
+    ]
