@@ -30,6 +30,21 @@ def test_trees_find_an_interaction_of_columns(search):
         model.predict(gappy.drop(columns="size"))
 
 
+def test_trees_use_one_thread_and_stop_at_the_deadline():
+    random = np.random.default_rng(0)
+    frame = corpus(1000).assign(size=random.integers(0, 100, 1000))
+    frame["label"] = frame["size"] // 10 % 2
+
+    def trees(**limits):
+        tuned, _ = tune(frame, feature=["size"], search={"chars": None}, **limits)
+        scorer = tuned.contenders[-1].model.scorer
+        return getattr(scorer, "members", [scorer])[0].trees.models[0].decode()
+
+    unhurried, hurried = trees(trials=1), trees(budget=0.001)
+    assert unhurried.count("Tree=") > hurried.count("Tree=") == 50
+    assert "[num_threads: 1]" in unhurried
+
+
 def test_trees_learn_several_labels_from_the_text_a_list_and_an_interaction():
     random = np.random.default_rng(0)
     tags = [random.choice(["red", "old", "big", "new"], 2, replace=False) for _ in range(1500)]

@@ -2,21 +2,25 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from textmill.arrays import Array, Floats
+from textmill.arrays import Array, Floats, Rows
+from textmill.data.split import Fold
 from textmill.features.columns import TreeColumns
 from textmill.models.boosted import Boosted, Trees
-from textmill.system.environment import cores
 from textmill.training.finalists import Finalist, single
 from textmill.training.text_scores import out_of_fold, text_model
 from textmill.training.trial import TrialResult
+from textmill.training.workers import local_workers, map_in_order
 from textmill.training.workspace import Workspace
 
 MOST_CLASSES = 30  # each class takes a tree in every round
 _FEWEST_ROWS = 300
+_MOST_ROUNDS = 1_000
+_FEWEST_ROUNDS = 50  # even past the deadline, since fewer would be of no use
 _PARAMETERS = {
     "learning_rate": 0.08,
     "num_leaves": 24,
@@ -28,6 +32,9 @@ _PARAMETERS = {
     "min_data_per_group": 10,
     "cat_smooth": 5.0,
     "max_cat_threshold": 256,
+    # OpenMP's threads spin while they wait for each other, which on a busy machine takes many
+    # times longer than one thread does. So each fit has one, and the folds run side by side.
+    "num_threads": 1,
     "deterministic": True,
     "force_row_wise": True,
     "verbosity": -1,
@@ -56,34 +63,41 @@ def boost(
     def features(columns: TreeColumns) -> Floats:
         return np.hstack([columns.encode(extracted), text_scores])
 
-    def train(matrix: Floats, truth: Array, rounds: list[int] | None, **valid: Any) -> Any:
-        return _train(matrix, truth, unfitted.categorical, workspace, rounds, **valid)
-
-    rows, scores, rounds = [], [], None
-    for fold in workspace.folds:
+    def fit_fold(fold: Fold, rounds: list[int] | None) -> tuple[Trees, list[int], Rows, Floats]:
         known, inside = np.isin(scored, fold.train), np.isin(scored, fold.validation)
-        if not known.any():  # the oldest fold of a split by time
-            continue
-        started = time.monotonic()
         matrix = features(unfitted.fit(extracted[known]))
-        validation = (matrix[inside], targets[inside])
-        trees, rounds = train(matrix[known], targets[known], rounds, validation=validation)
-        rows.append(scored[inside])
-        scores.append(trees.scores(matrix[inside]))
-        if time.monotonic() + 2 * (time.monotonic() - started) > deadline:
-            break
+        # The first fold finds the number of rounds, and leaves two thirds of the time to the rest.
+        stop = time.monotonic() + (deadline - time.monotonic()) / 3
+        train, validation = (matrix[known], targets[known]), (matrix[inside], targets[inside])
+        fitted = _train(*train, unfitted.categorical, workspace, rounds, validation, stop)
+        return *fitted, scored[inside], matrix[inside]
 
-    def fit() -> Boosted:
+    # In a split by time, the oldest fold has no earlier rows with a text score to learn from.
+    first, *others = [fold for fold in workspace.folds if np.isin(scored, fold.train).any()]
+    started = time.monotonic()
+    fits = [fit_fold(first, None)]
+    rounds, last_start = fits[0][1], deadline - (time.monotonic() - started)
+
+    def fit_if_in_time(fold: Fold) -> Any:
+        return time.monotonic() < last_start and fit_fold(fold, rounds)
+
+    def fit_all() -> Boosted:
         columns = unfitted.fit(extracted)
         base = text_model(workspace, best.candidate, soft_labels, None)
-        return Boosted(base, columns, train(features(columns), targets, rounds)[0])
+        trees, _ = _train(features(columns), targets, unfitted.categorical, workspace, rounds)
+        return Boosted(base, columns, trees)
+
+    with local_workers() as workers:
+        final = workers.submit(fit_all)
+        fits += filter(None, map_in_order(workers, fit_if_in_time, others))
+        scorer = final.result()
 
     return replace(
         single(f"{name} + trees", best, workspace),
         description="boosted trees over the columns and the text's score",
-        rows=np.concatenate(rows),
-        scores=np.concatenate(scores),
-        fit=fit,
+        rows=np.concatenate([rows for _, _, rows, _ in fits]),
+        scores=np.concatenate([trees.scores(matrix) for trees, _, _, matrix in fits]),
+        fit=lambda: scorer,
     )
 
 
@@ -94,6 +108,7 @@ def _train(
     workspace: Workspace,
     rounds: list[int] | None,
     validation: tuple[Floats, Array] | None = None,
+    deadline: float = 0,
 ) -> tuple[Trees, list[int]]:
     """With no `rounds` for its models, early stopping on `validation` finds them."""
     import lightgbm
@@ -102,7 +117,6 @@ def _train(
     binary = classes == 2 and not multilabel
     parameters = _PARAMETERS | {
         "seed": workspace.seed,
-        "num_threads": cores(),
         "objective": "cross_entropy",
     }
     if not (binary or multilabel):
@@ -112,13 +126,22 @@ def _train(
         labels = truth[:, model] if multilabel else truth[:, 1] if binary else truth.argmax(axis=1)
         return lightgbm.Dataset(matrix, labels.astype(float), categorical_feature=categorical)
 
+    def stop_at(stop: float, progress: Any) -> None:
+        if progress.iteration + 1 >= _FEWEST_ROUNDS and time.monotonic() > stop:
+            raise lightgbm.EarlyStopException(progress.iteration, progress.evaluation_result_list)
+
     models, used = [], []
-    for model in range(classes if multilabel else 1):
+    count = classes if multilabel else 1
+    for model in range(count):
         stopping: dict[str, Any] = {}
         if rounds is None and validation:
             stopping["valid_sets"] = [dataset(*validation, model)]
-            stopping["callbacks"] = [lightgbm.early_stopping(30, verbose=False)]
-        most = rounds[model] if rounds else 1_000
+            stop = time.monotonic() + (deadline - time.monotonic()) / (count - model)
+            stopping["callbacks"] = [
+                lightgbm.early_stopping(30, verbose=False),
+                partial(stop_at, stop),
+            ]
+        most = rounds[model] if rounds else _MOST_ROUNDS
         trees = lightgbm.train(parameters, dataset(features, targets, model), most, **stopping)
         models.append(trees.model_to_string().encode())
         used.append(trees.best_iteration or most)
