@@ -80,7 +80,8 @@ def test_contract(name, kind, tmp_path):
 def problem():
     data = dataset_of(corpus(400, topics=tuple("abcdefghij"), vocabulary=10))
     block = Ngrams().fit(Ngrams().extract(data.batch))
-    return Problem(block.transform(data.batch), data.targets, False, np.ones(10), 0)
+    weights = np.resize([1.0, 0.5, 3.0, 0.0], 400)
+    return Problem(block.transform(data.batch), data.targets, False, np.ones(10), 0, weights)
 
 
 @pytest.mark.parametrize("classes", [2, 10])  # the solver's loops differ for few and for many
@@ -94,10 +95,16 @@ def problem():
 def test_the_solver_finds_liblinears_optimum(problem, classes, logistic, theirs):
     targets, costs = problem.targets[:, :classes], np.full((2, classes), 2.0)
     weights, intercepts = solve(
-        problem.features, targets, costs, logistic=logistic, seed=0, tolerance=1e-5
+        problem.features,
+        targets,
+        costs,
+        row_weights=problem.row_weights,
+        logistic=logistic,
+        seed=0,
+        tolerance=1e-5,
     )
     for label in range(classes):
-        theirs.fit(problem.features.toarray(), targets[:, label])
+        theirs.fit(problem.features.toarray(), targets[:, label], problem.row_weights)
         np.testing.assert_allclose(weights[:, label], theirs.coef_[0], atol=5e-3)
         np.testing.assert_allclose(intercepts[label], theirs.intercept_[0], atol=5e-3)
 

@@ -3,10 +3,14 @@ import pandas as pd
 import pytest
 
 from tests.corpus import corpus
-from tests.training.searching import tune
+from tests.training.searching import dataset_of, job_of, tune
+from textmill.data.batch import Batch
+from textmill.data.split import split
 from textmill.errors import InputError
 from textmill.evaluation.scoring import predict_labelled
 from textmill.models.linear import Linear
+from textmill.training.plan import Listener, Tuner
+from textmill.training.workers import local_workers
 
 ROWS = corpus(500)
 
@@ -33,6 +37,26 @@ def test_selecting_features_on_noise_finds_no_skill():
     noise = ROWS.assign(label=np.random.default_rng(0).choice(["a", "b"], len(ROWS)))
     tuned, _ = tune(noise, trials=1, metric="roc_auc", search={"k": 200, "chars": None})
     assert tuned.chosen.validation_score < 0.6
+
+
+@pytest.mark.parametrize("model", ["svm", "logistic", "multinomial_nb", "passive_aggressive"])
+def test_rows_of_little_weight_teach_little(model):
+    job = job_of(trials=1, search={"model": model, "nb_weight": 0, "k": None, "chars": None})
+    rows = pd.DataFrame(
+        {"text": [f"{n % 2} text {n}" for n in range(400)], "label": ["a", "b"] * 200}
+    )
+    odd = pd.DataFrame({"text": [f"odd {n}" for n in range(400, 500)], "label": [*"aaab"] * 25})
+    parts = split(dataset_of(pd.concat([rows, odd], ignore_index=True), job), None, job)
+
+    def answer():
+        model = Tuner(job, parts, "", workers, Listener()).run().chosen.model
+        return model.classes[model.scorer.scores(Batch(["odd"])).argmax()]
+
+    with local_workers() as workers:
+        assert answer() == "a"
+        is_odd = np.char.startswith(parts.train.batch.texts, "odd")
+        parts.train.rows.weights[is_odd & parts.train.targets[:, 0]] = 0.001
+        assert answer() == "b"
 
 
 def test_k_terms_are_kept():

@@ -40,6 +40,7 @@ class Problem:
     multilabel: bool
     class_weights: Floats  # of a positive example of each class
     seed: int
+    row_weights: Floats | float = 1.0  # multiplied with the class weights
 
 
 @dataclass(frozen=True)

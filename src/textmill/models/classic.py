@@ -16,14 +16,15 @@ def _linear(problem: Problem, fit: _Fit) -> Linear:
     """One fit for a single-label problem; one for each label of a multi-label one."""
     if problem.multilabel:
         fits = [
-            fit(column.astype(int), np.where(column, weight, 1.0), 2)
+            fit(column.astype(int), np.where(column, weight, 1.0) * problem.row_weights, 2)
             for column, weight in zip(problem.targets.T, problem.class_weights, strict=True)
         ]
         weights = np.stack([each[1] - each[0] for each, _ in fits])
         intercepts = np.array([each[1] - each[0] for _, each in fits])
     else:
         labels = problem.targets.argmax(axis=1)
-        weights, intercepts = fit(labels, problem.class_weights[labels], problem.targets.shape[1])
+        row_weights = problem.class_weights[labels] * problem.row_weights
+        weights, intercepts = fit(labels, row_weights, problem.targets.shape[1])
     return Linear(np.ascontiguousarray(weights.T, np.float32), intercepts.astype(np.float32))
 
 

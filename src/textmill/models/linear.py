@@ -34,7 +34,12 @@ def _fit(problem: Problem, *, C: float, logistic: bool) -> Linear:  # noqa: N803
     if binary:  # the two classes' problems mirror each other
         targets, costs = targets[:, 1:], positive.reshape(2, 1)
     weights, intercepts = solve(
-        problem.features, targets, C * costs, logistic=logistic, seed=problem.seed
+        problem.features,
+        targets,
+        C * costs,
+        logistic=logistic,
+        seed=problem.seed,
+        row_weights=problem.row_weights,
     )
     if binary:
         mirror = np.array([-0.5, 0.5], np.float32)

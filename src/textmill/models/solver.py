@@ -23,22 +23,25 @@ def solve(
     *,
     logistic: bool,
     seed: int,
+    row_weights: Floats | float = 1.0,
     tolerance: float = 0.03,
 ) -> tuple[Floats, Floats]:
     """Weights (features x classes) and intercepts, by squared hinge loss or logistic loss.
 
-    `costs[0]` is each class's C for a negative example and `costs[1]` for a positive one. Training
-    ends when a pass moves the dual variables by less than `tolerance` of their sum.
+    `costs[0]` is each class's C for a negative example and `costs[1]` for a positive one. It is
+    multiplied by the row's weight. Training ends when a pass moves the dual variables by less than
+    `tolerance` of their sum.
     """
     rows, classes = targets.shape
     weights = np.zeros((features.shape[1], classes), np.float32)
     intercepts = np.zeros(classes, np.float32)
     duals = np.zeros((rows, classes), np.float32)
     data = (features.data, features.indices, features.indptr, np.ascontiguousarray(targets))
+    row_weights = np.ones(rows) * row_weights
     random = np.random.default_rng(seed)
     for _ in range(_MOST_PASSES):
         order = random.permutation(rows)
-        moved = _one_pass(*data, order, costs, logistic, weights, intercepts, duals)
+        moved = _one_pass(*data, order, costs, row_weights, logistic, weights, intercepts, duals)
         if moved <= tolerance * duals.sum():
             break
     return weights, intercepts
@@ -52,6 +55,7 @@ def _one_pass(
     targets: Indicators,
     order: Array,
     costs: Array,
+    row_weights: Array,
     logistic: bool,
     weights: Array,
     intercepts: Array,
@@ -62,6 +66,8 @@ def _one_pass(
     steps = np.empty(classes, np.float32)
     moved = 0.0
     for row in order:
+        if row_weights[row] == 0:
+            continue
         row_values = values[bounds[row] : bounds[row + 1]]
         row_columns = columns[bounds[row] : bounds[row + 1]]
         _score_row(row_values, row_columns, weights, scores)
@@ -73,7 +79,7 @@ def _one_pass(
             positive = targets[row, label]
             sign = 1.0 if positive else -1.0
             margin = sign * (scores[label] + intercepts[label])
-            dual, cost = duals[row, label], costs[1 if positive else 0, label]
+            dual, cost = duals[row, label], row_weights[row] * costs[1 if positive else 0, label]
             if logistic:
                 new_dual = _logistic_dual(dual, margin, curvature, cost)
             else:

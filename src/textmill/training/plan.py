@@ -82,6 +82,7 @@ class Tuner:
             Goal.of(job, data.classes, data.targets, data.multilabel),
             Materials.for_candidates(candidates, data.inputs),
             job.seed,
+            data.rows.weights,
         )
 
     def run(self) -> SearchResult:

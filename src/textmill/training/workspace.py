@@ -40,6 +40,7 @@ class FoldFeatures:
     widths: list[int]
     train: Matrix
     targets: Indicators
+    row_weights: Floats
     validation: list[Matrix]
     seconds: float  # that fitting and encoding took
     statistics: Memo = field(default_factory=Memo)
@@ -64,6 +65,7 @@ class Workspace:
     goal: Goal
     materials: Materials
     seed: int
+    row_weights: Floats | None = None  # None gives every row the same
     # Work that is already done, and travels with the workspace: encoder vectors, cleaned texts.
     ready: dict[Hashable, Any] = field(default_factory=dict)
     _once: Memo = field(default_factory=Memo)
@@ -119,9 +121,11 @@ class Workspace:
         widths = [matrix.shape[1] for matrix in train]
         if not sum(widths):
             raise UnfitError("no feature is left: loosen `min_df`, `max_df` or the text steps")
-        targets = self.targets if fold is None else self.targets[self.folds[fold].train]
-        matrix = side_by_side(train)
-        return FoldFeatures(blocks, widths, matrix, targets, validation, time.monotonic() - started)
+        rows = slice(None) if fold is None else self.folds[fold].train
+        targets = self.targets[rows]
+        weights = np.ones(len(targets)) if self.row_weights is None else self.row_weights[rows]
+        matrix, seconds = side_by_side(train), time.monotonic() - started
+        return FoldFeatures(blocks, widths, matrix, targets, weights, validation, seconds)
 
     def _fit_head(
         self, candidate: Candidate, features: FoldFeatures, labels: Indicators | None
@@ -134,10 +138,13 @@ class Workspace:
         if family.non_negative and matrix.data.min(initial=0) < 0:
             raise UnfitError(f"{candidate.model} cannot take negative features: add `pca`")
         if labels is None:
-            weights = self.class_weights(candidate, features.targets)
-            problem = Problem(matrix, features.targets, self.goal.multilabel, weights, self.seed)
+            labels, multilabel = features.targets, self.goal.multilabel
+            class_weights = self.class_weights(candidate, labels)
         else:
-            problem = Problem(matrix, labels, True, np.ones(labels.shape[1]), self.seed)
+            multilabel, class_weights = True, np.ones(labels.shape[1])
+        problem = Problem(
+            matrix, labels, multilabel, class_weights, self.seed, features.row_weights
+        )
         head = family.fit(problem, **candidate.params)
         return behind(rescaling, Reduced(projection, head) if projection else head)
 
