@@ -16,7 +16,7 @@ def score(
     cluster: str | None = None,
     explain: bool = False,
 ) -> int:
-    """Score `source` with one version of `model`. `output` appears whole, or not at all."""
+    """Score `source` with one version of `model`. `output` is replaced only on success."""
     registry = open_registry()
     version = scoring.resolve(registry, model)
     return scoring.score_file(

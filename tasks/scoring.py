@@ -30,6 +30,7 @@ def score_file(
     cluster: str | None,
     explain: bool,
 ) -> int:
+    """Write the source's rows and their answers to `output`. Returns the number of rows."""
     check_output(Path(output), [*source_files(source), *store_files(registry.store)])
     scorer = FileScorer(registry.load(version), options, explain)
     score = partial(scorer.scored, nested=is_nested(output))

@@ -1,4 +1,4 @@
-"""The Python interface. Everything heavy is imported on first use."""
+"""The Python interface. So that `import textmill` is quick, each function imports what it needs."""
 
 import os
 import tempfile
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def open_registry() -> "Registry":
-    """The registry of the store that the environment names."""
+    """The model registry at `MLFLOW_TRACKING_URI`, or else in `TEXTMILL_HOME` or `./mlruns`."""
     from textmill.store.connection import Store
     from textmill.store.registry import Registry
 
@@ -49,7 +49,7 @@ def train(source: "str | os.PathLike[str] | pd.DataFrame", /, **settings: Any) -
     from textmill.orchestration.launch import run_flow
 
     settings = {key: _with_plain_paths(value) for key, value in settings.items()}
-    with tempfile.TemporaryDirectory() as scratch:  # a flow is given paths, never the data itself
+    with tempfile.TemporaryDirectory() as scratch:  # Prefect would record a DataFrame argument
         frame = settings.get("data") if isinstance(source, str | os.PathLike) else source
         if not isinstance(source, str | os.PathLike):
             source = save_dataframe(source, Path(scratch, "model.parquet"))
@@ -64,6 +64,7 @@ def train(source: "str | os.PathLike[str] | pd.DataFrame", /, **settings: Any) -
 
 
 def _with_plain_paths(value: Any) -> Any:
+    """A setting with each `Path` in it turned into a string."""
     if isinstance(value, list | tuple):
         return [_with_plain_paths(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value

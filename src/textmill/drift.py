@@ -7,6 +7,6 @@ from textmill.monitoring.drift import DriftResult, measure_drift
 __all__ = ["DriftResult", "check_drift"]
 
 
-def check_drift(reference: str, source: str, options: ReadOptions) -> DriftResult:
-    """Compare a file, which needs no labels and may be of any size, with a version's data."""
-    return measure_drift(open_registry(), reference, source, options)
+def check_drift(reference: str, source: str, options: ReadOptions | None = None) -> DriftResult:
+    """Compare a file's rows with a model's training data. The file needs no labels."""
+    return measure_drift(open_registry(), reference, source, options or ReadOptions())

@@ -1,4 +1,4 @@
-"""The `textmill` command. Its modules import the library only when a command runs."""
+"""The `textmill` command. To start quickly, each command imports what it needs when it runs."""
 
 import atexit
 import gc
@@ -39,9 +39,9 @@ for command in (
 
 
 def main() -> None:
-    # Our threads are our own. A BLAS pool beside them only costs start-up time and spins.
+    # textmill runs its own threads. OpenBLAS's would slow start-up and compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    atexit.register(gc.freeze)  # collecting the libraries' objects as we leave takes a second
+    atexit.register(gc.freeze)  # skips the garbage collection at exit, which takes a second
     try:
         app(prog_name="textmill")
     except (TextmillError, OSError) as error:

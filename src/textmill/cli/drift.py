@@ -1,4 +1,4 @@
-"""The drift command."""
+"""`textmill drift`."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -7,7 +7,7 @@ from typer import Argument, Context
 
 from textmill.cli import options as o
 from textmill.cli.tables import show_json, show_table
-from textmill.system.terminal import show, tell
+from textmill.system.terminal import note, show
 
 _CLASSES_SHOWN = 10
 
@@ -25,8 +25,8 @@ def drift(
     from textmill.drift import check_drift
 
     result = check_drift(reference, file, o.read_options_from(context))
-    for note in result.notes:
-        tell(note, style="yellow")
+    for each in result.notes:
+        note(each)
     if as_json:
         show_json(asdict(result))
         return
@@ -37,10 +37,10 @@ def drift(
         "Term that rose": result.rose,
         "Term that fell": result.fell,
     }
-    for heading, moves in tables.items():
-        if moves:
+    for heading, changes in tables.items():
+        if changes:
             show("")
             show_table(
                 [heading, "Rows before", "Rows now"],
-                [(move.name, f"{move.before:.1%}", f"{move.now:.1%}") for move in moves],
+                [(change.name, f"{change.before:.1%}", f"{change.now:.1%}") for change in changes],
             )

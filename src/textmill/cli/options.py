@@ -23,7 +23,8 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Data = Annotated[str | None, Option(help="The data, in place of the job's.", metavar="FILE")]
 Text = Annotated[list[str] | None, Option(help="A text column. Repeatable.", metavar="COL")]
 Label = Annotated[
-    list[str] | None, Option(help="The label column, or repeated, the 0/1 columns.", metavar="COL")
+    list[str] | None,
+    Option(help="The label column. Repeat it for several 0/1 columns.", metavar="COL"),
 ]
 Feature = Annotated[
     list[str] | None,
@@ -31,10 +32,12 @@ Feature = Annotated[
 ]
 ModelName = Annotated[str | None, Option(help="The model's name. Default: the file's.")]
 Id = Annotated[
-    str | None, Option("--id", help="Of rows with one id, the last wins.", metavar="COL")
+    str | None,
+    Option("--id", help="Id column. Of rows with the same id, the last is kept.", metavar="COL"),
 ]
 Set = Annotated[
-    list[str] | None, Option("--set", help="Any key of the job. Repeatable.", metavar="KEY=VALUE")
+    list[str] | None,
+    Option("--set", help="Set any key of the job. Repeatable.", metavar="KEY=VALUE"),
 ]
 
 # A flag for each field of `ReadOptions`, which checks the values. They are not derived from that
@@ -45,7 +48,7 @@ _LAYOUT_FLAGS = {
     "header": Option(help="Line of the header; 0 if none.", metavar="LINE"),
     "sheet": Option(help="Sheet of a workbook.", metavar="NAME"),
     "decimal": Option(help="Decimal mark in numbers.", metavar=".|,"),
-    "date_order": Option(help="How to read 01/02/2024.", metavar="dmy|mdy"),
+    "date_order": Option(help="Day or month first in dates like 01/02/2024.", metavar="dmy|mdy"),
 }
 
 
@@ -68,7 +71,7 @@ def with_layout_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _given(context: Context, keys: Container[str]) -> dict[str, Any]:
-    """The flags that the user gave and that bear the name of one of `keys`."""
+    """The values of the flags that the user gave, for the flags named in `keys`."""
     return {
         key: list(value) if isinstance(value, tuple) else value
         for key, value in context.params.items()
@@ -86,12 +89,14 @@ def overrides_from(context: Context) -> dict[str, Any]:
 
 
 def job_from(context: Context, source: str) -> "Job":
+    """The job in a job file or for a data file, with this command's flags applied."""
     from textmill.config.loading import load_job
 
     return load_job(source, overrides_from(context))
 
 
 def read_options_from(context: Context) -> "ReadOptions":
+    """The layout flags that this command was given."""
     from pydantic import ValidationError
 
     from textmill.config.loading import settings_error

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
-from textmill.api import load, open_registry, store_files
+from textmill.api import load
 from textmill.cli import options as o
+from textmill.cli.tables import show_json_lines
 from textmill.errors import InputError
-from textmill.system.environment import by_reference
 from textmill.system.terminal import show, tell
 
 if TYPE_CHECKING:
-    from textmill.models.batch_scoring import FileScorer
-    from textmill.models.model import Answer, Model
+    from textmill.models.model import Model
 
 
 @o.with_layout_flags
@@ -25,7 +24,7 @@ def predict(
     texts: Annotated[
         list[str] | None,
         Argument(
-            help="With none: a prompt, or a text for each line of standard input.",
+            help="If none is given, each line of standard input is a text.",
             metavar="[TEXT]...",
         ),
     ] = None,
@@ -37,7 +36,7 @@ def predict(
         Path | None, Option(help="A .csv, .tsv, .jsonl, .parquet or .xlsx file.", metavar="FILE")
     ] = None,
     explain: Annotated[
-        bool, Option("--explain", help="Give the terms and columns that drove each answer.")
+        bool, Option("--explain", help="Show the words and columns behind each answer.")
     ] = False,
     cluster: Annotated[
         str | None,
@@ -50,43 +49,35 @@ def predict(
         raise InputError("Give texts or --input, not both.")
     if output and not source:
         raise InputError("--output needs --input. To save answers for texts, redirect --json.")
-    if not texts:
-        _check_output(source, output)
-    if cluster:
-        if not (source and output):
-            raise InputError("--cluster needs --input and --output.")
-        from textmill.orchestration.launch import run_flow
+    if cluster and not output:
+        raise InputError("--cluster needs --input and --output.")
+    if source:
+        from textmill.cli.predict_file import print_predictions, save_predictions
 
         options = o.read_options_from(context)
-        # Prefect shows a flow's parameters.
-        source = by_reference(source, "TEXTMILL_INPUT")
-        cluster = by_reference(cluster, "TEXTMILL_SCHEDULER")
-        rows = run_flow("score", reference, source, str(output), options, cluster, explain)
-        return tell(f"Wrote {rows:,} rows to {output}.")
+        if output:
+            return save_predictions(reference, source, output, options, cluster, explain)
+        _check_standard_output(source)
+        return print_predictions(reference, source, options, explain, as_json)
     model = load(reference)
-    if source:
-        from textmill.models.batch_scoring import FileScorer
-
-        _predict_file(
-            FileScorer(model, o.read_options_from(context), explain), source, output, as_json
-        )
-    elif texts:
+    if texts:
         _predict_texts(model, texts, explain, as_json)
     elif sys.stdin.isatty():
         tell("Type a text and press Enter. Ctrl-D ends.")
         while (text := _ask()) is not None:
             _predict_texts(model, [text], explain, as_json)
     else:
+        _check_standard_output("-")
         while lines := sys.stdin.readlines(1_000_000):
             _predict_texts(model, [line.rstrip("\r\n") for line in lines], explain, as_json)
 
 
-def _check_output(source: str | None, output: Path | None) -> None:
+def _check_standard_output(source: str) -> None:
+    """Refuse `--input a.csv >> a.csv`, which would read its own answers without end."""
     from textmill.data.output_files import check_output, source_files
 
-    with suppress(OSError):  # a caller has replaced standard output with an object
-        inputs = [*source_files(source or "-"), *store_files(open_registry().store)]
-        check_output(output or sys.stdout.fileno(), inputs)
+    with suppress(OSError):  # a Python caller has replaced standard output
+        check_output(sys.stdout.fileno(), source_files(source))
 
 
 def _ask() -> str | None:
@@ -99,7 +90,7 @@ def _ask() -> str | None:
 def _predict_texts(model: "Model", texts: list[str], explain: bool, as_json: bool) -> None:
     answers = model.answers(model.inputs.batch(texts), explain=explain)
     if as_json:
-        return _print_json_lines(answers)
+        return show_json_lines(answers)
     for answer in answers:
         chosen = answer["labels"] if model.multilabel else [answer["label"]]
         scored = [f"{label} ({answer['scores'][label]:.0%})" for label in chosen]
@@ -107,32 +98,3 @@ def _predict_texts(model: "Model", texts: list[str], explain: bool, as_json: boo
         for reason in answer.get("explanation", []):
             cause = reason["term"] if "term" in reason else f"column {reason['column']}"
             show(f"  {reason['weight']:+6.2f}  {cause}")
-
-
-def _predict_file(scorer: "FileScorer", source: str, output: Path | None, as_json: bool) -> None:
-    from textmill.data.writing import write_chunks, write_csv
-    from textmill.models.batch_scoring import is_nested
-
-    chunks = scorer.chunks(source, tell)
-    if output:
-        scored = (scorer.scored(chunk, nested=is_nested(output.name)) for chunk in chunks)
-        tell(f"Wrote {write_chunks(scored, output):,} rows to {output}.")
-    elif as_json:
-        for chunk in chunks:
-            _print_json_lines(scorer.model.answers(scorer.batch(chunk), explain=scorer.explain))
-    else:
-        from textmill.system.terminal import printable
-
-        scored = (scorer.scored(chunk, nested=False) for chunk in chunks)
-        if sys.stdout.isatty():
-            scored = (
-                c.map(lambda cell: printable(str(cell))).rename(columns=printable) for c in scored
-            )
-        write_csv(scored, sys.stdout)
-
-
-def _print_json_lines(answers: list["Answer"]) -> None:
-    import orjson
-
-    sys.stdout.buffer.write(b"".join(orjson.dumps(answer) + b"\n" for answer in answers))
-    sys.stdout.buffer.flush()

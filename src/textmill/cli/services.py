@@ -13,17 +13,19 @@ def serve(
     references: Annotated[
         list[str], Argument(help="NAME, NAME@alias or NAME/3.", metavar="NAME...")
     ],
-    host: Annotated[str, Option(help="Any but loopback needs TEXTMILL_API_KEY.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(help="To serve other machines, also set TEXTMILL_API_KEY.")
+    ] = "127.0.0.1",
     port: int = 8000,
-    workers: Annotated[int, Option(help="Processes.", min=1)] = 1,
+    workers: Annotated[int, Option(help="Number of server processes.", min=1)] = 1,
     no_api_key: Annotated[
-        bool, Option("--no-api-key", help="Serve the network with no key.")
+        bool, Option("--no-api-key", help="Serve other machines without an API key.")
     ] = False,
     prediction_log: Annotated[
-        Path | None, Option(help="Keep inputs and answers here.", metavar="FILE")
+        Path | None, Option(help="Log inputs and answers to this file.", metavar="FILE")
     ] = None,
 ) -> None:
-    """Serve models over HTTP, following their aliases."""
+    """Serve models over HTTP. A newly promoted version is picked up without a restart."""
     from textmill.serving import server
 
     server.serve(

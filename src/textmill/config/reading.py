@@ -1,4 +1,4 @@
-"""The settings that say how a file is laid out, for when it cannot be told from the file."""
+"""The options that describe a file's layout, for when it cannot be inferred."""
 
 from typing import Literal
 
@@ -8,13 +8,13 @@ ColumnKind = Literal["number", "category", "date", "time", "list"]
 
 
 class Settings(BaseModel):
-    """Frozen, and a misspelt key is an error."""
+    """The base of all settings: they are immutable, and an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class ReadOptions(Settings):
-    """Each is a job key, and a flag (`--date-order`) of every command that reads a file."""
+    """How to read a file. Each field is also a job key, and has a flag in `cli/options.py`."""
 
     encoding: str = Field("utf-8", description="Text encoding of the file.")
     delimiter: str | None = Field(None, description="Column separator; `tab` for a tab.")

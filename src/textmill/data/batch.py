@@ -1,4 +1,4 @@
-"""The rows that a model is asked about, however they arrived."""
+"""The input of a model: parsed rows."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,18 +16,18 @@ class Batch:
 
     texts: list[str]
     columns: dict[str, Array] = field(default_factory=dict)
-    # Encoders' vectors, by network and text: see `keeping_vectors`.
+    # A cache of text embeddings, keyed by encoder and text. `keeping_vectors` turns it on.
     vectors: dict[tuple[int, str], Array] | None = None
 
     @cached_property
     def characters(self) -> "Characters":
-        """The normalised texts as arrays, which the word and the character blocks share."""
+        """The normalised texts as arrays, computed once for both word and character n-grams."""
         from textmill.text.tokens import normalise, to_characters
 
         return to_characters(normalise(self.texts))
 
     def keeping_vectors(self) -> "Batch":
-        """For models that may have an encoder in common, so that it reads each text only once."""
+        """This batch with a cache, so that models that share an encoder embed each text once."""
         return replace(self, vectors={}) if self.vectors is None else self
 
     def __len__(self) -> int:

@@ -18,6 +18,7 @@ from textmill.data.formulas import escape_formula
 from textmill.data.output_files import open_output
 from textmill.errors import InputError
 
+# Characters that XML cannot hold, and text that looks like Excel's escape for them.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _SHEET_ROWS = 1_048_575  # under the header
 _SHEET_CELL_CHARACTERS = 32_767
@@ -32,7 +33,7 @@ def write_chunks(chunks: Chunks, path: Path) -> int:
     if write is None or name.endswith(".xlsx.gz"):
         raise InputError(
             f"The name of the output, {path}, must end in one of {', '.join(_WRITERS)}. "
-            "Any but .xlsx may be followed by .gz."
+            "All except .xlsx may be followed by .gz."
         )
     with open_output(path) as stream:
         if not name.endswith(".gz"):
@@ -43,18 +44,21 @@ def write_chunks(chunks: Chunks, path: Path) -> int:
 
 def write_csv(chunks: Chunks, stream: IO[str], delimiter: str = ",") -> int:
     """Write CSV to an open text stream, and count its rows."""
-    # A lone \r is quoted only if it is part of the line ending, so that is cut to \n afterwards.
-    writer = csv.writer(_NewlineEnded(stream), delimiter=delimiter, lineterminator="\r\n")
+    # The csv module quotes a cell that holds \r only if \r is in the line ending. So rows are
+    # written with \r\n, which is then changed to \n.
+    writer = csv.writer(_UnixLines(stream), delimiter=delimiter, lineterminator="\r\n")
     count = 0
-    for position, chunk in enumerate(_alike(chunks)):
+    for position, chunk in enumerate(_with_same_columns(chunks)):
         if position == 0:
             writer.writerow(map(_csv_cell, chunk.columns))
-        writer.writerows(zip(*(_as_cells(column) for _, column in chunk.items()), strict=True))
+        writer.writerows(zip(*(_csv_cells(column) for _, column in chunk.items()), strict=True))
         count += len(chunk)
     return count
 
 
-class _NewlineEnded:
+class _UnixLines:
+    """A stream that changes the \\r\\n at the end of each write to \\n."""
+
     def __init__(self, stream: IO[str]) -> None:
         self._stream = stream
 
@@ -62,8 +66,8 @@ class _NewlineEnded:
         self._stream.write(f"{row[:-2]}\n")
 
 
-def _as_cells(column: pd.Series) -> list[str]:
-    if column.dtype == "float64" and len(column):  # scores, of which a row may have hundreds
+def _csv_cells(column: pd.Series) -> list[str]:
+    if column.dtype == "float64" and len(column):  # a fast path, as a row can have 1,000 scores
         listed = orjson.dumps(column.tolist()).decode()
         return listed[1:-1].replace("null", "").split(",")
     return [*map(_csv_cell, column.tolist())]
@@ -77,8 +81,8 @@ def _rows(chunk: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
     return zip(*(cells.tolist() for _, cells in chunk.items()), strict=True)
 
 
-def _alike(chunks: Chunks) -> Iterator[pd.DataFrame]:
-    """Chunks with the first one's columns, for the formats that name them once."""
+def _with_same_columns(chunks: Chunks) -> Iterator[pd.DataFrame]:
+    """The chunks, each with the first one's columns, for formats that have a single header."""
     columns = None
     for chunk in chunks:
         columns = chunk.columns if columns is None else columns
@@ -125,24 +129,24 @@ def _write_parquet(chunks: Chunks, stream: IO[bytes]) -> int:
     import pyarrow as pa
     from pyarrow import parquet
 
-    def settled_type(found: pa.DataType) -> pa.DataType:
-        """The first chunk may hold only gaps or empty lists. Text is what will follow."""
+    def column_type(found: pa.DataType) -> pa.DataType:
+        """A column's type. If the first chunk has only nulls or empty lists, assume text."""
         if pa.types.is_list(found):
-            return pa.list_(settled_type(found.value_type))
+            return pa.list_(column_type(found.value_type))
         return pa.string() if pa.types.is_null(found) else found
 
     count = 0
     with ExitStack() as stack:
         writer = None
-        for chunk in _alike(chunks):
+        for chunk in _with_same_columns(chunks):
             # Objects become JSON text: their keys may differ from row to row.
             columns = {
-                str(name): cells.map(_flat) if cells.dtype == object else cells
+                str(name): cells.map(_parquet_value) if cells.dtype == object else cells
                 for name, cells in chunk.items()
             }
             table = pa.table(columns)
             if writer is None:
-                schema = pa.schema([(each.name, settled_type(each.type)) for each in table.schema])
+                schema = pa.schema([(each.name, column_type(each.type)) for each in table.schema])
                 writer = stack.enter_context(parquet.ParquetWriter(stream, schema))
             writer.write_table(table.cast(writer.schema))
             count += len(chunk)
@@ -151,7 +155,7 @@ def _write_parquet(chunks: Chunks, stream: IO[bytes]) -> int:
     return count
 
 
-def _flat(value: Any) -> Any:
+def _parquet_value(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [as_text(item) for item in value]
     return as_text(value) if isinstance(value, dict) else value
@@ -175,7 +179,7 @@ def _write_workbook(chunks: Chunks, stream: IO[bytes]) -> int:
     book = Workbook(write_only=True)
     count = 0
     with closing(book.create_sheet("textmill")) as sheet:
-        for position, chunk in enumerate(_alike(chunks)):
+        for position, chunk in enumerate(_with_same_columns(chunks)):
             if position == 0:
                 sheet.append([cell(name) for name in chunk.columns])
             count += len(chunk)

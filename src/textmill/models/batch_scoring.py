@@ -9,21 +9,25 @@ import pandas as pd
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.reading import CHUNK_ROWS, read_chunks
+from textmill.data.source_info import source_info
 from textmill.models.model import Model
 
-_CHUNK_SCORES = 500_000  # rows x classes
+_CHUNK_SCORES = 500_000  # the most rows x classes in a chunk, which bounds its memory
 
 
 @dataclass(frozen=True)
 class FileScorer:
+    """Reads a file in chunks, and adds a model's answers to each."""
+
     model: Model
     options: ReadOptions
     explain: bool = False
 
     def chunks(self, source: str, on_note: Callable[[str], None]) -> Iterator[pd.DataFrame]:
+        """The file's rows. `on_note` is told what the reader inferred about the layout."""
         rows = min(CHUNK_ROWS, _CHUNK_SCORES // len(self.model.classes))
         for chunk in read_chunks(source, self.options, expected=self.model.inputs.names, rows=rows):
-            for note in chunk.attrs["notes"]:
+            for note in source_info(chunk).notes:
                 on_note(note)
             yield chunk
 

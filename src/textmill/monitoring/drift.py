@@ -1,4 +1,4 @@
-"""Whether new rows still look like those that a model was trained on."""
+"""Drift: whether new rows differ from those that a model was trained on."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -18,35 +18,35 @@ from textmill.errors import InputError
 from textmill.models.batch_scoring import FileScorer
 from textmill.models.model import Model
 from textmill.monitoring import drift_signals as signals
-from textmill.monitoring.drift_baseline import SAMPLE_ROWS, Baseline, clipped, count_words
+from textmill.monitoring.drift_baseline import SAMPLE_ROWS, Baseline, count_words, truncated
 from textmill.store.registry import Registry
 
-FEWEST_ROWS = 50
-LOG_ROWS = 10_000
+MIN_ROWS = 50
+LOG_ROWS = 10_000  # only a log's newest rows are checked, or old ones would hide a recent change
 
 
 @dataclass(frozen=True)
 class DriftResult:
-    """With too few new rows to compare, `drifted` is False and the three signals are None."""
+    """The outcome of a drift check. With too few new rows, the three signals are None."""
 
     name: str
     version: int
     rows: int  # in the file
-    known_rows: int  # of those, the ones in the version's own data, which are left out
+    known_rows: int  # rows that are left out because the version's data had the same text
     compared_rows: int
     drifted: bool
     reason: str
     domain_classifier: signals.DomainClassifier | None = None
     unknown_words: signals.UnknownWords | None = None
     predicted_classes: signals.PredictedClasses | None = None
-    rose: list[signals.Move] = field(default_factory=list)
-    fell: list[signals.Move] = field(default_factory=list)
+    rose: list[signals.ShareChange] = field(default_factory=list)
+    fell: list[signals.ShareChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what the reader decided about the file
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Distinct texts of a file that a version has never met."""
+    """A sample of a file's distinct texts that were not in a version's data."""
 
     batch: Batch
     rows: int
@@ -56,7 +56,7 @@ class Sample:
 def measure_drift(
     registry: Registry, reference: str, source: str, options: ReadOptions
 ) -> DriftResult:
-    """Compare a file, which needs no labels and may be of any size, with a version's data."""
+    """Compare a file's rows with a version's training data. The file needs no labels."""
     version = registry.resolve(reference)
     folder = registry.folder(version)
     if not (folder / Baseline.kind).is_dir():
@@ -68,7 +68,7 @@ def measure_drift(
     files = locate(source)
     logged_at = f"{model.inputs.log_prefix}time"
     is_log = all(_is_prediction_log(file, logged_at) for file in files)
-    scorer = FileScorer(model, ReadOptions() if is_log else options)  # we wrote it, in UTF-8
+    scorer = FileScorer(model, ReadOptions() if is_log else options)  # a log is always UTF-8
     notes: list[str] = []
     chunks: Iterable[pd.DataFrame] = scorer.chunks(source, notes.append)
     if is_log:
@@ -79,7 +79,7 @@ def measure_drift(
 
 
 def draw_sample(scorer: FileScorer, chunks: Iterable[pd.DataFrame], known_keys: Array) -> Sample:
-    """Keep the texts with the lowest hashes: a fair sample, whatever the order or the repeats."""
+    """The new texts with the lowest hashes: a random sample that ignores order and repeats."""
     known = pd.Index(np.unique(known_keys))
     kept, kept_keys = pd.DataFrame(), np.empty(0, np.uint64)
     rows = known_rows = 0
@@ -96,12 +96,13 @@ def draw_sample(scorer: FileScorer, chunks: Iterable[pd.DataFrame], known_keys: 
 def compare(
     name: str, version: int, model: Model, baseline: Baseline, sample: Sample
 ) -> DriftResult:
-    subject = (name, version, sample.rows, sample.known_rows, len(sample.batch))
+    """Run the three tests on a sample, and explain the outcome."""
+    counts = (name, version, sample.rows, sample.known_rows, len(sample.batch))
     if 0 < sample.rows == sample.known_rows:
-        return DriftResult(*subject, False, "No drift: every row is in this version's own data.")
-    if obstacle := _obstacle(baseline, sample):
-        return DriftResult(*subject, False, f"Cannot tell: {obstacle}.{_left_out(sample)}")
-    texts = clipped(sample.batch.texts)
+        return DriftResult(*counts, False, "No drift: every row is in this version's own data.")
+    if problem := _too_few(baseline, sample):
+        return DriftResult(*counts, False, f"Cannot tell: {problem}.{_left_out(sample)}")
+    texts = truncated(sample.batch.texts)
     words = count_words(texts)
     decisions = model.rule.decide(model.probabilities(sample.batch))
     measured = (
@@ -113,22 +114,23 @@ def compare(
         reason = f"Drift in {len(texts):,} new texts: {'; '.join(map(str, alarms))}."
     else:
         reason = (
-            f"No drift in {len(texts):,} new texts, as no change is both large and beyond chance: "
+            f"No drift in {len(texts):,} new texts, as no change is both large and significant: "
             f"{'; '.join(map(str, measured))}."
         )
-    rose, fell = signals.moved_terms(baseline, texts, words)
-    return DriftResult(*subject, bool(alarms), reason + _left_out(sample), *measured, rose, fell)
+    rose, fell = signals.changed_terms(baseline, texts, words)
+    return DriftResult(*counts, bool(alarms), reason + _left_out(sample), *measured, rose, fell)
 
 
-def _obstacle(baseline: Baseline, sample: Sample) -> str | None:
-    if baseline.rows < FEWEST_ROWS:
+def _too_few(baseline: Baseline, sample: Sample) -> str | None:
+    """Why there are too few texts to compare, or None if there are enough."""
+    if baseline.rows < MIN_ROWS:
         return (
-            f"it takes {FEWEST_ROWS} distinct training texts, "
+            f"the check needs {MIN_ROWS} distinct training texts, "
             f"and this version learned from {baseline.rows}"
         )
-    if len(sample.batch) < FEWEST_ROWS:
+    if len(sample.batch) < MIN_ROWS:
         return (
-            f"it takes {FEWEST_ROWS} distinct new texts, "
+            f"the check needs {MIN_ROWS} distinct new texts, "
             f"and the file's {sample.rows:,} rows hold {len(sample.batch)}"
         )
     return None
@@ -137,11 +139,14 @@ def _obstacle(baseline: Baseline, sample: Sample) -> str | None:
 def _left_out(sample: Sample) -> str:
     if not sample.known_rows:
         return ""
-    return f" Left out, as this version's own data: {sample.known_rows:,} of {sample.rows:,} rows."
+    return (
+        f" {sample.known_rows:,} of the {sample.rows:,} rows were left out, "
+        "because they are in this version's own data."
+    )
 
 
 def _is_prediction_log(file: str | Path, logged_at: str) -> bool:
-    """One that is empty, as it is until the first request, counts."""
+    """Whether `serve` wrote this file. An empty file counts: a log is empty until a request."""
     if not isinstance(file, Path) or not file.is_file():  # a pipe can be read only once
         return False
     with file.open("rb") as stream:
@@ -150,7 +155,7 @@ def _is_prediction_log(file: str | Path, logged_at: str) -> bool:
 
 
 def _newest(chunks: Iterable[pd.DataFrame], logged_at: str) -> pd.DataFrame:
-    """Months of steady requests would drown this week's change."""
+    """The last `LOG_ROWS` rows of a prediction log, by time."""
     kept = pd.DataFrame()
     for chunk in chunks:
         kept = pd.concat([kept, chunk]).sort_values(logged_at, kind="stable").tail(LOG_ROWS)

@@ -1,4 +1,4 @@
-"""What a version remembers so that new rows can be compared with its own. It holds no text."""
+"""Word statistics of the training texts, saved with a version for drift checks."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,37 +14,40 @@ from textmill.parts import Part
 from textmill.text.tokens import split_words
 
 SAMPLE_ROWS = 3_000
-BUCKETS = 2**14  # few, so that a stored row's bucket does not single out a rare word
+BUCKETS = 2**14  # few enough that a stored bucket does not identify a rare word
 _TEXT_CHARACTERS = 1_000
 _VOCABULARY_ROWS = 20_000
 _VOCABULARY_CHARACTERS = SAMPLE_ROWS * _TEXT_CHARACTERS
-_COMMON_ROWS = 10  # a rarer word may be a name or an account number, and is never spelled out
+_COMMON_ROWS = 10  # a rarer word may be a name or an account number, so only its hash is kept
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline(Part, kind="drift_baseline"):
-    rows: int  # the distinct training texts that `vocabulary` was counted on
+    """What new rows are compared with. It holds hashes and common words, but no whole text."""
+
+    rows: int  # how many distinct training texts the vocabulary was counted on
     vocabulary: Array  # each word's hash
     word_rows: Array  # how many of those texts have each word
     common_words: list[str]
-    buckets: Array  # with `bounds`, a sample of those texts as `bucketed` gives them
+    # A sample of the texts as hashed bags of words: a CSR matrix's indices and row pointers.
+    buckets: Array
     bounds: Array
-    unknown_shares: Floats  # of the words of each of that sample, those that no other text has
-    predicted_rows: int
+    unknown_shares: Floats  # for each sampled text, the share of its words that no other text has
+    predicted_rows: int  # how many rows, not trained on, the model's predictions were counted on
     predicted: Array  # how many of those rows were given each class
 
     @classmethod
     def of(cls, texts: list[str], keys: Array, fresh_decisions: Indicators) -> Self:
-        """From the training texts, and the model's decisions on rows that it did not learn from."""
-        # Keys are hashes, so the lowest are a fair sample, and have no repeats.
+        """The baseline for these training texts and the model's predictions on unseen rows."""
+        # Keys are hashes, so the lowest distinct keys are a random sample.
         distinct = np.unique(keys, return_index=True)[1][:_VOCABULARY_ROWS]
-        texts = clipped([texts[row] for row in distinct.tolist()])
+        texts = truncated([texts[row] for row in distinct.tolist()])
         texts = texts[: int(np.sum(np.cumsum([*map(len, texts)]) <= _VOCABULARY_CHARACTERS))]
         words = count_words(texts)
         word_rows = _word_rows(words)
         sample = words[np.arange(min(len(texts), SAMPLE_ROWS))]
-        bags = bucketed(sample)
-        by_hash = np.argsort(words.terms)  # in the order of first use, they would spell the texts
+        bags = hashed_bags(sample)
+        by_hash = np.argsort(words.terms)  # the order of first use would reveal the texts
         return cls(
             len(texts),
             words.terms[by_hash],
@@ -59,14 +62,16 @@ class Baseline(Part, kind="drift_baseline"):
 
     @property
     def bags(self) -> csr_array:
+        """The sampled texts, in the form that `hashed_bags` gives."""
         entries = (np.ones(len(self.buckets), bool), self.buckets.astype(np.int32), self.bounds)
         return csr_array(entries, shape=(len(self.bounds) - 1, BUCKETS))
 
     def rows_with(self, hashes: Array) -> Array:
+        """How many of the training texts have each of these words."""
         return _look_up(hashes, self.vocabulary, self.word_rows)
 
 
-def clipped(texts: list[str]) -> list[str]:
+def truncated(texts: list[str]) -> list[str]:
     return [text[:_TEXT_CHARACTERS] for text in texts]
 
 
@@ -75,6 +80,7 @@ def count_words(texts: list[str]) -> Counts:
 
 
 def common_words(texts: list[str]) -> list[str]:
+    """The words that occur in enough texts to be safe to store and show."""
     rows = Counter(word for words in split_words(texts) for word in set(words))
     return sorted(word for word, count in rows.items() if count >= _COMMON_ROWS)
 
@@ -84,8 +90,8 @@ def rows_with(hashes: Array, words: Counts) -> Array:
     return _look_up(hashes, words.terms, _word_rows(words))
 
 
-def bucketed(words: Counts) -> csr_array:
-    """Texts x buckets: whether a word of the text falls in it. The words' order is lost."""
+def hashed_bags(words: Counts) -> csr_array:
+    """A texts x buckets matrix: whether any word of the text hashes to the bucket."""
     rows, columns = words.matrix.nonzero()
     buckets = (words.terms[columns] % BUCKETS).astype(np.int32)
     shape = (words.matrix.shape[0], BUCKETS)
@@ -93,7 +99,7 @@ def bucketed(words: Counts) -> csr_array:
 
 
 def word_shares(words: Counts, marked: Array) -> Floats:
-    """The share of each text's words that are marked."""
+    """The share of each text's words for which `marked`, a flag for each term, is true."""
     return np.asarray(words.matrix @ marked / np.maximum(words.matrix.sum(axis=1), 1), np.float32)
 
 

@@ -1,6 +1,7 @@
-"""Three ways in which new rows can differ from a version's own, and the words that show how.
+"""The three statistical tests for drift, and the terms whose frequency changed.
 
-With enough rows any difference is significant, and with few any can be large. An alarm needs both.
+With many rows a tiny change is significant, and with few a large change can be chance. So an alarm
+needs a change that is both significant and large.
 """
 
 from dataclasses import dataclass
@@ -13,23 +14,23 @@ from textmill.features.counting import Counts, hash_words
 from textmill.models.solver import solve
 from textmill.monitoring.drift_baseline import (
     Baseline,
-    bucketed,
     common_words,
+    hashed_bags,
     rows_with,
     word_shares,
 )
 
-_SIGNIFICANT = 0.005  # for each of the three
-_LEAST_AUC = 0.6  # as when one row in five is of a wholly new kind
-_LEAST_UNKNOWN_RISE = 0.05
-_LEAST_CLASS_EFFECT = 0.2  # Cohen's h: from 50% to 60%, or from 3% to 7%
-_LEAST_TERM_RATIO = 1.5
-_TERMS = 10
+_MAX_P_VALUE = 0.005  # for each of the three tests
+_MIN_AUC = 0.6  # as when one row in five is of a wholly new kind
+_MIN_UNKNOWN_RISE = 0.05
+_MIN_CLASS_EFFECT = 0.2  # Cohen's h: from 50% to 60%, or from 3% to 7%
+_MIN_TERM_RATIO = 1.5
+_TERMS_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class DomainClassifier:
-    """How well a model tells new rows from training rows. At 0.5 it cannot."""
+    """How well a classifier tells new rows from training rows. An AUC of 0.5 is chance."""
 
     auc: float
     p_value: float
@@ -53,8 +54,8 @@ class UnknownWords:
 
 
 @dataclass(frozen=True)
-class Move:
-    """The share of rows that have a word, or that are given a class."""
+class ShareChange:
+    """The share of rows that have a word or a predicted class, in training and now."""
 
     name: str
     before: float
@@ -63,19 +64,21 @@ class Move:
 
 @dataclass(frozen=True)
 class PredictedClasses:
-    classes: list[Move]  # the clearest move first
+    """How often each class is predicted."""
+
+    classes: list[ShareChange]  # the most significant change first
     p_value: float
     alarm: bool
 
     def __str__(self) -> str:
-        move = self.classes[0]
-        return f"predictions of {move.name!r} went from {move.before:.1%} to {move.now:.1%}"
+        change = self.classes[0]
+        return f"predictions of {change.name!r} went from {change.before:.1%} to {change.now:.1%}"
 
 
 def domain_classifier(baseline: Baseline, words: Counts) -> DomainClassifier:
-    """Logistic regression learns from one half of the rows and ranks the other, both ways round."""
+    """Test whether logistic regression can tell new rows from old, by 2-fold cross-validation."""
     old = baseline.bags
-    bags = sparse.vstack([old, bucketed(words)], format="csr").astype(np.float32)
+    bags = sparse.vstack([old, hashed_bags(words)], format="csr").astype(np.float32)
     sizes = np.diff(bags.indptr)
     bags.data /= np.sqrt(np.repeat(sizes, sizes))
     is_new = np.arange(len(sizes)) >= old.shape[0]
@@ -91,60 +94,65 @@ def domain_classifier(baseline: Baseline, words: Counts) -> DomainClassifier:
     # The halves are not independent. Averaging their z-scores is safe however alike they are.
     z_scores = stats.norm.isf(np.clip(p_values, 1e-300, 0.999))
     auc, p_value = float(np.mean(aucs)), float(stats.norm.sf(z_scores.mean()))
-    return DomainClassifier(auc, p_value, p_value < _SIGNIFICANT and auc >= _LEAST_AUC)
+    return DomainClassifier(auc, p_value, p_value < _MAX_P_VALUE and auc >= _MIN_AUC)
 
 
 def unknown_words(baseline: Baseline, words: Counts) -> UnknownWords:
-    """Texts are the units of the test, since one text's words are not independent."""
+    """Test whether new texts have more words that the training texts lack."""
+    # The z-test is over texts, because the words of one text are not independent.
     old = baseline.unknown_shares.astype(float)
     new = word_shares(words, baseline.rows_with(words.terms) == 0).astype(float)
     before, now = float(old.mean()), float(new.mean())
-    # The larger of the two spreads, as a few new rows may happen to have hardly any.
+    # Take the larger standard deviation: that of a few new rows may be near 0 by chance.
     error = max(old.std(), new.std(), 1e-9) * np.sqrt(1 / len(old) + 1 / len(new))
     p_value = float(stats.norm.sf((now - before) / error))
-    alarm = p_value < _SIGNIFICANT and now - before >= _LEAST_UNKNOWN_RISE
+    alarm = p_value < _MAX_P_VALUE and now - before >= _MIN_UNKNOWN_RISE
     return UnknownWords(before, now, p_value, alarm)
 
 
 def predicted_classes(
     baseline: Baseline, classes: list[str], decisions: Indicators
 ) -> PredictedClasses:
-    """Each class is tested apart, which suits rare classes and multi-label models alike."""
+    """Test each class's share of the predictions separately, which also suits multi-label."""
     old, new = baseline.predicted, decisions.sum(axis=0)
     before, now = old / max(baseline.predicted_rows, 1), new / len(decisions)
-    p_values = _exact_test(old, baseline.predicted_rows, new, len(decisions))
-    effects = np.abs(_effect(before, now))
-    alarms = (p_values < _SIGNIFICANT) & (effects >= _LEAST_CLASS_EFFECT)
+    p_values = _fisher_test(old, baseline.predicted_rows, new, len(decisions))
+    effects = np.abs(_cohens_h(before, now))
+    alarms = (p_values < _MAX_P_VALUE) & (effects >= _MIN_CLASS_EFFECT)
     order = np.lexsort((-now, -effects.round(9), p_values, ~alarms)).tolist()
-    moves = [Move(classes[each], float(before[each]), float(now[each])) for each in order]
-    return PredictedClasses(moves, float(p_values[order[0]]), bool(alarms.any()))
+    changes = [ShareChange(classes[each], float(before[each]), float(now[each])) for each in order]
+    return PredictedClasses(changes, float(p_values[order[0]]), bool(alarms.any()))
 
 
-def moved_terms(
+def changed_terms(
     baseline: Baseline, texts: list[str], words: Counts
-) -> tuple[list[Move], list[Move]]:
-    """The words that rose and those that fell, beyond chance. The largest moves come first."""
+) -> tuple[list[ShareChange], list[ShareChange]]:
+    """The words that became significantly more common, and less. The largest changes are first."""
     terms = sorted({*baseline.common_words, *common_words(texts)})
     hashes = hash_words(terms)
     old, new = baseline.rows_with(hashes), rows_with(hashes, words)
     before, now = old / baseline.rows, new / len(texts)
-    large = np.maximum(before, now) >= _LEAST_TERM_RATIO * np.minimum(before, now)
-    moved = large & (_exact_test(old, baseline.rows, new, len(texts)) < _SIGNIFICANT)
-    effects = _effect(before, now) * moved
+    large = np.maximum(before, now) >= _MIN_TERM_RATIO * np.minimum(before, now)
+    changed = large & (_fisher_test(old, baseline.rows, new, len(texts)) < _MAX_P_VALUE)
+    effects = _cohens_h(before, now) * changed
 
-    def leading(sizes: Floats) -> list[Move]:
-        best = np.argsort(-sizes, kind="stable")[:_TERMS].tolist()
-        return [Move(terms[at], float(before[at]), float(now[at])) for at in best if sizes[at] > 0]
+    def leading(sizes: Floats) -> list[ShareChange]:
+        best = np.argsort(-sizes, kind="stable")[:_TERMS_SHOWN].tolist()
+        return [
+            ShareChange(terms[at], float(before[at]), float(now[at]))
+            for at in best
+            if sizes[at] > 0
+        ]
 
     return leading(effects), leading(-effects)
 
 
-def _effect(before: Floats, now: Floats) -> Floats:
+def _cohens_h(before: Floats, now: Floats) -> Floats:
     """Cohen's h, a difference in shares that counts for more near 0 and 1."""
     return np.asarray(2 * (np.arcsin(np.sqrt(now)) - np.arcsin(np.sqrt(before))))
 
 
-def _exact_test(old: Array, old_rows: int, new: Array, new_rows: int) -> Floats:
+def _fisher_test(old: Array, old_rows: int, new: Array, new_rows: int) -> Floats:
     """Fisher's two-sided p-value for each pair of counts, times their number (Bonferroni)."""
     rows, having = old_rows + new_rows, old + new
     # Both tails as upper ones, which SciPy computes far faster.
