@@ -8,7 +8,7 @@ import pandas as pd
 
 from textmill.config.reading import ReadOptions
 from textmill.data.cells import as_text
-from textmill.data.delimited import read_delimited
+from textmill.data.formats.delimited import read_delimited
 from textmill.data.headers import match_column
 from textmill.data.records import read_json, read_parquet
 from textmill.data.source_info import SourceInfo
@@ -55,7 +55,7 @@ def read_table(
     if query is None:
         parts = _file_parts(source, reading, Allowance())
     else:
-        from textmill.data.sql import read_query
+        from textmill.data.formats.sql import read_query
 
         parts = ((0, without_secrets(source), part) for part in read_query(source, query, reading))
     chunks = []
@@ -116,7 +116,7 @@ def _reader_for(file: File) -> Callable[[File, Reading], Iterator[pd.DataFrame]]
     if file.suffix == ".parquet" or start.startswith(b"PAR1\x15"):
         return read_parquet
     if file.suffix == ".xlsx" or start.startswith(b"PK\x03\x04"):
-        from textmill.data.workbook import read_workbook
+        from textmill.data.formats.workbook import read_workbook
 
         return read_workbook
     if file.suffix in {".json", ".jsonl", ".ndjson"}:
