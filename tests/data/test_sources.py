@@ -14,6 +14,7 @@ import pytest
 from textmill.config import limits
 from textmill.config.reading import ReadOptions
 from textmill.data import sources
+from textmill.data.formats import sql
 from textmill.data.reading import read_chunks, read_table
 from textmill.errors import InputError, UnavailableError
 
@@ -91,9 +92,34 @@ def test_a_query_is_run_as_written(database):
     assert table.to_dict("list") == {"text": ["5% :off", "null"], "n": ["3", ""]}
 
 
-def test_a_query_changes_nothing(database):
-    read_table(database, OPTIONS, query="delete from t returning *")
-    assert len(read_table(database, OPTIONS, query="select * from t")) == 2
+@pytest.mark.parametrize(
+    "query",
+    [
+        "delete from t returning *",
+        "WITH old AS (SELECT 1) DELETE FROM t RETURNING *",
+        "with new as (select 1) replace into t values ('a', 1) returning *",
+        "/* select */ drop table t",
+        "select 1; commit; truncate t",
+        "pragma user_version = 7",
+    ],
+)
+def test_a_query_that_would_write_is_refused(database, tmp_path, query):
+    before = (tmp_path / "a.db").read_bytes()
+    with pytest.raises(InputError, match="single SELECT"):
+        read_table(database, OPTIONS, query=query)
+    assert (tmp_path / "a.db").read_bytes() == before
+
+
+def test_sqlite_itself_refuses_a_write_that_the_check_misses(database, monkeypatch):
+    monkeypatch.setattr(sql, "_require_select", lambda _: None)
+    with pytest.raises(InputError, match="readonly"):
+        read_table(database, OPTIONS, query="with a as (select 1) delete from t returning *")
+
+
+def test_words_in_strings_and_comments_are_not_statements(database):
+    query = """-- delete nothing;
+        with a as (select replace(text, 'drop; it', '') as "update" from t) select * from a;"""
+    assert read_table(database, OPTIONS, query=query)["update"].tolist() == ["5% :off", "null"]
 
 
 def test_mistakes_in_a_source_are_not_retried(database, tmp_path):

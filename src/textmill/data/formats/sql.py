@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import sqlalchemy
 from sqlalchemy import exc
+from sqlparse import lexer, tokens
 
 from textmill.data.cells import as_text
 from textmill.data.sources import conceal
@@ -15,13 +16,20 @@ from textmill.errors import InputError, TextmillError, UnavailableError
 from textmill.system.environment import expand_variables, without_secrets
 from textmill.system.postgres import with_driver
 
-# Drivers raise the one OperationalError for outages and for mistakes.
+# What makes each kind of database refuse every write, even one inside a function.
+_READ_ONLY = {"sqlite": "PRAGMA query_only = ON"} | dict.fromkeys(
+    ["postgresql", "mysql", "mariadb", "oracle"], "SET TRANSACTION READ ONLY"
+)
+_FIRST_WORDS = {"SELECT", "WITH", "VALUES", "TABLE"}
+_WRITING_WORDS = {"INSERT", "UPDATE", "DELETE", "MERGE", "INTO", "CREATE", "ALTER", "DROP"}
+# Drivers raise the same OperationalError for outages and for mistakes, so we read its text.
 _WRONG_LOGIN = re.compile("authentication|access denied|no password|does not exist", re.IGNORECASE)
-_PASSING = re.compile("locked|deadlock|timeout|timed out|conflict with recovery", re.IGNORECASE)
+_TEMPORARY = re.compile("locked|deadlock|timeout|timed out|conflict with recovery", re.IGNORECASE)
 
 
 def read_query(source: str, query: str, reading: Reading) -> Iterator[pd.DataFrame]:
-    """Run a query as it is written, in a transaction that is never committed."""
+    """The rows of a query, which runs in a read-only transaction that is never committed."""
+    _require_select(query)
     name = without_secrets(source)
     url = _database_url(source)
     connected = False
@@ -29,6 +37,8 @@ def read_query(source: str, query: str, reading: Reading) -> Iterator[pd.DataFra
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         with engine.connect() as connection:
             connected = True
+            if read_only := _READ_ONLY.get(engine.dialect.name):
+                connection.exec_driver_sql(read_only)
             connection.execution_options(stream_results=True, no_parameters=True)
             result = connection.exec_driver_sql(query)
             names = column_names(list(result.keys()), name, reading)
@@ -38,16 +48,32 @@ def read_query(source: str, query: str, reading: Reading) -> Iterator[pd.DataFra
         reason = " ".join(str(getattr(error, "orig", error)).split())
         if url.password:
             reason = reason.replace(url.password, "***")
-        fault = _fault(error, reason, connected)
-        raise fault(f"The query on {name} failed: {conceal(reason, source)}") from None
+        kind = _error_type(error, reason, connected)
+        raise kind(f"The query on {name} failed: {conceal(reason, source)}") from None
 
 
-def _fault(error: Exception, reason: str, connected: bool) -> type[TextmillError]:
+def _require_select(query: str) -> None:
+    """Refuse all but one SELECT: a second statement could end the read-only transaction."""
+    words = [
+        word.upper()
+        for kind, word in lexer.tokenize(query)  # type: ignore[no-untyped-call]
+        if kind not in tokens.Comment and kind not in tokens.Whitespace and word != "("
+    ]
+    while words[-1:] == [";"]:
+        words.pop()
+    if not words or words[0] not in _FIRST_WORDS or ";" in words or _WRITING_WORDS & set(words):
+        raise InputError(
+            "`query` must be a single SELECT statement that changes nothing. "
+            "If a column has a name such as `update`, put the name in quotes."
+        )
+
+
+def _error_type(error: Exception, reason: str, connected: bool) -> type[TextmillError]:
     if not isinstance(error, exc.OperationalError | exc.InterfaceError):
         return InputError
     if connected:
-        passing = error.connection_invalidated or _PASSING.search(reason)
-        return UnavailableError if passing else InputError
+        temporary = error.connection_invalidated or _TEMPORARY.search(reason)
+        return UnavailableError if temporary else InputError
     return InputError if _WRONG_LOGIN.search(reason) else UnavailableError
 
 
