@@ -53,7 +53,7 @@ def assign_roles(table: pd.DataFrame, job: Job) -> tuple[Inputs, Labelling]:
         name: job.feature_kinds.get(name) or infer_kind(name, table[name].tolist())
         for name in job.feature
     }
-    return Inputs(list(dict.fromkeys(text)), kinds, job.date_order), labelling
+    return Inputs.from_table(table, list(dict.fromkeys(text)), kinds, job), labelling
 
 
 def _obvious(

@@ -36,6 +36,7 @@ def read_test_files(
     options: ReadOptions,
 ) -> TestFile:
     """Their labelled rows together, with each class spelled as in `classes`."""
+    options = inputs.default_options(options)
     expected, name = inputs.names + labelling.sources, without_secrets(", ".join(sources))
     tables = [read_table(source, options, expected=expected) for source in sources]
     for source, each in zip(sources, tables, strict=True):
