@@ -8,8 +8,9 @@ from tests.store.samples import LengthScorer, tiny_model, train
 from textmill import parts
 from textmill.api import open_registry
 from textmill.errors import InputError, TextmillError
-from textmill.store import history, prune
+from textmill.store import prune
 from textmill.store.tracking import close_orphans, start_run
+from textmill.store.version import ROLLBACK_DEPTH, History
 
 
 def numbers(versions):
@@ -90,10 +91,10 @@ def test_history_follows_what_was_done_in_the_ui(client):
 
 
 def test_history_is_bounded():
-    line = history.History()
+    line = History()
     for number in range(100):
         line = line.followed_by(number, held=False)
-    assert line.champions == tuple(range(99 - history.ROLLBACK_DEPTH, 100))
+    assert line.champions == tuple(range(99 - ROLLBACK_DEPTH, 100))
 
 
 @pytest.mark.parametrize(("command", "writes"), [("rollback", 2), ("promote", 3)])

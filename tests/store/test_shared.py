@@ -54,7 +54,7 @@ def name():
 
 @pytest.mark.parametrize("scheme", ["http", "postgresql"])
 def test_a_server_that_is_down_is_named_without_its_password(scheme, monkeypatch, capfd):
-    monkeypatch.setattr(connection, "_RETRY_PAUSES", [0])
+    monkeypatch.setattr(connection, "_CONNECT_ATTEMPTS", 2)
     port, password = free_port(), uuid.uuid4().hex
     os.environ["MLFLOW_TRACKING_URI"] = f"{scheme}://me:{password}@127.0.0.1:{port}/mlflow"
     os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "1"

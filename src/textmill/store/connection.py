@@ -1,30 +1,28 @@
-"""Which store the environment names, and a quiet MLflow client on it that fails in seconds."""
+"""The store that the environment names, and an MLflow client for it."""
 
 import logging
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from textmill.errors import InputError, TextmillError, UnavailableError
+from textmill.errors import InputError, TextmillError
 from textmill.store import faults
-from textmill.store.embedded import Database
+from textmill.store.internals import Database, artifact_repository
 from textmill.system.environment import home, without_secrets
 from textmill.system.postgres import with_driver
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.store.artifact.artifact_repo import ArtifactRepository
     from sqlalchemy import Connection, Engine
 
 _SQL_SERVERS = ("postgresql", "mysql", "mssql")
-_RETRY_PAUSES = (0.5, 1.0, 2.0)
+_CONNECT_ATTEMPTS = 4
 _MIGRATION_LOCK = 0x7465_7874  # any number that all of textmill's processes agree on
 # MLflow takes these from the environment only, and by default retries for four minutes.
 _REMOTE_DEFAULTS = {
@@ -40,7 +38,7 @@ _first_connection = threading.Lock()
 
 
 class Store:
-    """The embedded store, or the one that `MLFLOW_TRACKING_URI` names. Making one is free."""
+    """The MLflow store that `MLFLOW_TRACKING_URI` names, or else the one in the home folder."""
 
     def __init__(self) -> None:
         self.home = home()
@@ -64,7 +62,9 @@ class Store:
             )
         if self.database:
             self.uri = self.database.uri
-            self.database.relocate_if_writable()
+            if self.database.exists():
+                with suppress(TextmillError):  # a read-only copy can still be read
+                    self.database.relocate()
 
     def __str__(self) -> str:
         return str(self.database.folder) if self.database else self._shown
@@ -90,7 +90,7 @@ class Store:
 
     @contextmanager
     def client(self) -> Iterator["MlflowClient"]:
-        """A client, creating the store if need be. What goes wrong comes out as our own errors."""
+        """An MLflow client. Errors inside the block are raised as textmill's own."""
         with self._calling(str(self)):
             with _first_connection:
                 self._client = self._client or self._connect()
@@ -101,15 +101,14 @@ class Store:
             yield self._client
 
     @contextmanager
-    def files(self, uri: str) -> Iterator["ArtifactRepository"]:
-        """The artifacts at `uri`. The client caches them by run id, which a copied store shares."""
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
+    def files(self, uri: str) -> Iterator[Any]:
+        """MLflow's artifact repository for `uri`, with errors raised as `client` raises them."""
         with self._calling(str(self) if local_path(uri) else f"{self} (files at {uri})"):
-            yield get_artifact_repository(uri, tracking_uri=self.uri, registry_uri=self.uri)
+            yield artifact_repository(uri, self.uri)
 
     @contextmanager
     def _calling(self, place: str) -> Iterator[None]:
+        """Silence the libraries' logs in the block, and translate their errors."""
         if self.database is None:
             for variable, value in _REMOTE_DEFAULTS.items():
                 os.environ.setdefault(variable, value)
@@ -141,22 +140,20 @@ class Store:
             return MlflowClient(self.uri, self.uri)
 
     def _reach_database(self) -> "Connection":
-        """Wait briefly for a server that is down. MLflow would wait for minutes, or not at all."""
+        """A connection to the database server. If it is down, MLflow would wait for minutes."""
         from sqlalchemy.exc import OperationalError
+        from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-        for pause in _RETRY_PAUSES:
-            try:
-                return _engine(self.uri).connect()
-            except OperationalError:
-                time.sleep(pause)
-        try:
-            return _engine(self.uri).connect()
-        except OperationalError as error:
-            raise UnavailableError(faults.unreachable(str(self), error.orig or error)) from None
+        return Retrying(
+            retry=retry_if_exception_type(OperationalError),
+            stop=stop_after_attempt(_CONNECT_ATTEMPTS),
+            wait=wait_exponential(0.5),
+            reraise=True,
+        )(_engine(self.uri).connect)
 
 
 def local_path(uri: str) -> Path | None:
-    """The folder that an artifact URI names, unless it is on a server."""
+    """The path that an artifact URI names, or None if it is on a server."""
     if uri.startswith("file://"):
         from urllib.request import url2pathname
 

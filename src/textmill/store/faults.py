@@ -11,13 +11,13 @@ MISSING = "RESOURCE_DOES_NOT_EXIST"
 EXISTS = "RESOURCE_ALREADY_EXISTS"
 
 _LIBRARIES = {"mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3", "botocore", "boto3"}
-_PASSING = {"ConnectionError", "Timeout", "RetryError", "HTTPClientError", "OperationalError"}
+_TRANSIENT = {"ConnectionError", "Timeout", "RetryError", "HTTPClientError", "OperationalError"}
 _REFUSED = {"UNAUTHENTICATED", "PERMISSION_DENIED", "CUSTOMER_UNAUTHORIZED"}
 
 
 @contextmanager
 def ignoring(code: str) -> Iterator[None]:
-    """Suppress the MLflow errors that have one code."""
+    """Suppress an MLflow error that has this error code."""
     from mlflow.exceptions import MlflowException
 
     try:
@@ -28,7 +28,7 @@ def ignoring(code: str) -> Iterator[None]:
 
 
 def explain(error: Exception, place: str) -> TextmillError | None:
-    """Our error for a fault of the store at `place`; None for anything else, such as a bug."""
+    """The error to show if the store at `place` failed. None for any other error, such as a bug."""
     kinds = type(error).__mro__
     if not (OSError in kinds or any(k.__module__.split(".")[0] in _LIBRARIES for k in kinds)):
         return None
@@ -44,13 +44,9 @@ def explain(error: Exception, place: str) -> TextmillError | None:
             f"The store at {place} refused access. Check MLFLOW_TRACKING_USERNAME and "
             "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
         )
-    if any(map(_is_passing, causes)):
-        return UnavailableError(unreachable(place, causes[-1]))
+    if any(map(_is_transient, causes)):
+        return UnavailableError(f"The store at {place} cannot be reached: {_summary(causes[-1])}")
     return TextmillError(f"The store at {place} cannot be used: {_summary(error)}")
-
-
-def unreachable(place: str, cause: BaseException) -> str:
-    return f"The store at {place} cannot be reached: {_summary(cause)}"
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -65,7 +61,7 @@ def _is_disk_full(error: BaseException) -> bool:
     return full or short_write or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
 
 
-def _is_passing(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if getattr(error, "error_code", None) == "TEMPORARILY_UNAVAILABLE":
         return True  # MLflow's server is up, and its database is not
     module = type(error).__module__
@@ -73,7 +69,7 @@ def _is_passing(error: BaseException) -> bool:
         return "locked" in str(error)
     # SQLAlchemy also calls a read-only file an OperationalError, so its driver's error decides.
     kinds = {kind.__name__ for kind in type(error).__mro__}
-    return not module.startswith("sqlalchemy") and bool(kinds & _PASSING)
+    return not module.startswith("sqlalchemy") and bool(kinds & _TRANSIENT)
 
 
 def _summary(error: BaseException) -> str:

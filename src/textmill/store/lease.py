@@ -1,12 +1,12 @@
-"""A lock across machines, made of nothing but MLflow's registry.
+"""A lock between machines, built on MLflow's registry alone.
 
-MLflow numbers a model's versions in order and never uses a number twice. So each contender makes
-a version of one bookkeeping model as its ticket, and the lowest ticket for a name holds the lock.
-Owners keep changing a tag on their tickets; whoever watches one stand still for a whole lease
-deletes it. No clocks are compared, and deleting a dead ticket can never remove its successor's.
+It works like a queue with numbered tickets. MLflow numbers a model's versions in order and never
+reuses a number, so a process takes a ticket by making a version of one bookkeeping model. The
+lowest ticket for a name holds the lock. Each process keeps changing a tag on its ticket, and a
+waiting process deletes a ticket whose tag has not changed for `LEASE_SECONDS`. The machines'
+clocks need not agree.
 """
 
-import random
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -15,7 +15,8 @@ from contextlib import contextmanager, suppress
 from textmill.errors import TextmillError, UnavailableError
 from textmill.store.connection import Store, every_page
 from textmill.store.faults import EXISTS, MISSING, ignoring
-from textmill.store.heartbeat import heartbeat
+from textmill.store.internals import is_version_clash
+from textmill.store.liveness import heartbeat
 
 QUEUE = "textmill-locks"
 LEASE_SECONDS = 30.0
@@ -26,7 +27,7 @@ _TICKET_ATTEMPTS = 6
 
 @contextmanager
 def lease(store: Store, name: str) -> Iterator[Callable[[], None]]:
-    """Hold the lock on `name`. Gives a check to call before each write: it fails if we lost it."""
+    """Hold the lock on `name`. Yields a function that raises an error if the lock was lost."""
     ticket = _take_ticket(store, name)
 
     def renew() -> None:
@@ -49,23 +50,20 @@ def lease(store: Store, name: str) -> Iterator[Callable[[], None]]:
 
 
 def _take_ticket(store: Store, name: str) -> int:
-    from mlflow.exceptions import MlflowException
+    from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random
 
     with store.client() as client:
         with ignoring(EXISTS):
             client.create_registered_model(
                 QUEUE, description="Not a model: textmill's promotion locks. Leave it in place."
             )
-        for _ in range(_TICKET_ATTEMPTS):
-            try:
-                return int(
-                    client.create_model_version(QUEUE, _NO_FILES, tags={"for": name}).version
-                )
-            except MlflowException as error:
-                if "Giving up" not in error.message:  # others kept taking the number first
-                    raise
-            time.sleep(random.uniform(0, _POLL_SECONDS))
-    raise UnavailableError(f"Too many processes want a lock in the store at {store}. Try again.")
+        ticket = Retrying(
+            retry=retry_if_exception(is_version_clash),
+            stop=stop_after_attempt(_TICKET_ATTEMPTS),
+            wait=wait_random(0, _POLL_SECONDS),
+            reraise=True,
+        )(client.create_model_version, QUEUE, _NO_FILES, tags={"for": name})
+    return int(ticket.version)
 
 
 def _wait_for_turn(store: Store, name: str, ticket: int) -> None:

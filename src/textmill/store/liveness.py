@@ -1,12 +1,17 @@
-"""Whether the process that started a run is still there."""
+"""Telling whether the process that started a run is still alive.
+
+On the same machine, its process id tells. From another machine, only its heartbeat does.
+"""
 
 import os
 import socket
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
+from textmill.errors import TextmillError
 
 HEARTBEAT_TAG = "textmill.heartbeat"
 PROCESS_TAG = "textmill.process"
@@ -14,21 +19,39 @@ HEARTBEAT_SECONDS = 60
 SILENCE_SECONDS = 30 * 60  # far more than a stall, or the difference between two clocks
 
 
+@contextmanager
+def heartbeat(beat: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Call `beat` every `seconds` from a thread, and carry on if a call fails."""
+    stop = threading.Event()
+
+    def keep_beating() -> None:
+        while not stop.wait(seconds):
+            with suppress(TextmillError):
+                beat()
+
+    threading.Thread(target=keep_beating, name="textmill-heartbeat", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+
+
 def owner_tags() -> dict[str, str]:
     """The tags that mark a run as this process's."""
-    owner = f"{_machine()} {os.getpid()} {_started(psutil.Process()):.2f}"
+    owner = f"{_machine()} {os.getpid()} {_started(os.getpid()):.2f}"
     return {PROCESS_TAG: owner, HEARTBEAT_TAG: str(int(time.time()))}
 
 
 def is_gone(tags: Mapping[str, str]) -> bool:
-    """False for a run that is alive, and for one that textmill did not start."""
+    """Whether the process that wrote these `owner_tags` has ended. False if there are none."""
+    import psutil
+
     try:
         machine, pid, started = tags[PROCESS_TAG].rsplit(" ", 2)
         if machine != _machine():
             return time.time() - int(tags[HEARTBEAT_TAG]) > SILENCE_SECONDS
-        process = psutil.Process(int(pid))
-        pid_was_reused = abs(_started(process) - float(started)) > 1
-        return pid_was_reused or process.status() == psutil.STATUS_ZOMBIE
+        pid_was_reused = abs(_started(int(pid)) - float(started)) > 1
+        return pid_was_reused or psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
     except (KeyError, ValueError, psutil.AccessDenied):
@@ -36,7 +59,7 @@ def is_gone(tags: Mapping[str, str]) -> bool:
 
 
 def _machine() -> str:
-    """The same wherever process ids mean the same. Containers and cloned hosts share names."""
+    """An id for this boot of this machine or container. Host names alone are not unique."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
         return f"{socket.gethostname()}/{boot}/{Path('/proc/self/ns/pid').stat().st_ino}"
@@ -44,5 +67,8 @@ def _machine() -> str:
         return socket.gethostname()
 
 
-def _started(process: psutil.Process) -> float:
-    return process.create_time() - psutil.boot_time()  # setting the clock does not move this
+def _started(pid: int) -> float:
+    """When the process started, in seconds since boot, so that changing the clock is harmless."""
+    import psutil
+
+    return psutil.Process(pid).create_time() - psutil.boot_time()

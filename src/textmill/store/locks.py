@@ -1,4 +1,4 @@
-"""Locks between the processes of one machine. The system frees them when their holder dies."""
+"""Locks between the processes of one machine. A lock is freed if its holder dies."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -18,6 +18,7 @@ def training_lock(name: str, on_wait: Callable[[], None]) -> AbstractContextMana
 def file_lock(
     folder: Path, purpose: str, name: str, on_wait: Callable[[], None] = lambda: None
 ) -> Iterator[None]:
+    """Hold a lock file under `folder`. `on_wait` is called once if another process has it."""
     from filelock import FileLock, Timeout
 
     digest = hashlib.sha256(name.encode()).hexdigest()[:16]

@@ -3,9 +3,8 @@
 import re
 import shutil
 import time
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from textmill.errors import InputError, TextmillError
@@ -21,36 +20,26 @@ _RUN_ID = re.compile(r"[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
-class Files:
-    """A file or a folder, on disk or among a server's artifacts."""
-
-    uri: str
-    bytes: int
-
-
-@dataclass(frozen=True)
 class ModelPlan:
-    """What would go of one model."""
+    """What `prune` would delete of one model. False if there is nothing."""
 
     name: str
-    versions: list[Version] = field(default_factory=list)
-    runs: list[str] = field(default_factory=list)  # trainings that no remaining version came from
-    trials: list[str] = field(default_factory=list)
-    files: list[Files] = field(default_factory=list)
-    studies: list[Files] = field(default_factory=list)
+    versions: list[Version]
+    runs: list[str]  # the ids of training runs
+    trials: list[str]  # the ids of trial runs
+    files: dict[str, int]  # the size in bytes of each file or folder, by URI
 
     def __bool__(self) -> bool:
-        return bool(self.versions or self.runs or self.trials or self.files or self.studies)
+        return bool(self.versions or self.runs or self.trials or self.files)
 
     @property
     def bytes(self) -> int:
-        """Of files; the database shrinks too."""
-        return sum(files.bytes for files in self.files + self.studies)
+        return sum(self.files.values())
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What would go, for each model that has something to free. False if there is nothing."""
+    """What `prune` would delete, model by model. False if there is nothing."""
 
     keep_runs: int
     models: list[ModelPlan]
@@ -64,7 +53,7 @@ class Plan:
 
 
 def plan(registry: Registry, name: str | None, keep_runs: int) -> Plan:
-    """Deletes nothing. Each model's newest `keep_runs` trainings stay whole."""
+    """Work out what to delete, of one model or all. The newest `keep_runs` trainings stay."""
     if keep_runs < 0:
         raise InputError(f"The number of runs to keep cannot be negative, and is {keep_runs}.")
     known = _experiments(registry.store)
@@ -78,7 +67,7 @@ def plan(registry: Registry, name: str | None, keep_runs: int) -> Plan:
 
 
 def apply(registry: Registry, plan: Plan) -> Plan:
-    """Delete what was planned and may still go, and give what went."""
+    """Delete what is in the plan and is still unused, and return what was deleted."""
     done = []
     for shown in plan.models:
         with registry.lock(shown.name):
@@ -144,18 +133,18 @@ def _plan(
         else:
             sources = {each.source for each in staying if each.run_id == run.info.run_id}
             doomed += _unregistered_models(store, run.info.artifact_uri, sources)
-    files = [_files(store, uri) for uri in doomed]
     trials = [run.info.run_id for run in runs if run.data.tags.get(PARENT_TAG) in old]
     studies = [] if len(ended) < len(trainings) else _stale_studies(store, name)
-    return ModelPlan(name, versions, sorted(whole), trials, files, studies)
+    files = {uri: _size(store, uri) for uri in doomed + studies}
+    return ModelPlan(name, versions, sorted(whole), trials, files)
 
 
 def _delete(store: Store, plan: ModelPlan) -> None:
     # Files first, since on a full disk the database cannot even record a deletion. Runs last, so
     # that after a kill the next plan finds what is left.
     with store.client() as client:
-        for files in plan.files + plan.studies:
-            _remove(store, files.uri)
+        for uri in plan.files:
+            _remove(store, uri)
         for version in plan.versions:
             client.delete_model_version(version.name, str(version.number))
         if store.database:
@@ -187,23 +176,19 @@ def _unregistered_models(store: Store, artifact_uri: str, sources: set[str]) -> 
     return sorted(saved - sources) if sources <= saved else []
 
 
-def _stale_studies(store: Store, name: str) -> list[Files]:
-    """Untouched for a month. The newest stays, since the next search starts from it."""
+def _stale_studies(store: Store, name: str) -> list[str]:
+    """The model's studies untouched for a month, except the newest, which the next search uses."""
     folder = store.home / "studies" / name
     if folder.resolve().parent != (store.home / "studies").resolve():
         return []
     by_age = sorted(folder.glob("*"), key=lambda path: path.lstat().st_mtime)
     cutoff = time.time() - STALE_STUDY_SECONDS
-    return [_files(store, p.as_uri()) for p in by_age[:-1] if p.lstat().st_mtime < cutoff]
+    return [path.as_uri() for path in by_age[:-1] if path.lstat().st_mtime < cutoff]
 
 
-def _files(store: Store, uri: str) -> Files:
+def _size(store: Store, uri: str, folder: str | None = None) -> int:
     if path := local_path(uri):
-        return Files(uri, sum(p.stat().st_size for p in (path, *path.rglob("*")) if p.is_file()))
+        return sum(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file())
     with store.files(uri) as files:
-        return Files(uri, sum(_sizes(files, None)))
-
-
-def _sizes(files: Any, folder: str | None) -> Iterator[int]:
-    for each in files.list_artifacts(folder):
-        yield from _sizes(files, each.path) if each.is_dir else [each.file_size or 0]
+        listed = files.list_artifacts(folder)
+    return sum(_size(store, uri, f.path) if f.is_dir else f.file_size or 0 for f in listed)

@@ -33,20 +33,21 @@ _BARE_TEXTS: Any = 0
 
 
 def write(folder: Path, model: "Model", extras: Mapping[str, parts.Part], run_id: str) -> None:
+    """Save the model, each of `extras` in a sub-folder, and the files that MLflow needs."""
     import mlflow.pyfunc
-    from mlflow.models import Model as Description
+    from mlflow.models import Model as MlflowModel
 
     example = dict.fromkeys(model.inputs.text, _EXAMPLE_TEXT) | {
         column: _EXAMPLE_CELLS[kind] for column, kind in model.inputs.features.items()
     }
-    description = Description(run_id=run_id, artifact_path=folder.name)
-    description.signature = _signature(model)
+    mlflow_model = MlflowModel(run_id=run_id, artifact_path=folder.name)
+    mlflow_model.signature = _signature(model)
     mlflow.pyfunc.save_model(
         str(folder),
         loader_module=__name__,
-        mlflow_model=description,
+        mlflow_model=mlflow_model,
         input_example=[example],
-        signature=description.signature,
+        signature=mlflow_model.signature,
         pip_requirements=[f"textmill=={importlib.metadata.version('textmill')}"],
         metadata={"format_version": parts.FORMAT_VERSION},
     )
@@ -61,7 +62,7 @@ def read(folder: Path) -> "Model":
 
 
 @dataclass(frozen=True)
-class _Predictor:
+class _PyfuncModel:
     model: "Model"
 
     def predict(self, table: "pd.DataFrame") -> list[dict[str, Any]]:
@@ -74,8 +75,8 @@ class _Predictor:
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
 
-def _load_pyfunc(path: str) -> _Predictor:
-    return _Predictor(read(Path(path)))
+def _load_pyfunc(path: str) -> _PyfuncModel:
+    return _PyfuncModel(read(Path(path)))
 
 
 def _signature(model: "Model") -> "ModelSignature":
@@ -86,7 +87,7 @@ def _signature(model: "Model") -> "ModelSignature":
     # itself: MLflow's types would refuse an integer column with gaps.
     types: dict[Any, Any] = dict.fromkeys([_BARE_TEXTS, *model.inputs.text], DataType.string)
     types |= {column: AnyType() for column in model.inputs.features}
-    # Bare texts stand in for all the columns, so it is the model that checks for a missing one.
+    # No column is required, because a plain list of texts has none. The model checks instead.
     inputs = Schema([ColSpec(kind, column, required=False) for column, kind in types.items()])
     labels = (
         ColSpec(Array(DataType.string), "labels")

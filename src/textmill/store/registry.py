@@ -12,15 +12,21 @@ from typing import TYPE_CHECKING
 
 from textmill import parts
 from textmill.errors import InputError, TextmillError
-from textmill.store import history, pyfunc
+from textmill.store import pyfunc
 from textmill.store.connection import Store, local_path
 from textmill.store.faults import EXISTS, ignoring
-from textmill.store.history import History
 from textmill.store.lease import lease
 from textmill.store.locks import file_lock
-from textmill.store.remote import RemoteCatalog, download
+from textmill.store.remote import RemoteReader, download
 from textmill.store.text import as_markdown, as_values
-from textmill.store.version import CHALLENGER, CHAMPION, Catalog, Version
+from textmill.store.version import (
+    CHALLENGER,
+    CHAMPION,
+    HISTORY_TAG,
+    History,
+    RegisteredModel,
+    Version,
+)
 
 if TYPE_CHECKING:
     from textmill.models.model import Model
@@ -33,7 +39,7 @@ _REFERENCE = re.compile(r"(?P<name>[^@/:]+)(?:@(?P<alias>[^@/]+)|/(?P<number>[0-
 
 
 class _HeldLocks(threading.local):
-    """This thread's locks by store and name, each with the check that it is still ours."""
+    """The locks that this thread holds, by store and model. A check fails if its lock was lost."""
 
     def __init__(self) -> None:
         self.checks: dict[tuple[str, str], Callable[[], None]] = {}
@@ -47,17 +53,17 @@ class Registry:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._catalog: Catalog = self.store.database or RemoteCatalog(self.store)
+        self._reader = store.database or RemoteReader(store)
 
     def names(self) -> list[str]:
-        return sorted(self._catalog.names())
+        return sorted(self._reader.names()) if self.store.exists() else []
 
     def versions(self, name: str) -> list[Version]:
-        """Oldest first; none if there is no such model."""
-        return self._catalog.versions(name)
+        """The model's versions, oldest first. Empty if there is no such model."""
+        return self._reader.versions(name) if self.store.exists() else []
 
     def champion(self, name: str) -> Version | None:
-        return self._aliased(name, CHAMPION)
+        return self._version(name, self._model(name).aliases.get(CHAMPION))
 
     def resolve(self, reference: str) -> Version:
         """The version that `NAME`, `NAME@alias` or `NAME/3` stands for."""
@@ -65,13 +71,13 @@ class Registry:
         if match is None:
             raise InputError(f"Name a model as NAME, NAME@alias or NAME/3, not {reference!r}.")
         name, number, alias = match["name"], match["number"], match["alias"] or CHAMPION
-        found = self._catalog.version(name, int(number)) if number else self._aliased(name, alias)
+        found = self._version(name, int(number) if number else self._model(name).aliases.get(alias))
         if found is None:
             raise self._not_found(name, f"version {number}" if number else alias)
         return found
 
     def folder(self, version: Version) -> Path:
-        """A local folder that holds the version's parts, one sub-folder each."""
+        """The local folder of a version's files, downloaded first if they are on a server."""
         folder = local_path(version.source) or download(self.store, version.source)
         if not (folder / pyfunc.PREDICTOR).is_dir():
             raise TextmillError(
@@ -91,7 +97,7 @@ class Registry:
         extras: Mapping[str, parts.Part],
         tags: Mapping[str, object],
     ) -> Version:
-        """Save the model with its run, and only then make it a version and the challenger."""
+        """Save the model and `extras` in the run, then make them a version, aliased challenger."""
         source = self._save(run_id, model, extras)
         with self.lock(name), self.store.client() as client:
             with ignoring(EXISTS):
@@ -103,7 +109,7 @@ class Registry:
     def annotate(
         self, version: Version, tags: Mapping[str, object], description: str | None = None
     ) -> None:
-        """Add tags, and set the description. It is plain text: the UI shows it as written."""
+        """Add tags to a version and set its description, which the UI shows as plain text."""
         with self.store.client() as client:
             for key, value in as_values(tags).items():
                 client.set_model_version_tag(version.name, str(version.number), key, value)
@@ -126,20 +132,20 @@ class Registry:
             yield
 
     def promote(self, name: str, number: int, *, automatic: bool) -> Version:
-        """Make a version the champion. By hand, this also lifts the hold that a rollback set."""
+        """Make a version the champion. Unless `automatic`, also lift a rollback's hold."""
         reference = f"{name}/{number}"
         self.resolve(reference)  # before the lock, so that a mistyped name leaves nothing behind
         with self.lock(name):
-            before = History.of(self._catalog.entry(name))
+            before = self._model(name).history()
             if automatic and before.held:
                 raise InputError(
                     f"Automatic promotion of {name} is on hold since a rollback. "
                     f"To lift the hold, run: textmill promote {name} {number}"
                 )
             self.load(self.resolve(reference))
-            self._record(name, before)  # the outgoing champion may have been chosen in the UI
+            self._set_history(name, before)  # the old champion may have been chosen in the UI
             self._set_alias(name, CHAMPION, number)
-            self._record(name, before.followed_by(number, held=False))
+            self._set_history(name, before.followed_by(number, held=False))
             return self.resolve(reference)
 
     def rollback(self, name: str) -> Version:
@@ -155,40 +161,44 @@ class Registry:
                 )
             target = earlier[0]
             self.load(target)
-            # In this order, a kill in between leaves the hold on and the same step still to take.
-            self._record(name, History.of(self._catalog.entry(name)).back_to(target.number))
+            # The history first: after a kill in between, the hold is on and a repeat finishes.
+            self._set_history(name, self._model(name).history().back_to(target.number))
             self._set_alias(name, CHAMPION, target.number)
             return self.resolve(str(target))
 
     def is_held(self, name: str) -> bool:
-        return History.of(self._catalog.entry(name)).held
+        """Whether automatic promotion is on hold since a rollback."""
+        return self._model(name).history().held
 
     def past_champions(self, name: str) -> list[Version]:
         """The versions that `rollback` could reach, newest first."""
-        entry = self._catalog.entry(name)
+        model = self._model(name)
         existing = {version.number: version for version in self.versions(name)}
         return [
             existing[number]
-            for number in reversed(History.of(entry).champions)
-            if number in existing and number != entry.aliases.get(CHAMPION)
+            for number in reversed(model.history().champions)
+            if number in existing and number != model.aliases.get(CHAMPION)
         ]
 
-    def _aliased(self, name: str, alias: str) -> Version | None:
-        number = self._catalog.entry(name).aliases.get(alias)
-        return None if number is None else self._catalog.version(name, number)
+    def _model(self, name: str) -> RegisteredModel:
+        return self._reader.model(name) if self.store.exists() else RegisteredModel()
+
+    def _version(self, name: str, number: int | None) -> Version | None:
+        found = self._reader.versions(name, number) if number and self.store.exists() else []
+        return found[0] if found else None
 
     def _set_alias(self, name: str, alias: str, number: int) -> None:
         with self.store.client() as client:
             _held.checks[self.store.uri, name]()
             client.set_registered_model_alias(name, alias, str(number))
 
-    def _record(self, name: str, line: History) -> None:
+    def _set_history(self, name: str, history: History) -> None:
         with self.store.client() as client:
             _held.checks[self.store.uri, name]()
-            client.set_registered_model_tag(name, history.TAG, line.as_tag())
+            client.set_registered_model_tag(name, HISTORY_TAG, history.as_tag())
 
     def _save(self, run_id: str, model: "Model", extras: Mapping[str, parts.Part]) -> str:
-        """Write the model among its run's artifacts, and give its URI."""
+        """Write the model into its run's artifacts, and return its URI."""
         with self.store.client() as client:
             root = client.get_run(run_id).info.artifact_uri
         with self.store.files(root) as files:

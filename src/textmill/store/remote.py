@@ -1,4 +1,4 @@
-"""Reading a shared store: its registry through MLflow's client, its models through a cache."""
+"""Reading the registry of a store on a server, and downloading its models."""
 
 import hashlib
 import os
@@ -6,46 +6,55 @@ import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from textmill.store.connection import Store, every_page
 from textmill.store.faults import MISSING, ignoring
 from textmill.store.lease import QUEUE
 from textmill.store.locks import file_lock
-from textmill.store.version import Entry, Version
+from textmill.store.version import RegisteredModel, Version
 
 CACHED_VERSIONS = 8
 
 
 @dataclass(frozen=True)
-class RemoteCatalog:
+class RemoteReader:
+    """Reads the registry through MLflow's client, with the same methods as `Database`."""
+
     store: Store
 
     def names(self) -> list[str]:
         with self.store.client() as client:
             return [m.name for m in every_page(client.search_registered_models) if m.name != QUEUE]
 
-    def entry(self, name: str) -> Entry:
+    def model(self, name: str) -> RegisteredModel:
         with self.store.client() as client, ignoring(MISSING):
             model = client.get_registered_model(name)
-            return Entry({alias: int(n) for alias, n in model.aliases.items()}, model.tags)
-        return Entry()
+            return RegisteredModel({a: int(n) for a, n in model.aliases.items()}, model.tags)
+        return RegisteredModel()
 
-    def versions(self, name: str) -> list[Version]:
-        aliases = self.entry(name).aliases  # a search leaves them out
-        with self.store.client() as client:
-            found = every_page(client.search_model_versions, f"name = {name!r}")
-            versions = [
-                _version(item, [alias for alias in aliases if aliases[alias] == int(item.version)])
-                for item in found
-            ]
-        return sorted(versions, key=lambda version: version.number)
-
-    def version(self, name: str, number: int) -> Version | None:
+    def versions(self, name: str, number: int | None = None) -> list[Version]:
+        """The model's versions, oldest first, or only the one with this number."""
+        found = []
         with self.store.client() as client, ignoring(MISSING):
-            item = client.get_model_version(name, str(number))
-            return _version(item, list(item.aliases))
-        return None
+            if number is None:
+                found = list(every_page(client.search_model_versions, f"name = {name!r}"))
+                model = self.model(name)  # a search leaves out the aliases
+            else:
+                found = [client.get_model_version(name, str(number))]
+                model = RegisteredModel(dict.fromkeys(found[0].aliases, number))
+        return [
+            Version(
+                name=name,
+                number=int(item.version),
+                run_id=item.run_id or "",
+                aliases=model.aliases_of(int(item.version)),
+                created=datetime.fromtimestamp(item.creation_timestamp / 1000, UTC),
+                tags=dict(item.tags),
+                description=item.description or "",
+                source=item.source,
+            )
+            for item in sorted(found, key=lambda item: int(item.version))
+        ]
 
 
 def download(store: Store, uri: str) -> Path:
@@ -68,16 +77,3 @@ def download(store: Store, uri: str) -> Path:
             # Renamed first, so that a kill cannot leave half a model under its real name.
             shutil.rmtree(stale.rename(stale.with_suffix(".stale")), ignore_errors=True)
     return folder
-
-
-def _version(item: Any, aliases: list[str]) -> Version:
-    return Version(
-        name=item.name,
-        number=int(item.version),
-        run_id=item.run_id or "",
-        aliases=sorted(aliases),
-        created=datetime.fromtimestamp(item.creation_timestamp / 1000, UTC),
-        tags=dict(item.tags),
-        description=item.description or "",
-        source=item.source,
-    )

@@ -1,17 +1,17 @@
-"""Users' text, made fit for MLflow's keys, values and Markdown."""
+"""Escaping users' text for MLflow's keys, values and Markdown."""
 
 import hashlib
 import re
 from collections.abc import Mapping
 
 _MAX_KEY = 250
-_MAX_VALUE = 5_000  # the least that any of MLflow's tables takes
-# A key doubles as a path, so no step of it may be empty, "." or "..".
+_MAX_VALUE = 5_000  # the lowest limit among MLflow's tables
+# MLflow checks a key as a path, so no part of it may be empty, "." or "..".
 _SAFE_KEY = re.compile(r"(?!\.)[\w.\- ]+(?:/(?!\.)[\w.\- ]+)*")
 
 
 def as_key(key: str) -> str:
-    """A key that MLflow accepts. One that had to change gets a hash, so no two become one."""
+    """A key that MLflow accepts. If it had to change, it ends in a hash to stay unique."""
     if len(key) <= _MAX_KEY and _SAFE_KEY.fullmatch(key):
         return key
     steps = [re.sub(r"[^\w\- ]", "_", step) for step in key[: _MAX_KEY - 10].split("/") if step]
@@ -19,6 +19,7 @@ def as_key(key: str) -> str:
 
 
 def as_value(value: object) -> str:
+    """The value as text that every database accepts, cut short if it is too long."""
     text = str(value).replace("\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL refuses NUL
     text = text.encode(errors="replace").decode()
     return text if len(text) <= _MAX_VALUE else f"{text[: _MAX_VALUE - 1]}…"

@@ -15,7 +15,6 @@ from textmill.errors import TextmillError
 from textmill.store import liveness
 from textmill.store.connection import Store, every_page
 from textmill.store.faults import EXISTS, ignoring
-from textmill.store.heartbeat import heartbeat
 from textmill.store.text import as_key, as_value, as_values
 from textmill.store.ui import DEFAULT_PORT
 
@@ -28,7 +27,7 @@ PARENT_TAG = "mlflow.parentRunId"
 
 @dataclass(frozen=True)
 class Run:
-    """A run that is being written. Keys may hold any text; threads may share a run."""
+    """An MLflow run to log to. Keys may hold any text, and threads may share a run."""
 
     id: str
     store: Store
@@ -46,7 +45,7 @@ class Run:
             client.log_batch(self.id, params=_params(params), synchronous=True)
 
     def log_metrics(self, metrics: Mapping[str, float | None], step: int = 0) -> None:
-        """A value that is missing or not finite is left out."""
+        """Log metrics, leaving out those that are None or not finite."""
         with self.store.client() as client:
             client.log_batch(self.id, metrics=_metrics(metrics, step), synchronous=True)
 
@@ -68,7 +67,7 @@ class Run:
             files.log_artifact(str(file), str(target.parent) if target.parent.name else None)
 
     def log_json(self, value: object, path: str) -> None:
-        self.log_text(json.dumps(value, indent=2, ensure_ascii=False, default=_plain), path)
+        self.log_text(json.dumps(value, indent=2, ensure_ascii=False, default=_for_json), path)
 
     def log_trial(
         self,
@@ -104,7 +103,7 @@ class Run:
 
 @contextmanager
 def start_run(store: Store, name: str, run_name: str, tags: Mapping[str, object]) -> Iterator[Run]:
-    """A run in the experiment of the model `name`. How the block ends sets its status."""
+    """Start a run in the model's experiment. It ends as FINISHED, FAILED or KILLED (Ctrl-C)."""
     with store.client() as client:
         info = client.create_run(
             _experiment_id(client, name, store.artifact_root),
@@ -113,7 +112,9 @@ def start_run(store: Store, name: str, run_name: str, tags: Mapping[str, object]
         ).info
     run = Run(info.run_id, store, info.experiment_id, info.artifact_uri)
     try:
-        with heartbeat(lambda: run.set_tags(liveness.owner_tags()), liveness.HEARTBEAT_SECONDS):
+        with liveness.heartbeat(
+            lambda: run.set_tags(liveness.owner_tags()), liveness.HEARTBEAT_SECONDS
+        ):
             yield run
     except BaseException as error:
         with suppress(TextmillError):  # the first error matters more; `close_orphans` will tidy up
@@ -123,7 +124,7 @@ def start_run(store: Store, name: str, run_name: str, tags: Mapping[str, object]
 
 
 def close_orphans(store: Store, name: str) -> list[str]:
-    """Mark KILLED the model's runs whose process is gone, and give their ids."""
+    """Mark as KILLED the model's running runs whose process has ended, and return their ids."""
     if not store.exists():
         return []
     with store.client() as client:
@@ -131,15 +132,17 @@ def close_orphans(store: Store, name: str) -> list[str]:
         if experiment is None:
             return []
         running = every_page(client.search_runs, [experiment.experiment_id], "status = 'RUNNING'")
-        orphans = [run.info.run_id for run in running if liveness.is_gone(_owner(client, run))]
-        # A run that ended well since the search has no process either.
+        orphans = [
+            run.info.run_id for run in running if liveness.is_gone(_training_tags(client, run))
+        ]
+        # Checked again, because a run may have finished normally since the search.
         orphans = [run_id for run_id in orphans if client.get_run(run_id).info.status == "RUNNING"]
         for run_id in orphans:
             client.set_terminated(run_id, "KILLED")
     return orphans
 
 
-def _owner(client: "MlflowClient", run: Any) -> dict[str, str]:
+def _training_tags(client: "MlflowClient", run: Any) -> dict[str, str]:
     parent = run.data.tags.get(PARENT_TAG)
     return dict((client.get_run(parent) if parent else run).data.tags)
 
@@ -178,6 +181,6 @@ def _metrics(metrics: Mapping[str, float | None], step: int) -> list["Metric"]:
     ]
 
 
-def _plain(value: Any) -> Any:
-    """JSON for NumPy's values, and the text of anything else, such as a path or a date."""
+def _for_json(value: Any) -> Any:
+    """A value that JSON can hold: a NumPy value as a list or number, anything else as text."""
     return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,11 +1,15 @@
-"""What the registry knows about a model and its versions, and how they are looked up."""
+"""Registered models, their versions, and the history of champions that `rollback` follows."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Protocol
+
+from textmill.errors import TextmillError
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
+HISTORY_TAG = "textmill.history"
+ROLLBACK_DEPTH = 20  # without a limit, `prune` could never delete a former champion
 
 
 @dataclass(frozen=True)
@@ -42,20 +46,46 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A registered model's own state."""
+class History:
+    """A model's champions so far. It is stored as a tag of the registered model."""
+
+    champions: tuple[int, ...] = ()  # version numbers, oldest first
+    held: bool = False  # whether a rollback has stopped automatic promotion
+
+    def followed_by(self, number: int, *, held: bool) -> "History":
+        earlier = [champion for champion in self.champions if champion != number]
+        return History((*earlier[-ROLLBACK_DEPTH:], number), held)
+
+    def back_to(self, number: int) -> "History":
+        return History(self.champions[: self.champions.index(number) + 1], held=True)
+
+    def as_tag(self) -> str:
+        return json.dumps(asdict(self))
+
+
+@dataclass(frozen=True)
+class RegisteredModel:
+    """The aliases and tags of a model. Both are empty if there is no such model."""
 
     aliases: dict[str, int] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
 
+    def aliases_of(self, number: int) -> list[str]:
+        return sorted(alias for alias, version in self.aliases.items() if version == number)
 
-class Catalog(Protocol):
-    """Reads the registry. A name that does not exist reads as empty."""
+    def history(self) -> History:
+        """The stored history, ending with the version that has the `champion` alias now.
 
-    def names(self) -> list[str]: ...
-
-    def entry(self, name: str) -> Entry: ...
-
-    def versions(self, name: str) -> list[Version]: ...
-
-    def version(self, name: str, number: int) -> Version | None: ...
+        The tag can lag behind the alias: MLflow cannot write both in one step, and anyone can
+        move the alias in the MLflow UI.
+        """
+        try:
+            stored = json.loads(self.tags.get(HISTORY_TAG, History().as_tag()))
+            history = History(tuple(map(int, stored["champions"])), bool(stored["held"]))
+        except (ValueError, KeyError, TypeError) as error:
+            raise TextmillError(
+                f"The model's tag {HISTORY_TAG} cannot be read: {self.tags[HISTORY_TAG]!r}. "
+                "Delete it in the MLflow UI; `rollback` then starts from today's champion."
+            ) from error
+        champion = self.aliases.get(CHAMPION)
+        return history if champion is None else history.followed_by(champion, held=history.held)

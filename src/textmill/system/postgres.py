@@ -8,7 +8,7 @@ _CONNECT_SECONDS = 5
 
 
 def with_driver(url: str) -> str:
-    """It names an installed driver, and gives up connecting in seconds. Others are unchanged."""
+    """A PostgreSQL URL with an installed driver and a connect timeout. Others are unchanged."""
     scheme, _, rest = url.partition("://")
     if scheme in ("postgres", "postgresql"):
         driver = "psycopg" if find_spec("psycopg") else "psycopg2"

@@ -1,22 +1,25 @@
-"""The SQLite store: the only module that touches MLflow's tables.
+"""Every use of MLflow's tables and private code. Check this file before allowing a new release.
 
-It does what MLflow's client cannot: read the registry without seconds of imports, create the
-database atomically, follow the folder when it moves, and give a deleted run's space back.
+Each piece says what it gives that MLflow's public interface does not.
 """
 
 import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from textmill.errors import TextmillError, UnavailableError
 from textmill.store.locks import file_lock
-from textmill.store.version import Entry, Version
+from textmill.store.version import RegisteredModel, Version
+
+if TYPE_CHECKING:
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
 _BUSY_SECONDS = 30
 _ABSOLUTE_PATHS = (
@@ -31,7 +34,10 @@ _DELETED = "Deleted_Internal"  # MLflow keeps a deleted version's row, so no num
 
 @dataclass(frozen=True)
 class Database:
-    """An MLflow database in one file, with its artifacts in the same folder."""
+    """An MLflow database in a SQLite file, with its artifacts in the same folder.
+
+    The registry is read with SQL, so that `predict` does not wait seconds to import MLflow.
+    """
 
     path: Path
 
@@ -47,7 +53,10 @@ class Database:
         return self.path.is_file() and self.path.stat().st_size > 0
 
     def create(self) -> None:
-        """Make the database unless it exists. It appears whole or not at all."""
+        """Make the database unless it exists.
+
+        MLflow's client builds it in place, where a kill would leave half of the tables.
+        """
         if self.exists():
             return
         with file_lock(self.folder, "store", "creation"):
@@ -61,7 +70,7 @@ class Database:
             draft.replace(self.path)
 
     def drop_connections(self) -> None:
-        """MLflow pools them for the life of a process, even once the file is replaced."""
+        """Close MLflow's pooled connections, which would miss a file restored from a backup."""
         from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as Models
         from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore as Runs
 
@@ -70,7 +79,7 @@ class Database:
                 engines[self.uri].dispose()
 
     def relocate(self) -> None:
-        """If the folder was moved or copied, point MLflow's absolute paths at where it is now."""
+        """Update the stored paths if the folder was moved or copied. MLflow cannot change them."""
         with self._open() as db:
             if _recorded_folder(db) == self.folder:
                 return
@@ -84,34 +93,48 @@ class Database:
             db.execute("INSERT INTO textmill_folder VALUES (?)", [str(self.folder)])
             db.execute("COMMIT")
 
-    def relocate_if_writable(self) -> None:
-        """Reading works either way; this is for the sake of plain MLflow."""
-        if self.exists():
-            with suppress(TextmillError):
-                self.relocate()
-
     def names(self) -> list[str]:
-        if not self.exists():
-            return []
         with self._open() as db:
             return [name for (name,) in db.execute("SELECT name FROM registered_models")]
 
-    def entry(self, name: str) -> Entry:
-        if not self.exists():
-            return Entry()
+    def model(self, name: str) -> RegisteredModel:
         with self._open() as db:
-            db.execute("BEGIN")  # aliases and tags from one moment
-            tags = db.execute("SELECT key, value FROM registered_model_tags WHERE name = ?", [name])
-            return Entry(_aliases(db, name), dict(tags.fetchall()))
+            db.execute("BEGIN")  # so that the aliases and the tags are of one moment
+            return _registered_model(db, name)
 
-    def versions(self, name: str) -> list[Version]:
-        return self._versions(name, 0, 2**63 - 1)
-
-    def version(self, name: str, number: int) -> Version | None:
-        return next(iter(self._versions(name, number, number)), None)
+    def versions(self, name: str, number: int | None = None) -> list[Version]:
+        """The model's versions, oldest first, or only the one with this number."""
+        chosen, values = "name = ? AND version = coalesce(?, version)", [name, number]
+        with self._open() as db:
+            db.execute("BEGIN")
+            old, model = _recorded_folder(db), _registered_model(db, name)
+            tags: defaultdict[int, dict[str, str]] = defaultdict(dict)
+            for version, key, value in db.execute(
+                f"SELECT version, key, value FROM model_version_tags WHERE {chosen}", values
+            ):
+                tags[version][key] = value
+            rows = db.execute(
+                "SELECT version, run_id, creation_time, description, "
+                "coalesce(storage_location, source) FROM model_versions "
+                f"WHERE {chosen} AND current_stage != ? ORDER BY version",
+                [*values, _DELETED],
+            ).fetchall()
+        return [
+            Version(
+                name=name,
+                number=version,
+                run_id=run_id or "",
+                aliases=model.aliases_of(version),
+                created=datetime.fromtimestamp(created / 1000, UTC),
+                tags=tags[version],
+                description=description or "",
+                source=self._moved(source, old) if old else source,  # a read-only copy needs this
+            )
+            for version, run_id, created, description, source in rows
+        ]
 
     def erase_runs(self, run_ids: Sequence[str]) -> None:
-        """Remove runs for good. MLflow's own deletion only hides them."""
+        """Delete the rows of runs. MLflow's client only hides them, which frees no space."""
         rows = [[run_id] for run_id in run_ids]
         with self._open() as db:
             db.execute("PRAGMA foreign_keys = ON")
@@ -124,38 +147,6 @@ class Database:
         with self._open() as db:
             db.execute("VACUUM")
 
-    def _versions(self, name: str, first: int, last: int) -> list[Version]:
-        if not self.exists():
-            return []
-        chosen, values = "name = ? AND version BETWEEN ? AND ?", [name, first, last]
-        with self._open() as db:
-            db.execute("BEGIN")
-            old, aliases = _recorded_folder(db), _aliases(db, name)
-            tags: defaultdict[int, dict[str, str]] = defaultdict(dict)
-            for number, key, value in db.execute(
-                f"SELECT version, key, value FROM model_version_tags WHERE {chosen}", values
-            ):
-                tags[number][key] = value
-            rows = db.execute(
-                "SELECT version, run_id, creation_time, description, "
-                "coalesce(storage_location, source) FROM model_versions "
-                f"WHERE {chosen} AND current_stage != ? ORDER BY version",
-                [*values, _DELETED],
-            ).fetchall()
-        return [
-            Version(
-                name=name,
-                number=number,
-                run_id=run_id or "",
-                aliases=sorted(alias for alias in aliases if aliases[alias] == number),
-                created=datetime.fromtimestamp(created / 1000, UTC),
-                tags=tags[number],
-                description=description or "",
-                source=self._moved(source, old) if old else source,  # a read-only copy needs this
-            )
-            for number, run_id, created, description, source in rows
-        ]
-
     def _moved(self, uri: str, old: Path) -> str:
         # textmill writes file URIs; an experiment made by plain MLflow has a bare path.
         for prefix, encode in ((old.as_uri(), str), (str(old), quote)):
@@ -165,7 +156,8 @@ class Database:
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        # `rw` never creates the file, falls back to reading, and can undo a killed writer's work.
+        # `rw` never creates the file, and still opens one that is read-only. Unlike `ro`, it can
+        # roll back the transaction of a writer that was killed.
         uri = f"{self.path.as_uri()}?mode=rw"
         try:
             with closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)) as db:
@@ -173,6 +165,41 @@ class Database:
         except sqlite3.Error as error:
             kind = UnavailableError if "locked" in str(error) else TextmillError
             raise kind(f"The store {self.path} cannot be used: {error}.") from error
+
+
+def artifact_repository(uri: str, store_uri: str) -> "ArtifactRepository":
+    """The files at `uri`.
+
+    MLflow's client cannot delete files. It also caches their location by run id, so it would
+    confuse a copy of a store with its original.
+    """
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    return get_artifact_repository(uri, tracking_uri=store_uri, registry_uri=store_uri)
+
+
+def ui_app(store_uri: str, artifact_root: str) -> Any:
+    """The MLflow UI as an ASGI app, to run in this process.
+
+    `mlflow ui` imports MLflow a second time, in child processes that outlive a killed parent.
+    """
+    os.environ.update(  # the server reads its settings as it is imported
+        _MLFLOW_SERVER_FILE_STORE=store_uri,
+        _MLFLOW_SERVER_REGISTRY_STORE=store_uri,
+        _MLFLOW_SERVER_ARTIFACT_ROOT=artifact_root,
+        _MLFLOW_SGI_NAME="uvicorn",
+        MLFLOW_ENABLE_AI_GATEWAY="false",
+        MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+        MLFLOW_TRACKING_URI=store_uri,
+    )
+    from mlflow.server.fastapi_app import app
+
+    return app
+
+
+def is_version_clash(error: BaseException) -> bool:
+    """Whether others kept taking a new version's number first. It has no error code of its own."""
+    return "Giving up" in str(error)
 
 
 def _sqlalchemy_uri(path: Path) -> str:
@@ -203,6 +230,7 @@ def _recorded_folder(db: sqlite3.Connection) -> Path | None:
     return Path(path)
 
 
-def _aliases(db: sqlite3.Connection, name: str) -> dict[str, int]:
-    rows = db.execute("SELECT alias, version FROM registered_model_aliases WHERE name = ?", [name])
-    return {alias: int(number) for alias, number in rows}
+def _registered_model(db: sqlite3.Connection, name: str) -> RegisteredModel:
+    aliases = "SELECT alias, CAST(version AS INT) FROM registered_model_aliases WHERE name = ?"
+    tags = "SELECT key, value FROM registered_model_tags WHERE name = ?"
+    return RegisteredModel(dict(db.execute(aliases, [name])), dict(db.execute(tags, [name])))
