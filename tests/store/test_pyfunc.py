@@ -69,6 +69,16 @@ def test_feature_columns_in_any_order_and_with_gaps(home):
     assert suffixes == {"", ".json", ".npy", ".txt", ".yaml"}
 
 
+def test_nothing_from_the_working_directory_is_saved(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_API_KEY", "hunter2")
+    for name in ("pyproject.toml", "uv.lock", ".python-version", "requirements.txt", ".env"):
+        Path(name).write_text("# hunter2")
+    train()
+    saved = [path for path in home.rglob("*") if path.is_file()]
+    assert [path.name for path in saved if b"hunter2" in path.read_bytes()] == []
+
+
 @pytest.mark.integration
 def test_mlflow_loads_and_serves_the_champion(home, tmp_path):
     train(promote=True)

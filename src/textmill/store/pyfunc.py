@@ -49,6 +49,9 @@ def write(folder: Path, model: "Model", extras: Mapping[str, parts.Part], run_id
         input_example=[example],
         signature=mlflow_model.signature,
         pip_requirements=[f"textmill=={importlib.metadata.version('textmill')}"],
+        # By default MLflow copies the working directory's pyproject.toml and uv.lock, which can
+        # hold passwords. This folder has neither.
+        uv_project_path=folder,
         metadata={"format_version": parts.FORMAT_VERSION},
     )
     for name, part in {PREDICTOR: model, **extras}.items():
