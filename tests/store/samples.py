@@ -56,6 +56,10 @@ def train(name="spam", model=None, promote=False, trials=0):
     return registry.promote(name, version.number, automatic=False) if promote else version
 
 
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def python(code, **options):
     """Another process with this module's names in scope."""
     program = f"from tests.store.samples import *\n{code}"

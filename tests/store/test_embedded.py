@@ -7,14 +7,10 @@ from contextlib import closing
 import mlflow
 import pytest
 
-from tests.store.samples import python, train
+from tests.store.samples import python, snapshot, train
 from textmill.api import open_registry
 from textmill.errors import TextmillError
 from textmill.store import prune
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_moved_store_works_through_plain_mlflow_too(home, tmp_path):

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 from textmill.errors import InputError, TextmillError
 from textmill.store import faults
-from textmill.store.internals import Database, artifact_repository
+from textmill.store.internals import Database, artifact_repository, refuse_migration
 from textmill.system.environment import home, without_secrets
 from textmill.system.postgres import with_driver
 
@@ -62,8 +62,10 @@ class Store:
             )
         if self.database:
             self.uri = self.database.uri
-            if self.database.exists():
-                with suppress(TextmillError):  # a read-only copy can still be read
+            # Plain MLflow cannot use a moved store until its paths are updated. textmill can, so
+            # a read-only copy is left as it is, and a user's own database waits for a training.
+            with suppress(TextmillError):
+                if self.exists() and self.database.old_folder() and self.database.is_ours():
                     self.database.relocate()
 
     def __str__(self) -> str:
@@ -86,7 +88,19 @@ class Store:
         return f"{server.scheme}://{server.netloc.rpartition('@')[2]}{server.path.rstrip('/')}"
 
     def exists(self) -> bool:
-        return self.database is None or self.database.exists()
+        """Whether there is a store to read. Ask before `client`, which would create one."""
+        if self.database:
+            return self.database.exists()
+        if self.is_http or self._client:
+            return True
+        import sqlalchemy
+
+        with self._calling(str(self)), self._reach_database() as connection:
+            return sqlalchemy.inspect(connection).has_table("experiments")
+
+    def current_uri(self, uri: str) -> str:
+        """A stored artifact URI, corrected if the store has moved since it was written."""
+        return self.database.moved(uri, self.database.old_folder()) if self.database else uri
 
     @contextmanager
     def client(self) -> Iterator["MlflowClient"]:
@@ -94,9 +108,7 @@ class Store:
         with self._calling(str(self)):
             with _first_connection:
                 self._client = self._client or self._connect()
-            if self.database:
-                self.database.relocate()
-            elif not self.is_http:
+            if not (self.database or self.is_http):
                 self._reach_database().close()
             yield self._client
 
@@ -129,14 +141,17 @@ class Store:
         from mlflow import MlflowClient
         from sqlalchemy import text
 
+        if self.is_http:
+            return MlflowClient(self.uri, self.uri)
         if self.database:
             self.database.create()
             self.database.drop_connections()
-        if self.database or self.is_http:
-            return MlflowClient(self.uri, self.uri)
+            if self.database.is_ours():  # then MLflow may migrate it
+                return MlflowClient(self.uri, self.uri)
         with self._reach_database() as connection:
             if connection.dialect.name == "postgresql":  # the first client creates the tables
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            refuse_migration(connection, str(self))
             return MlflowClient(self.uri, self.uri)
 
     def _reach_database(self) -> "Connection":
@@ -175,6 +190,8 @@ def every_page(search: Callable[..., Any], *args: Any, **options: Any) -> Iterat
 def _engine(uri: str) -> "Engine":
     import sqlalchemy
 
+    if uri.startswith("sqlite"):  # a pooled connection would miss a file restored from a backup
+        return sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
     return sqlalchemy.create_engine(uri, pool_pre_ping=True, pool_size=1)
 
 

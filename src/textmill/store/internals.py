@@ -14,22 +14,38 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from textmill.errors import TextmillError, UnavailableError
+from textmill.errors import InputError, TextmillError, UnavailableError
+from textmill.store.liveness import PROCESS_TAG
 from textmill.store.locks import file_lock
 from textmill.store.version import RegisteredModel, Version
 
 if TYPE_CHECKING:
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
+    from sqlalchemy import Connection
 
 _BUSY_SECONDS = 30
-_ABSOLUTE_PATHS = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-)
 _DELETED = "Deleted_Internal"  # MLflow keeps a deleted version's row, so no number is used twice
+
+# The database may also hold the user's own work. These conditions select the rows that point at
+# files which textmill wrote, and no other row is ever changed. Compare `tracking.training_id`.
+_TRAININGS = f"SELECT run_uuid FROM tags WHERE key = '{PROCESS_TAG}'"
+_OUR_ROWS = {
+    "runs": f"""run_uuid IN ({_TRAININGS}) OR run_uuid IN (
+        SELECT run_uuid FROM tags WHERE key = 'mlflow.parentRunId' AND value IN ({_TRAININGS})
+        EXCEPT SELECT run_uuid FROM tags WHERE key = 'mlflow.source.name')""",
+    "experiments": f"""artifact_location GLOB 'file:*/artifacts/*'
+        AND experiment_id IN (
+            SELECT experiment_id FROM experiment_tags WHERE key = 'mlflow.experimentKind')
+        AND (experiment_id IN (SELECT experiment_id FROM runs WHERE run_uuid IN ({_TRAININGS}))
+            OR experiment_id NOT IN (SELECT experiment_id FROM runs))""",
+    "model_versions": f"""EXISTS (
+        {_TRAININGS} AND instr(coalesce(storage_location, source), run_uuid))""",
+}
+_PATH_COLUMNS = {
+    "runs": ["artifact_uri"],
+    "experiments": ["artifact_location"],
+    "model_versions": ["source", "storage_location"],
+}
 
 
 @dataclass(frozen=True)
@@ -78,16 +94,34 @@ class Database:
             if self.uri in engines:
                 engines[self.uri].dispose()
 
+    def is_ours(self) -> bool:
+        """Whether textmill has trained here, and the user keeps nothing else here."""
+        others = (
+            f"SELECT 1 FROM runs WHERE NOT ({_OUR_ROWS['runs']})",
+            f"SELECT 1 FROM experiments WHERE experiment_id AND NOT ({_OUR_ROWS['experiments']})",
+            f"SELECT 1 FROM model_versions WHERE current_stage != '{_DELETED}' "
+            f"AND NOT ({_OUR_ROWS['model_versions']})",
+        )
+        with self._open() as db:
+            return bool(_recorded_folder(db)) and not any(db.execute(q).fetchone() for q in others)
+
+    def old_folder(self) -> Path | None:
+        """Where the stored paths say that the folder is, if it was moved or copied from there."""
+        with self._open() as db:
+            recorded = _recorded_folder(db)
+        return None if recorded == self.folder else recorded
+
     def relocate(self) -> None:
-        """Update the stored paths if the folder was moved or copied. MLflow cannot change them."""
+        """Record the folder's place, and update our paths if it moved. MLflow cannot do that."""
         with self._open() as db:
             if _recorded_folder(db) == self.folder:
                 return
             db.execute("BEGIN IMMEDIATE")
-            if old := _recorded_folder(db):
-                db.create_function("moved", 1, lambda uri: uri and self._moved(uri, old))
-                for table, column in _ABSOLUTE_PATHS:
-                    db.execute(f"UPDATE {table} SET {column} = moved({column})")
+            old = _recorded_folder(db)
+            db.create_function("moved", 1, lambda uri: uri and self.moved(uri, old))
+            for table, columns in _PATH_COLUMNS.items() if old else ():
+                changes = ", ".join(f"{column} = moved({column})" for column in columns)
+                db.execute(f"UPDATE {table} SET {changes} WHERE {_OUR_ROWS[table]}")
             db.execute("CREATE TABLE IF NOT EXISTS textmill_folder (path TEXT NOT NULL)")
             db.execute("DELETE FROM textmill_folder")
             db.execute("INSERT INTO textmill_folder VALUES (?)", [str(self.folder)])
@@ -128,7 +162,7 @@ class Database:
                 created=datetime.fromtimestamp(created / 1000, UTC),
                 tags=tags[version],
                 description=description or "",
-                source=self._moved(source, old) if old else source,  # a read-only copy needs this
+                source=self.moved(source, old),
             )
             for version, run_id, created, description, source in rows
         ]
@@ -147,7 +181,10 @@ class Database:
         with self._open() as db:
             db.execute("VACUUM")
 
-    def _moved(self, uri: str, old: Path) -> str:
+    def moved(self, uri: str, old: Path | None) -> str:
+        """The URI that `uri` has here, if it is inside the folder's old place."""
+        if old is None or old == self.folder:
+            return uri
         # textmill writes file URIs; an experiment made by plain MLflow has a bare path.
         for prefix, encode in ((old.as_uri(), str), (str(old), quote)):
             if uri.startswith(f"{prefix}/"):
@@ -195,6 +232,20 @@ def ui_app(store_uri: str, artifact_root: str) -> Any:
     from mlflow.server.fastapi_app import app
 
     return app
+
+
+def refuse_migration(connection: "Connection", place: str) -> None:
+    """Raise an error if MLflow's client would migrate this database, as it does without asking."""
+    import sqlalchemy
+    from mlflow.store.db.utils import _all_tables_exist
+
+    tables = sqlalchemy.inspect(connection).get_table_names()
+    in_use = tables if connection.dialect.name == "sqlite" else "experiments" in tables
+    if in_use and not _all_tables_exist(connection):
+        raise InputError(
+            f"The database at {place} is from an older MLflow, or is not MLflow's, so textmill "
+            "left it unchanged. Back it up and run `mlflow db upgrade` on it, or use another store."
+        )
 
 
 def is_version_clash(error: BaseException) -> bool:

@@ -11,7 +11,7 @@ from textmill.errors import InputError, TextmillError
 from textmill.store import liveness
 from textmill.store.connection import Store, every_page, local_path
 from textmill.store.registry import MODEL_FOLDER, Registry
-from textmill.store.tracking import PARENT_TAG
+from textmill.store.tracking import training_id
 from textmill.store.version import Version
 
 STALE_STUDY_SECONDS = 30 * 24 * 3600
@@ -113,7 +113,7 @@ def _plan(
     old = {run.info.run_id for run in ended} - recent
     if within is not None:
         shown = {*within.runs, *within.trials, *(version.run_id for version in within.versions)}
-        old &= shown | {r.data.tags.get(PARENT_TAG) for r in runs if r.info.run_id in shown}
+        old &= shown | {training_id(r) for r in runs if r.info.run_id in shown}
 
     reachable = {version.number for version in registry.past_champions(name)}
     versions = [
@@ -129,11 +129,11 @@ def _plan(
     doomed = []
     for run in ended:
         if run.info.run_id in whole:
-            doomed.append(run.info.artifact_uri)
+            doomed.append(store.current_uri(run.info.artifact_uri))
         else:
             sources = {each.source for each in staying if each.run_id == run.info.run_id}
-            doomed += _unregistered_models(store, run.info.artifact_uri, sources)
-    trials = [run.info.run_id for run in runs if run.data.tags.get(PARENT_TAG) in old]
+            doomed += _unregistered_models(store, store.current_uri(run.info.artifact_uri), sources)
+    trials = [run.info.run_id for run in runs if training_id(run) in old]
     studies = [] if len(ended) < len(trainings) else _stale_studies(store, name)
     files = {uri: _size(store, uri) for uri in doomed + studies}
     return ModelPlan(name, versions, sorted(whole), trials, files)

@@ -105,6 +105,8 @@ class Run:
 def start_run(store: Store, name: str, run_name: str, tags: Mapping[str, object]) -> Iterator[Run]:
     """Start a run in the model's experiment. It ends as FINISHED, FAILED or KILLED (Ctrl-C)."""
     with store.client() as client:
+        if store.database:
+            store.database.relocate()
         info = client.create_run(
             _experiment_id(client, name, store.artifact_root),
             tags=as_values(tags) | liveness.owner_tags(),
@@ -142,8 +144,14 @@ def close_orphans(store: Store, name: str) -> list[str]:
     return orphans
 
 
+def training_id(run: Any) -> str | None:
+    """The id of the training that this run is a trial of, or None if it is not a trial."""
+    # `mlflow.start_run` names its source, so a run that a user nested in ours is told apart.
+    return None if "mlflow.source.name" in run.data.tags else run.data.tags.get(PARENT_TAG)
+
+
 def _training_tags(client: "MlflowClient", run: Any) -> dict[str, str]:
-    parent = run.data.tags.get(PARENT_TAG)
+    parent = training_id(run)
     return dict((client.get_run(parent) if parent else run).data.tags)
 
 

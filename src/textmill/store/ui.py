@@ -32,9 +32,8 @@ def run_ui(store: Store, port: int = DEFAULT_PORT, announce: Callable[[str], Non
         warnings.simplefilter("ignore")  # MLflow's own use of deprecated libraries
         # Uvicorn shuts down on either signal, and then raises it again.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        if store.database is None:
-            with store.client():  # fails in seconds if the database is down
-                pass
+        with store.client():  # fails in seconds if the database is down or out of date
+            pass
         app = ui_app(store.uri, str(store.artifact_root))
         config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=3)
         announce(store.ui_address(listener.getsockname()[1]))
