@@ -20,6 +20,7 @@ from textmill.models.model import Model
 from textmill.store.tracking import start_run
 
 ROOT = Path(__file__).parents[2]
+WAYS_TO_COPY = ["models", "copy", "chain", "runs", "files"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,24 @@ def train(name="spam", model=None, promote=False, trials=0):
             )
         version = registry.register(name, run.id, model or tiny_model(), {}, {"score": 0.5})
     return registry.promote(name, version.number, automatic=False) if promote else version
+
+
+def copy_version(client, version, name, way):
+    """Make `version` also version 1 of `name`, with plain MLflow."""
+    source, run_id = f"models:/{version}", None
+    if way in ("copy", "chain"):
+        client.copy_model_version(source, name if way == "copy" else f"{name}-between")
+        if way == "copy":
+            return
+        source = f"models:/{name}-between/1"
+    elif way == "runs":
+        source, run_id = f"runs:/{version.run_id}/model", version.run_id
+    elif way == "files":
+        source = f"{version.source}/"
+    client.create_registered_model(name)
+    client.create_model_version(name, source, run_id)
+    if way == "chain":
+        client.delete_registered_model(f"{name}-between")
 
 
 def snapshot(folder):

@@ -1,9 +1,11 @@
 import os
 import uuid
 
+import boto3
 import pytest
+from moto import mock_aws
 
-from tests.store.samples import tiny_model, train
+from tests.store.samples import WAYS_TO_COPY, copy_version, tiny_model, train
 from textmill.api import open_registry
 from textmill.errors import InputError
 from textmill.store import prune
@@ -86,6 +88,37 @@ def test_files_that_the_ui_gave_another_name_stay(client):
     client.rename_experiment(run.experiment_id, "archive")
     train()
     assert not prune.plan(open_registry(), "spam", keep_runs=0)
+
+
+@pytest.mark.parametrize("way", WAYS_TO_COPY)
+def test_a_version_registered_under_a_second_name_stays_whole(client, way):
+    registry, first = open_registry(), train(model=tiny_model(7))
+    train(), train()
+    copy_version(client, first, "prod", way)
+    done = prune.apply(registry, prune.plan(registry, "spam", keep_runs=0))
+    assert [version.number for version in done.models[0].versions] == [2]
+    for reference in ("spam/1", "prod/1"):
+        assert registry.load(registry.resolve(reference)).scorer.weights[1] == 7
+
+    client.delete_model_version("spam", "1")
+    prune.apply(registry, prune.plan(registry, "spam", keep_runs=0))
+    assert registry.load(registry.resolve("prod/1")).scorer.weights[1] == 7
+
+
+def test_a_server_that_deletes_by_prefix_loses_no_model(client, monkeypatch):
+    # Without this check, MLflow deletes as its older releases do.
+    check = "mlflow.store.artifact.s3_artifact_repo._is_object_key_within_path"
+    monkeypatch.setattr(check, lambda *_: True)
+    registry = open_registry()
+    with mock_aws():
+        boto3.client("s3", "us-east-1").create_bucket(Bucket="models")
+        client.create_experiment("spam", "s3://models/spam")
+        with start_run(registry.store, "spam", "retried", {}) as run:
+            run.log_text("half", "model/MLmodel")
+            version = registry.register("spam", run.id, tiny_model(7), {}, {})
+        assert prune.apply(registry, prune.plan(registry, "spam", keep_runs=1)).bytes == 4
+        assert not prune.plan(registry, "spam", keep_runs=1)
+        assert registry.load(version).scorer.weights[1] == 7
 
 
 def test_old_studies_go_but_never_the_newest(home):

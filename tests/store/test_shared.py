@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.store.samples import free_port, python, serving, tiny_model, train
+from tests.store.samples import copy_version, free_port, python, serving, tiny_model, train
 from textmill.api import open_registry
 from textmill.errors import InputError, UnavailableError
 from textmill.store import connection, lease, prune, remote
@@ -131,6 +131,22 @@ def test_every_command_works_on_a_server(server, name, no_store, monkeypatch, ca
         assert files.list_artifacts() == []
     assert [registry.load(v).scorer.weights[1] for v in registry.versions(name)] == [1, 3, 4]
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("way", ["models", "copy", "chain", "runs"])
+def test_a_copied_version_loads_from_a_server_and_outlives_pruning(server, name, way):
+    registry, first = open_registry(), train(name, tiny_model(7))
+    with start_run(registry.store, name, "retried", {}) as run:
+        run.log_text("half", "model/MLmodel")
+        registry.register(name, run.id, tiny_model(8), {}, {})
+    with registry.store.client() as client:
+        copy_version(client, first, f"{name}-prod", way)
+        client.delete_model_version(name, "1")
+    assert prune.apply(registry, prune.plan(registry, name, keep_runs=0)).bytes == 4
+    assert not prune.plan(registry, name, keep_runs=0)
+    assert registry.load(registry.resolve(f"{name}-prod/1")).scorer.weights[1] == 7
+    assert registry.load(registry.resolve(f"{name}/2")).scorer.weights[1] == 8
 
 
 @pytest.mark.integration

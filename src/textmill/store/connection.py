@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -101,6 +102,13 @@ class Store:
     def current_uri(self, uri: str) -> str:
         """A stored artifact URI, corrected if the store has moved since it was written."""
         return self.database.moved(uri, self.database.old_folder()) if self.database else uri
+
+    def original_source(self, name: str, number: int, source: str) -> str:
+        """A version's source or, if it is a copy of another version, the first one's source."""
+        if re.fullmatch("models:/[^/]+/.+", source):
+            with self.client() as client, faults.ignoring(faults.MISSING):
+                return client.get_model_version_download_uri(name, str(number))
+        return source
 
     @contextmanager
     def client(self) -> Iterator["MlflowClient"]:

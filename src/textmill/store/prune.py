@@ -3,6 +3,8 @@
 import re
 import shutil
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -91,6 +93,7 @@ def _experiments(store: Store) -> list[str]:
 def _plan(
     registry: Registry, name: str, keep_runs: int, within: ModelPlan | None = None
 ) -> ModelPlan:
+    """What can be deleted of one model. With `within`, only of the trainings in that plan."""
     from mlflow.entities import ViewType
 
     store = registry.store
@@ -98,45 +101,49 @@ def _plan(
         experiment: Any = client.get_experiment_by_name(name)
         view = ViewType.ALL if store.database else ViewType.ACTIVE_ONLY
         runs = list(every_page(client.search_runs, [experiment.experiment_id], run_view_type=view))
-        # A version of any model counts: the UI can copy one to another name.
-        used = list(every_page(client.search_model_versions))
+    users = _versions_by_run(store)
 
-    trainings = [run for run in runs if liveness.PROCESS_TAG in run.data.tags]
+    trainings = [run for run in runs if liveness.PROCESS_TAG in run.data.tags]  # newest first
     ended = [r for r in trainings if r.info.status != "RUNNING" or liveness.is_gone(r.data.tags)]
     # Counted apart, so that failed runs and data reports do not push out those with a version.
-    fruitful = {each.run_id for each in used}
-    newest_first = [run.info.run_id for run in trainings]
-    recent = {
-        *[run_id for run_id in newest_first if run_id in fruitful][:keep_runs],
-        *[run_id for run_id in newest_first if run_id not in fruitful][:keep_runs],
-    }
-    old = {run.info.run_id for run in ended} - recent
+    ids = [run.info.run_id for run in trainings]
+    with_version, without = [i for i in ids if users[i]], [i for i in ids if not users[i]]
+    old = {run.info.run_id for run in ended} - {*with_version[:keep_runs], *without[:keep_runs]}
     if within is not None:
         shown = {*within.runs, *within.trials, *(version.run_id for version in within.versions)}
-        old &= shown | {training_id(r) for r in runs if r.info.run_id in shown}
+        old &= shown | {training_id(run) for run in runs if run.info.run_id in shown}
 
-    reachable = {version.number for version in registry.past_champions(name)}
-    versions = [
-        version
+    past_champions = {version.number for version in registry.past_champions(name)}
+    unwanted = {
+        (name, version.number): version
         for version in registry.versions(name)
-        if version.run_id in old and not version.aliases and version.number not in reachable
+        if version.run_id in old and not version.aliases and version.number not in past_champions
         if within is None or version.number in {each.number for each in within.versions}
-    ]
-    going = {(name, version.number) for version in versions}
-    staying = [each for each in used if (each.name, int(each.version)) not in going]
-    whole = old - {each.run_id for each in staying}
+    }
+    # A training is deleted with its versions, and only if no other version uses its files.
+    unused = {run_id for run_id in old if users[run_id].keys() <= unwanted.keys()}
+    versions = [version for version in unwanted.values() if version.run_id in unused]
+    trials = [r.info.run_id for r in runs if training_id(r) in old and not users[r.info.run_id]]
 
-    doomed = []
+    uris = [] if len(ended) < len(trainings) else _stale_studies(store, name)
     for run in ended:
-        if run.info.run_id in whole:
-            doomed.append(store.current_uri(run.info.artifact_uri))
-        else:
-            sources = {each.source for each in staying if each.run_id == run.info.run_id}
-            doomed += _unregistered_models(store, store.current_uri(run.info.artifact_uri), sources)
-    trials = [run.info.run_id for run in runs if training_id(run) in old]
-    studies = [] if len(ended) < len(trainings) else _stale_studies(store, name)
-    files = {uri: _size(store, uri) for uri in doomed + studies}
-    return ModelPlan(name, versions, sorted(whole), trials, files)
+        run_id, uri = run.info.run_id, store.current_uri(run.info.artifact_uri)
+        uris += [uri] if run_id in unused else _unused_models(store, uri, users[run_id].values())
+    files = {uri: _size(store, uri) for uri in uris}
+    return ModelPlan(name, versions, sorted(unused), trials, files)
+
+
+def _versions_by_run(store: Store) -> defaultdict[str, dict[tuple[str, int], str]]:
+    """For each run id, the versions of any model that use it: their sources by name and number."""
+    users: defaultdict[str, dict[tuple[str, int], str]] = defaultdict(dict)
+    with store.client() as client:
+        for version in every_page(client.search_model_versions):
+            key = version.name, int(version.version)
+            source = store.original_source(*key, version.source)
+            # A version need not have a run id, but every way to name a run's files contains it.
+            for run_id in {version.run_id, *_RUN_ID.findall(source)}:
+                users[run_id][key] = source
+    return users
 
 
 def _delete(store: Store, plan: ModelPlan) -> None:
@@ -158,7 +165,9 @@ def _remove(store: Store, uri: str) -> None:
     path = local_path(uri)
     if path is None:
         with store.files(uri) as files:
-            files.delete_artifacts()
+            # Older MLflow servers delete by prefix: deleting `model` would take `model-1f2e3d4c`.
+            for each in files.list_artifacts():
+                files.delete_artifacts(each.path)
     elif path.is_dir():
         shutil.rmtree(path)
         if _RUN_ID.fullmatch(path.parent.name) and not any(path.parent.iterdir()):
@@ -167,13 +176,16 @@ def _remove(store: Store, uri: str) -> None:
         path.unlink(missing_ok=True)
 
 
-def _unregistered_models(store: Store, artifact_uri: str, sources: set[str]) -> list[str]:
-    """The models in a run that no version uses, such as one that a kill left half written."""
+def _unused_models(store: Store, artifact_uri: str, sources: Iterable[str]) -> list[str]:
+    """The model folders in a run that no source names, such as one that a kill left unfinished."""
+    used = {source.rstrip("/").rpartition("/")[2] for source in sources}
     with store.files(artifact_uri) as files:
-        names = [each.path for each in files.list_artifacts()]
-    saved = {f"{artifact_uri}/{name}" for name in names if _MODEL_FOLDERS.fullmatch(name)}
-    # A version made in the UI spells its source another way, and could mean any of them.
-    return sorted(saved - sources) if sources <= saved else []
+        saved = {
+            each.path for each in files.list_artifacts() if _MODEL_FOLDERS.fullmatch(each.path)
+        }
+        if not used <= saved:  # a source that we cannot match could mean any of them
+            return []
+        return [f"{artifact_uri}/{name}" for name in saved - used if files.list_artifacts(name)]
 
 
 def _stale_studies(store: Store, name: str) -> list[str]:

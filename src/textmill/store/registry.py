@@ -78,7 +78,12 @@ class Registry:
 
     def folder(self, version: Version) -> Path:
         """The local folder of a version's files, downloaded first if they are on a server."""
-        folder = local_path(version.source) or download(self.store, version.source)
+        uri = self.store.original_source(version.name, version.number, version.source)
+        if uri.startswith("runs:/"):
+            run_id, _, path = uri.removeprefix("runs:/").partition("/")
+            with self.store.client() as client:
+                uri = self.store.current_uri(f"{client.get_run(run_id).info.artifact_uri}/{path}")
+        folder = local_path(uri) or download(self.store, uri)
         if not (folder / pyfunc.PREDICTOR).is_dir():
             raise TextmillError(
                 f"{version} has no textmill model in {folder}. Its files were deleted or are on "
