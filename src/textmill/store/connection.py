@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from sqlalchemy import Connection, Engine
 
+_ARTIFACT_ROOT = "MLFLOW_DEFAULT_ARTIFACT_ROOT"
 _SQL_SERVERS = ("postgresql", "mysql", "mssql")
 _CONNECT_ATTEMPTS = 4
 _MIGRATION_LOCK = 0x7465_7874  # any number that all of textmill's processes agree on
@@ -79,7 +80,20 @@ class Store:
             return (self.database.folder / "artifacts").as_uri()
         if self.is_http:
             return None
-        return os.environ.get("MLFLOW_DEFAULT_ARTIFACT_ROOT") or (self.home / "artifacts").as_uri()
+        return os.environ.get(_ARTIFACT_ROOT) or (self.home / "artifacts").as_uri()
+
+    def check_artifact_location(self, name: str, location: str) -> None:
+        """Refuse to use a shared database with files that only this machine can read."""
+        if self.database or self.is_http or urlsplit(location).scheme not in ("", "file"):
+            return
+        folder, chosen = local_path(location), local_path(os.environ.get(_ARTIFACT_ROOT, ""))
+        if not (folder and chosen and folder.is_relative_to(chosen)):
+            raise InputError(
+                f"The files of {name} would be saved in {folder or location}, where other users "
+                f"of {self} cannot load them. Set {_ARTIFACT_ROOT} to s3://BUCKET/PATH, or to the "
+                "full path of a folder that every machine has. To change it for a model that "
+                "was trained before, also rename its experiment in the MLflow UI."
+            )
 
     def ui_address(self, port: int) -> str:
         """The tracking server's address less its credentials, or else that of `textmill ui`."""

@@ -108,7 +108,7 @@ def start_run(store: Store, name: str, run_name: str, tags: Mapping[str, object]
         if store.database:
             store.database.relocate()
         info = client.create_run(
-            _experiment_id(client, name, store.artifact_root),
+            _experiment_id(store, client, name),
             tags=as_values(tags) | liveness.owner_tags(),
             run_name=_run_name(run_name),
         ).info
@@ -155,14 +155,18 @@ def _training_tags(client: "MlflowClient", run: Any) -> dict[str, str]:
     return dict((client.get_run(parent) if parent else run).data.tags)
 
 
-def _experiment_id(client: "MlflowClient", name: str, artifact_root: str | None) -> str:
+def _experiment_id(store: Store, client: "MlflowClient", name: str) -> str:
+    """The id of the model's experiment, which is created or restored if need be."""
     if client.get_experiment_by_name(name) is None:
-        location = artifact_root and f"{artifact_root.rstrip('/')}/{quote(name, safe='')}"
+        root = store.artifact_root
+        location = root and f"{root.rstrip('/')}/{quote(name, safe='')}"
+        store.check_artifact_location(name, location or "")
         # Without the tag, the UI opens an experiment on its page of LLM traces.
         kind = {"mlflow.experimentKind": "custom_model_development"}
         with ignoring(EXISTS):
             client.create_experiment(name, location, kind)
     experiment: Any = client.get_experiment_by_name(name)
+    store.check_artifact_location(name, experiment.artifact_location)
     if experiment.lifecycle_stage == "deleted":  # in the UI; its name stays taken
         client.restore_experiment(experiment.experiment_id)
     return str(experiment.experiment_id)
