@@ -9,7 +9,8 @@ import pytest
 from tests.store.samples import free_port, python, serving, train
 from textmill.api import open_registry
 from textmill.errors import InputError
-from textmill.store.ui import run_ui
+from textmill.store.tracking import start_run
+from textmill.store.ui import run_ui, ui_address
 
 
 def test_a_taken_port_is_refused(home):
@@ -34,6 +35,7 @@ def test_a_tracking_server_has_its_own(capsys):
 )
 def test_it_shows_the_store_and_ends_quietly(home, stop):
     version, port = train(), free_port()
+    assert ui_address(open_registry().store) == "http://127.0.0.1:5000"
     address = f"http://127.0.0.1:{port}"
     code = f"from textmill.store.ui import run_ui; run_ui(open_registry().store, {port})"
     with serving(python(code, stderr=subprocess.STDOUT), address) as process:
@@ -42,5 +44,8 @@ def test_it_shows_the_store_and_ends_quietly(home, stop):
             assert [model["name"] for model in models["registered_models"]] == ["spam"]
             file = {"path": "model/MLmodel", "run_uuid": version.run_id}
             assert "textmill.store.pyfunc" in browser.get("/get-artifact", params=file).text
+        with start_run(open_registry().store, "spam", "later", {}) as run:
+            assert run.url.startswith(f"{address}/#/experiments/")
         process.send_signal(stop)
         assert (process.communicate(timeout=30)[0], process.returncode) == (f"{address}\n", 0)
+    assert ui_address(open_registry().store) == address

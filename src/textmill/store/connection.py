@@ -95,13 +95,6 @@ class Store:
                 "was trained before, also rename its experiment in the MLflow UI."
             )
 
-    def ui_address(self, port: int) -> str:
-        """The tracking server's address less its credentials, or else that of `textmill ui`."""
-        if not self.is_http:
-            return f"http://127.0.0.1:{port}"
-        server = urlsplit(self.uri)
-        return f"{server.scheme}://{server.netloc.rpartition('@')[2]}{server.path.rstrip('/')}"
-
     def exists(self) -> bool:
         """Whether there is a store to read. Ask before `client`, which would create one."""
         if self.database:

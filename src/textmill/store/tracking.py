@@ -16,7 +16,7 @@ from textmill.store import liveness
 from textmill.store.connection import Store, every_page
 from textmill.store.faults import EXISTS, ignoring
 from textmill.store.text import as_key, as_value, as_values
-from textmill.store.ui import DEFAULT_PORT
+from textmill.store.ui import ui_address
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -36,9 +36,8 @@ class Run:
 
     @property
     def url(self) -> str:
-        """Its page on the tracking server, or in `textmill ui` on the default port."""
-        address = self.store.ui_address(DEFAULT_PORT)
-        return f"{address}/#/experiments/{self.experiment_id}/runs/{self.id}"
+        """The run's page in the MLflow UI."""
+        return f"{ui_address(self.store)}/#/experiments/{self.experiment_id}/runs/{self.id}"
 
     def log_params(self, params: Mapping[str, object]) -> None:
         with self.store.client() as client:  # which splits a batch that is too large

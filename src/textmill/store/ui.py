@@ -1,18 +1,42 @@
 """The MLflow UI on this store."""
 
+import hashlib
+import json
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
 
 from textmill.errors import InputError
+from textmill.store import liveness
 from textmill.store.connection import Store
 from textmill.store.internals import ui_app
-from textmill.system.ports import listen
+from textmill.system.ports import LOOPBACK, listen
 
 DEFAULT_PORT = 5000
+
+
+def ui_address(store: Store) -> str:
+    """Where the store's UI is: on its tracking server, or where `textmill ui` runs or last ran."""
+    if store.is_http:
+        server = urlsplit(store.uri)  # shown without its user name and password
+        return f"{server.scheme}://{server.netloc.rpartition('@')[2]}{server.path.rstrip('/')}"
+    used = []
+    for file in _port_files(store).glob("[0-9]*"):
+        with suppress(OSError, ValueError):
+            running = not liveness.is_gone(json.loads(file.read_bytes()))
+            used.append((running, file.stat().st_mtime_ns, int(file.name)))
+    return f"http://{LOOPBACK}:{max(used)[-1] if used else DEFAULT_PORT}"
+
+
+def _port_files(store: Store) -> Path:
+    """A folder with a file for each port that the store's UI has used, naming its process."""
+    folder = store.database.folder if store.database else store.home
+    return folder / "locks" / f"ui-{hashlib.sha256(str(store).encode()).hexdigest()[:16]}"
 
 
 def run_ui(store: Store, port: int = DEFAULT_PORT, announce: Callable[[str], None] = print) -> None:
@@ -20,7 +44,7 @@ def run_ui(store: Store, port: int = DEFAULT_PORT, announce: Callable[[str], Non
     import uvicorn
 
     if store.is_http:  # a tracking server has its own
-        announce(store.ui_address(port))
+        announce(ui_address(store))
         return
     if not store.exists():
         raise InputError(
@@ -36,5 +60,9 @@ def run_ui(store: Store, port: int = DEFAULT_PORT, announce: Callable[[str], Non
             pass
         app = ui_app(store.uri, str(store.artifact_root))
         config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=3)
-        announce(store.ui_address(listener.getsockname()[1]))
+        port = listener.getsockname()[1]
+        with suppress(OSError):  # a read-only store can still be browsed
+            _port_files(store).mkdir(parents=True, exist_ok=True)
+            (_port_files(store) / str(port)).write_text(json.dumps(liveness.owner_tags()))
+        announce(f"http://{LOOPBACK}:{port}")
         uvicorn.Server(config).run([listener])
