@@ -122,7 +122,8 @@ def _plan(
     }
     # A training is deleted with its versions, and only if no other version uses its files.
     unused = {run_id for run_id in old if users[run_id].keys() <= unwanted.keys()}
-    versions = [version for version in unwanted.values() if version.run_id in unused]
+    versions = {key: version for key, version in unwanted.items() if version.run_id in unused}
+    unused = {run_id for run_id in unused if users[run_id].keys() <= versions.keys()}
     trials = [r.info.run_id for r in runs if training_id(r) in old and not users[r.info.run_id]]
 
     uris = [] if len(ended) < len(trainings) else _stale_studies(store, name)
@@ -130,7 +131,7 @@ def _plan(
         run_id, uri = run.info.run_id, store.current_uri(run.info.artifact_uri)
         uris += [uri] if run_id in unused else _unused_models(store, uri, users[run_id].values())
     files = {uri: _size(store, uri) for uri in uris}
-    return ModelPlan(name, versions, sorted(unused), trials, files)
+    return ModelPlan(name, list(versions.values()), sorted(unused), trials, files)
 
 
 def _versions_by_run(store: Store) -> defaultdict[str, dict[tuple[str, int], str]]:
