@@ -39,4 +39,5 @@ def client(home):
     """Plain MLflow, as a user or the UI has it."""
     from mlflow import MlflowClient
 
-    return MlflowClient(Store().uri, Store().uri)
+    uri = f"sqlite:///{home}/mlflow.db".replace("%", "%25").replace("?", "%3F")
+    return MlflowClient(uri, uri)
