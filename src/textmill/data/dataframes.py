@@ -29,6 +29,7 @@ def save_dataframe(frame: pd.DataFrame, path: Path) -> str:
             table[name] = [float(cell or "nan") for cell in cells]
         elif infer_kind(name, cells) == "number":  # a Parquet column cannot mix text and floats
             table[name] = [*map(_without_decimal_mark, cells)]
+    table.attrs = {}  # pandas would try to save them
     table.to_parquet(path, index=False)
     os.utime(path, (0, 0))  # so that the reader does not wait to see if it is still being written
     return str(path)
