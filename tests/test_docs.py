@@ -45,6 +45,11 @@ def test_each_command_is_documented_with_exactly_its_flags(command):
     assert set(re.findall(r"--[a-z-]+", usage)) == flags(command) - LAYOUT_FLAGS
 
 
+@pytest.mark.parametrize("command", ["train", "predict", "evaluate", "inspect", "init", "drift"])
+def test_a_command_that_reads_a_file_has_a_flag_for_each_reading_option(command):
+    assert flags(command) >= LAYOUT_FLAGS
+
+
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_commands_and_links_in_a_page_are_real(path):
     text = path.read_text(encoding="utf-8")
