@@ -161,7 +161,7 @@ class Store:
         if self.database:
             self.database.create()
             self.database.drop_connections()
-            if self.database.is_ours():  # then MLflow may migrate it
+            if self.database.is_ours():  # only then may MLflow migrate it
                 return MlflowClient(self.uri, self.uri)
         with self._reach_database() as connection:
             if connection.dialect.name == "postgresql":  # the first client creates the tables

@@ -27,7 +27,8 @@ _BUSY_SECONDS = 30
 _DELETED = "Deleted_Internal"  # MLflow keeps a deleted version's row, so no number is used twice
 
 # The database may also hold the user's own work. These conditions select the rows that point at
-# files which textmill wrote, and no other row is ever changed. Compare `tracking.training_id`.
+# files which textmill wrote, and no other row is ever changed: our trainings and their trials,
+# the experiments that `start_run` made, and the versions that are saved in our trainings.
 _TRAININGS = f"SELECT run_uuid FROM tags WHERE key = '{PROCESS_TAG}'"
 _OUR_ROWS = {
     "runs": f"""run_uuid IN ({_TRAININGS}) OR run_uuid IN (
@@ -80,7 +81,7 @@ class Database:
                 return
             draft = self.path.with_name(f"{self.path.name}.draft")
             draft.unlink(missing_ok=True)
-            _migrate(draft)
+            _create_tables(draft)
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
             draft.replace(self.path)
@@ -96,14 +97,19 @@ class Database:
 
     def is_ours(self) -> bool:
         """Whether textmill has trained here, and the user keeps nothing else here."""
-        others = (
-            f"SELECT 1 FROM runs WHERE NOT ({_OUR_ROWS['runs']})",
-            f"SELECT 1 FROM experiments WHERE experiment_id AND NOT ({_OUR_ROWS['experiments']})",
-            f"SELECT 1 FROM model_versions WHERE current_stage != '{_DELETED}' "
-            f"AND NOT ({_OUR_ROWS['model_versions']})",
-        )
+        # MLflow itself makes experiment 0, and keeps the rows of deleted versions.
+        counted = {
+            "runs": "TRUE",
+            "experiments": "experiment_id != 0",
+            "model_versions": f"current_stage != '{_DELETED}'",
+        }
         with self._open() as db:
-            return bool(_recorded_folder(db)) and not any(db.execute(q).fetchone() for q in others)
+            return bool(_recorded_folder(db)) and not any(
+                db.execute(
+                    f"SELECT 1 FROM {table} WHERE {counted[table]} AND NOT ({ours})"
+                ).fetchall()
+                for table, ours in _OUR_ROWS.items()
+            )
 
     def old_folder(self) -> Path | None:
         """Where the stored paths say that the folder is, if it was moved or copied from there."""
@@ -178,6 +184,7 @@ class Database:
             db.execute("COMMIT")
 
     def compact(self) -> None:
+        """Shrink the file after rows were deleted."""
         with self._open() as db:
             db.execute("VACUUM")
 
@@ -257,7 +264,7 @@ def _sqlalchemy_uri(path: Path) -> str:
     return "sqlite:///" + path.as_posix().replace("%", "%25").replace("?", "%3F")
 
 
-def _migrate(path: Path) -> None:
+def _create_tables(path: Path) -> None:
     import sqlalchemy
     from mlflow.store.db.utils import _initialize_tables
 
@@ -275,6 +282,7 @@ def _migrate(path: Path) -> None:
 
 
 def _recorded_folder(db: sqlite3.Connection) -> Path | None:
+    """Where the folder was when its paths were last updated. None before the first training."""
     if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'textmill_folder'").fetchall():
         return None
     [(path,)] = db.execute("SELECT path FROM textmill_folder").fetchall()

@@ -58,7 +58,7 @@ def plan(registry: Registry, name: str | None, keep_runs: int) -> Plan:
     """Work out what to delete, of one model or all. The newest `keep_runs` trainings stay."""
     if keep_runs < 0:
         raise InputError(f"The number of runs to keep cannot be negative, and is {keep_runs}.")
-    known = _experiments(registry.store)
+    known = _experiment_names(registry.store)
     if name is not None and name not in known:
         raise InputError(
             f"The store at {registry.store} has no model named {name!r}. "
@@ -73,16 +73,16 @@ def apply(registry: Registry, plan: Plan) -> Plan:
     done = []
     for shown in plan.models:
         with registry.lock(shown.name):
-            agreed = _plan(registry, shown.name, plan.keep_runs, within=shown)
-            _delete(registry.store, agreed)
-        done += [agreed] if agreed else []
+            if current := _plan(registry, shown.name, plan.keep_runs, within=shown):
+                _delete(registry.store, current)
+                done.append(current)
     if done and registry.store.database:
         with suppress(TextmillError):  # it needs room for a copy; freed pages are reused anyway
             registry.store.database.compact()
     return Plan(plan.keep_runs, done)
 
 
-def _experiments(store: Store) -> list[str]:
+def _experiment_names(store: Store) -> list[str]:
     if not store.exists():
         return []
     with store.client() as client:
@@ -123,6 +123,7 @@ def _plan(
     # A training is deleted with its versions, and only if no other version uses its files.
     unused = {run_id for run_id in old if users[run_id].keys() <= unwanted.keys()}
     versions = {key: version for key, version in unwanted.items() if version.run_id in unused}
+    # Again, in case a version has the id of one run and the files of another.
     unused = {run_id for run_id in unused if users[run_id].keys() <= versions.keys()}
     trials = [r.info.run_id for r in runs if training_id(r) in old and not users[r.info.run_id]]
 

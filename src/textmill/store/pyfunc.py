@@ -1,4 +1,4 @@
-"""A version's folder, which is also an MLflow model that `mlflow.pyfunc.load_model` opens.
+"""Writing and reading a version's folder, which `mlflow.pyfunc.load_model` can also open.
 
 Saved models name this module as their loader, so it cannot be renamed.
 """
@@ -79,6 +79,7 @@ class _PyfuncModel:
 
 
 def _load_pyfunc(path: str) -> _PyfuncModel:
+    """The function that MLflow calls, by this name, to load the model."""
     return _PyfuncModel(read(Path(path)))
 
 
