@@ -22,8 +22,11 @@ ODD_LABELS = {
 }
 _LAUNCH = """
 from pathlib import PosixPath
+from textmill.api import open_registry
 from textmill.serving.server import serve
-serve({references!r}, port=0, on_ready=lambda url: print(url, flush=True), **{options!r})
+{setup}
+serve(open_registry(), {references!r}, port=0, on_ready=lambda url: print(url, flush=True),
+    **{options!r})
 """
 
 
@@ -47,10 +50,12 @@ class Server:
 
 
 @contextmanager
-def running(registry, references, environment=(), **options):
+def running(registry, references, environment=(), setup="", **options):
+    """`setup` is Python code that runs in the server's process before it starts."""
     store = {"TEXTMILL_HOME": str(registry.store.home), "MLFLOW_TRACKING_URI": ""}
     variables = os.environ | store | {"TEXTMILL_API_KEY": ""} | dict(environment)
-    command = [sys.executable, "-c", _LAUNCH.format(references=references, options=options)]
+    launch = _LAUNCH.format(references=references, options=options, setup=setup)
+    command = [sys.executable, "-c", launch]
     with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip()

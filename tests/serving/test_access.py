@@ -79,7 +79,7 @@ def test_an_open_address_needs_a_key_or_a_waiver(registry, monkeypatch):
 
 def test_mistakes_are_reported_before_anything_starts(registry, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="--port"):
-        serve(["support"], port=taken.getsockname()[1])
+        serve(registry, ["support"], port=taken.getsockname()[1])
     for references, options, named in [
         (["nothing"], {"port": 0}, "nothing"),
         ([], {"port": 0}, "Name a model"),
@@ -88,4 +88,4 @@ def test_mistakes_are_reported_before_anything_starts(registry, tmp_path):
         (["support"], {"port": 0, "prediction_log": tmp_path}, "--prediction-log"),
     ]:
         with pytest.raises(InputError, match=named):
-            serve(references, **options)
+            serve(registry, references, **options)

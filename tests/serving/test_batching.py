@@ -10,8 +10,8 @@ import pytest
 from textmill.serving import service
 from textmill.serving.access import Access
 from textmill.serving.app import App
-from textmill.serving.follower import Follower
 from textmill.serving.metrics import Metrics
+from textmill.serving.watcher import AliasWatcher
 
 
 class Watched:
@@ -30,13 +30,13 @@ class Watched:
 
 @pytest.fixture
 def run(registry):
-    def run(scenario, *, quick):
+    def run(scenario, *, fast):
         metrics = Metrics()
-        follower = Follower(registry, "support", metrics)
-        served = follower.served
-        watched = Watched(served.model.scorer)
-        follower.served = replace(served, model=replace(served.model, scorer=watched), quick=quick)
-        app = App([service.Service(follower, metrics, None)], Access(b"", frozenset()), metrics)
+        watcher = AliasWatcher(registry, "support", metrics)
+        loaded = watcher.loaded
+        watched = Watched(loaded.model.scorer)
+        watcher.loaded = replace(loaded, model=replace(loaded.model, scorer=watched), fast=fast)
+        app = App([service.Service(watcher, metrics, None)], Access(b"", frozenset()), metrics)
 
         async def main():
             transport = httpx.ASGITransport(app)
@@ -58,8 +58,8 @@ async def until_scoring(watched):
             await asyncio.sleep(0.01)
 
 
-@pytest.mark.parametrize("quick", [True, False])
-def test_concurrent_requests_share_a_batch_and_keep_their_own_options(run, model, quick):
+@pytest.mark.parametrize("fast", [True, False])
+def test_concurrent_requests_share_a_batch_and_keep_their_own_options(run, model, fast):
     async def scenario(http, watched):
         texts = [f"refund {n}" if n % 2 else f"parcel {n}" for n in range(12)]
         asked = [(text, 1 + n // 5) for n, text in enumerate(texts)]
@@ -70,7 +70,7 @@ def test_concurrent_requests_share_a_batch_and_keep_their_own_options(run, model
             (answer,) = response.json()["predictions"]
             assert answer["scores"] == pytest.approx(alone["scores"])
 
-    run(scenario, quick=quick)
+    run(scenario, fast=fast)
 
 
 def test_a_failure_stays_with_its_request_and_its_text_out_of_the_log(run, caplog):
@@ -78,7 +78,7 @@ def test_a_failure_stays_with_its_request_and_its_text_out_of_the_log(run, caplo
         responses = await asyncio.gather(*(ask(http, t) for t in ["a", "poison secret", "b"]))
         assert [response.status_code for response in responses] == [200, 500, 200]
 
-    run(scenario, quick=True)
+    run(scenario, fast=True)
     assert "ValueError" in caplog.text
     assert "secret" not in caplog.text
 
@@ -96,7 +96,7 @@ def test_a_slow_model_stalls_no_health_check_and_its_queue_is_bounded(run, monke
         assert all(response.is_success for response in await asyncio.gather(*waiting))
         assert (await ask(http, "one more")).is_success
 
-    run(scenario, quick=False)
+    run(scenario, fast=False)
 
 
 def test_a_huge_request_holds_up_no_small_one(run):
@@ -108,4 +108,4 @@ def test_a_huge_request_holds_up_no_small_one(run):
         watched.released.set()
         assert (await huge).is_success
 
-    run(scenario, quick=True)
+    run(scenario, fast=True)

@@ -14,9 +14,9 @@ import psutil
 from tests.serving.running import eventually, register, running
 from textmill.config.reading import ReadOptions
 from textmill.data.reading import read_table
-from textmill.serving import follower as following
-from textmill.serving.follower import Follower
+from textmill.serving import watcher as watching
 from textmill.serving.metrics import Metrics
+from textmill.serving.watcher import AliasWatcher
 
 
 def test_two_workers_follow_the_alias_count_and_log_every_request_and_drain(
@@ -135,13 +135,13 @@ def test_a_failed_load_is_tried_again_and_the_old_model_is_freed(
     registry, model, tmp_path, monkeypatch
 ):
     register(registry, "patient", model)
-    follower = Follower(registry, "patient", Metrics())
-    old = weakref.ref(follower.served.model)
+    watcher = AliasWatcher(registry, "patient", Metrics())
+    old = weakref.ref(watcher.loaded.model)
     folder = registry.folder(register(registry, "patient", model))
     shutil.move(folder, tmp_path / "away")
-    follower.refresh()
-    assert "will not load" in follower.problem
+    watcher.refresh()
+    assert "will not load" in watcher.problem
     shutil.move(tmp_path / "away", folder)
-    monkeypatch.setattr(following, "_RELOAD_SECONDS", 0)
-    follower.refresh()
-    assert (follower.served.version.number, follower.problem, old()) == (2, None, None)
+    monkeypatch.setattr(watching, "_RELOAD_SECONDS", 0)
+    watcher.refresh()
+    assert (watcher.loaded.version.number, watcher.problem, old()) == (2, None, None)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from textmill.errors import InputError
-from textmill.serving.refusal import RefusalError
+from textmill.serving.errors import RequestError
 
 _LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
@@ -24,7 +24,7 @@ class Access:
         host = headers.get(b"host", b"localhost").lower()
         name = host if host.endswith(b"]") else host.rsplit(b":", 1)[0]
         if name not in self.hosts:
-            raise RefusalError(
+            raise RequestError(
                 403,
                 f"Without an API key this server answers only to localhost, not to the Host "
                 f"{name.decode('latin-1')!r:.100}. Behind a proxy, add that name to "
@@ -40,7 +40,7 @@ class Access:
 
     def check_key(self, headers: Mapping[bytes, bytes]) -> None:
         if not self.admits(headers):
-            raise RefusalError(
+            raise RequestError(
                 401, "Send the API key as `Authorization: Bearer KEY` or as `X-API-Key: KEY`."
             )
 

@@ -13,10 +13,10 @@ from textmill.config.limits import MAX_REQUEST_BYTES
 from textmill.serving import invocations
 from textmill.serving.access import Access
 from textmill.serving.batching import BATCH_BYTES
+from textmill.serving.errors import Capacity, RequestError
 from textmill.serving.metrics import Metrics
-from textmill.serving.pages import Pages, refused
-from textmill.serving.questions import Question, parse_predict
-from textmill.serving.refusal import Capacity, RefusalError
+from textmill.serving.pages import Pages, error_response
+from textmill.serving.requests import PredictRequest, parse_predict
 from textmill.serving.service import Service
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ _JSON = b"application/json"
 
 class _Dialect(NamedTuple):
     # A browser sends none of these types to another site without asking first, and is refused.
-    parsers: Mapping[bytes, Callable[[bytes], Question]]
+    parsers: Mapping[bytes, Callable[[bytes], PredictRequest]]
     version_in_body: bool
 
 
@@ -42,13 +42,13 @@ _DIALECTS = {
 
 class App:
     def __init__(self, services: list[Service], access: Access, metrics: Metrics) -> None:
-        self.pages = Pages([service.follower for service in services], access, metrics)
+        self.pages = Pages([service.watcher for service in services], access, metrics)
         self._access = access
         self._metrics = metrics
         self._held = Capacity(MAX_HELD_BYTES, "bytes of large requests")
         prefixes = {"": services[0]}
         for service in services:  # `spam/3` also answers as `spam`, unless another model does
-            prefixes.setdefault(f"/models/{service.follower.served.version.name}", service)
+            prefixes.setdefault(f"/models/{service.watcher.loaded.version.name}", service)
         prefixes |= {f"/models/{service.reference}": service for service in services}
         self._endpoints = {
             f"{prefix}/{ending}": (service, dialect)
@@ -66,9 +66,9 @@ class App:
         try:
             await self._predict(service, dialect, scope, receive, send)
         except Exception as error:
-            refusal = error if isinstance(error, RefusalError) else _internal(error, service)
-            status = refusal.status
-            await refused(refusal)(scope, receive, send)
+            failure = error if isinstance(error, RequestError) else _internal(error, service)
+            status = failure.status
+            await error_response(failure)(scope, receive, send)
         self._metrics.requests(service.reference, status).inc()
         service.latency.observe(perf_counter() - start)
 
@@ -79,7 +79,7 @@ class App:
         self._access.check_host(headers)
         self._access.check_key(headers)
         if scope["method"] != "POST":
-            raise RefusalError(405, f"Use POST here, not {scope['method']}.")
+            raise RequestError(405, f"Use POST here, not {scope['method']}.")
         parse = _parser(dialect, headers.get(b"content-type", b""))
         if int(headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
             raise _too_large()
@@ -123,8 +123,8 @@ class _Upload:
                         return bytes(body)
                     message = await receive()
         except TimeoutError:
-            raise RefusalError(408, f"The body must arrive within {_UPLOAD_SECONDS} s.") from None
-        raise RefusalError(400, "The connection closed before the end of the body.")
+            raise RequestError(408, f"The body must arrive within {_UPLOAD_SECONDS} s.") from None
+        raise RequestError(400, "The connection closed before the end of the body.")
 
     def _hold(self, size: int) -> None:
         if size > MAX_REQUEST_BYTES:
@@ -134,7 +134,7 @@ class _Upload:
             self.held = size
 
 
-def _parser(dialect: _Dialect, content_type: bytes) -> Callable[[bytes], Question]:
+def _parser(dialect: _Dialect, content_type: bytes) -> Callable[[bytes], PredictRequest]:
     if parse := dialect.parsers.get(content_type):
         return parse
     kind, _, parameters = content_type.lower().translate(None, b' "').partition(b";")
@@ -142,17 +142,17 @@ def _parser(dialect: _Dialect, content_type: bytes) -> Callable[[bytes], Questio
         return dialect.parsers[kind]
     wanted = b" or ".join(dialect.parsers).decode()
     given = content_type.decode("latin-1")
-    raise RefusalError(415, f"Send Content-Type: {wanted}, in UTF-8, not {given!r:.100}.")
+    raise RequestError(415, f"Send Content-Type: {wanted}, in UTF-8, not {given!r:.100}.")
 
 
-def _too_large() -> RefusalError:
-    return RefusalError(
+def _too_large() -> RequestError:
+    return RequestError(
         413, f"A body may be {MAX_REQUEST_BYTES // 1024**2} MiB. Send the rows in several requests."
     )
 
 
-def _internal(error: Exception, service: Service) -> RefusalError:
+def _internal(error: Exception, service: Service) -> RequestError:
     # The error's own message may quote a user's text, so only its type and place are logged.
     place = "".join(traceback.format_tb(error.__traceback__))
     logger.error("%s failed with %s at:\n%s", service.reference, type(error).__name__, place)
-    return RefusalError(500, f"The model failed on this request ({type(error).__name__}).")
+    return RequestError(500, f"The model failed on this request ({type(error).__name__}).")

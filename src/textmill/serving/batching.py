@@ -11,19 +11,19 @@ import numpy as np
 from prometheus_client import Histogram
 
 from textmill.data.batch import Batch
-from textmill.serving.follower import Served
-from textmill.serving.questions import Options
+from textmill.serving.requests import Options
+from textmill.serving.watcher import LoadedModel
 
 if TYPE_CHECKING:
     from textmill.models.model import Answer
 
-# A batch closes at either, which bounds how long a quick model holds the event loop.
+# A batch closes at either, which bounds how long a fast model holds the event loop.
 BATCH_ROWS = 128
 BATCH_BYTES = 16 * 1024
 
 
 class _Job(NamedTuple):
-    served: Served
+    loaded: LoadedModel
     batch: Batch
     options: Options
     size: int
@@ -38,11 +38,11 @@ class Batcher:
         self._thread = ThreadPoolExecutor(1, "batches")
 
     def submit(
-        self, served: Served, batch: Batch, options: Options, size: int
+        self, loaded: LoadedModel, batch: Batch, options: Options, size: int
     ) -> "asyncio.Future[list[Answer]]":
         loop = asyncio.get_running_loop()
         outcome = loop.create_future()
-        self._waiting.append(_Job(served, batch, options, size, outcome))
+        self._waiting.append(_Job(loaded, batch, options, size, outcome))
         # The task starts on the loop's next turn, after every request that arrived in this one.
         self._task = self._task or loop.create_task(self._work())
         return outcome
@@ -57,9 +57,9 @@ class Batcher:
         self._task = None
 
     def _next_batch(self) -> list[_Job]:
-        waiting, served = self._waiting, self._waiting[0].served
+        waiting, loaded = self._waiting, self._waiting[0].loaded
         jobs, rows, size = [], 0, 0
-        while waiting and waiting[0].served is served and rows < BATCH_ROWS and size < BATCH_BYTES:
+        while waiting and waiting[0].loaded is loaded and rows < BATCH_ROWS and size < BATCH_BYTES:
             job = waiting.popleft()
             jobs.append(job)
             rows += len(job.batch.texts)
@@ -68,7 +68,7 @@ class Batcher:
 
     async def _settle(self, jobs: list[_Job]) -> None:
         try:
-            if jobs[0].served.quick:
+            if jobs[0].loaded.fast:
                 answers = _answers(jobs)
             else:
                 answers = await asyncio.wrap_future(self._thread.submit(_answers, jobs))
@@ -87,7 +87,7 @@ class Batcher:
 
 
 def _answers(jobs: list[_Job]) -> "list[Answer]":
-    model = jobs[0].served.model
+    model = jobs[0].loaded.model
     batch = _joined([job.batch for job in jobs])
     probabilities = model.probabilities(batch)
     answers: list[Answer] = []

@@ -4,7 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from textmill.serving.invocations import PARAMS
-from textmill.serving.questions import PREDICT_REQUEST
+from textmill.serving.requests import PREDICT_BODY
 
 _JSON = "application/json"
 _REFUSALS = {
@@ -45,7 +45,7 @@ def describe_api(*, needs_key: bool) -> dict[str, Any]:
 
 def _predict() -> dict[str, Any]:
     example = {"texts": ["Where is my parcel?"], "top_k": 3}
-    content = {_JSON: {"schema": PREDICT_REQUEST.json_schema(), "example": example}}
+    content = {_JSON: {"schema": PREDICT_BODY.json_schema(), "example": example}}
     answered_by = _field("integer", "The version that answered.")
     return _operation("Classify texts or rows.", content, version=answered_by)
 

@@ -11,10 +11,10 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from textmill.serving.access import Access
-from textmill.serving.follower import Follower
+from textmill.serving.errors import RequestError
 from textmill.serving.metrics import Metrics
 from textmill.serving.openapi import describe_api
-from textmill.serving.refusal import RefusalError
+from textmill.serving.watcher import AliasWatcher
 
 _FILES = {
     "/": ("try.html", "text/html"),
@@ -31,14 +31,14 @@ _FILE_HEADERS = {
 }
 
 
-def refused(refusal: RefusalError) -> Response:
-    return Response(refusal.body, refusal.status, refusal.headers, "application/json")
+def error_response(error: RequestError) -> Response:
+    return Response(error.body, error.status, error.headers, "application/json")
 
 
 class Pages:
-    def __init__(self, followers: list[Follower], access: Access, metrics: Metrics) -> None:
+    def __init__(self, watchers: list[AliasWatcher], access: Access, metrics: Metrics) -> None:
         self.draining = False
-        self._followers = followers
+        self._watchers = watchers
         self._access = access
         self._metrics = metrics
         routes = [
@@ -56,20 +56,20 @@ class Pages:
         try:
             self._access.check_host(dict(scope["headers"]))
             await self._router(scope, receive, send)
-        except RefusalError as refusal:
-            await refused(refusal)(scope, receive, send)
+        except RequestError as error:
+            await error_response(error)(scope, receive, send)
 
     async def _health(self, request: Request) -> Response:
         """Always 200: restarting a server whose registry is down would make things worse."""
-        degraded = any(follower.problem for follower in self._followers)
+        degraded = any(watcher.problem for watcher in self._watchers)
         health: dict[str, Any] = {"status": "degraded" if degraded else "ok"}
         if self._access.admits(dict(request.headers.raw)):
-            health["models"] = [_state(follower) for follower in self._followers]
+            health["models"] = [_state(watcher) for watcher in self._watchers]
         return JSONResponse(health)
 
     async def _ready(self, request: Request) -> Response:
         if self.draining:
-            raise RefusalError(503, "The server is stopping.")
+            raise RequestError(503, "The server is stopping.")
         return JSONResponse({"status": "ready"})
 
     async def _ping(self, request: Request) -> Response:
@@ -77,7 +77,7 @@ class Pages:
 
     async def _models(self, request: Request) -> Response:
         self._access.check_key(dict(request.headers.raw))
-        return JSONResponse([_state(follower) | _shape(follower) for follower in self._followers])
+        return JSONResponse([_state(watcher) | _shape(watcher) for watcher in self._watchers])
 
     def _exposition(self, request: Request) -> Response:  # reads files, so Starlette uses a thread
         self._access.check_key(dict(request.headers.raw))
@@ -88,8 +88,8 @@ class Pages:
 
     async def _not_found(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._access.check_key(dict(scope["headers"]))
-        paths = ", ".join(f"/models/{follower.reference}/predict" for follower in self._followers)
-        raise RefusalError(404, f"There is no {scope['path']!r:.200}. See /docs, or POST {paths}.")
+        paths = ", ".join(f"/models/{watcher.reference}/predict" for watcher in self._watchers)
+        raise RequestError(404, f"There is no {scope['path']!r:.200}. See /docs, or POST {paths}.")
 
 
 async def _file(name: str, media_type: str, request: Request) -> Response:
@@ -97,17 +97,17 @@ async def _file(name: str, media_type: str, request: Request) -> Response:
     return Response(content, headers=_FILE_HEADERS, media_type=media_type)
 
 
-def _state(follower: Follower) -> dict[str, Any]:
+def _state(watcher: AliasWatcher) -> dict[str, Any]:
     return {
-        "name": follower.reference,
-        "version": follower.served.version.number,
-        "age_seconds": round(follower.age_seconds),
-        "problem": follower.problem,
+        "name": watcher.reference,
+        "version": watcher.loaded.version.number,
+        "age_seconds": round(watcher.age_seconds),
+        "problem": watcher.problem,
     }
 
 
-def _shape(follower: Follower) -> dict[str, Any]:
-    model = follower.served.model
+def _shape(watcher: AliasWatcher) -> dict[str, Any]:
+    model = watcher.loaded.model
     return {
         "classes": model.classes,
         "multilabel": model.multilabel,

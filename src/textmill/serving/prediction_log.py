@@ -17,7 +17,7 @@ from prometheus_client import Counter
 from textmill.data.cells import as_text
 from textmill.data.headers import match_column
 from textmill.errors import InputError
-from textmill.serving.follower import Served
+from textmill.serving.watcher import LoadedModel
 
 if TYPE_CHECKING:
     from textmill.models.model import Answer
@@ -63,8 +63,8 @@ class PredictionLog:
         self._unwritten = bytearray()
         self._failing = False
 
-    def add(self, served: Served, rows: Sequence[Any], answers: "list[Answer]") -> None:
-        lines = b"".join(_lines(served, rows, answers))
+    def add(self, loaded: LoadedModel, rows: Sequence[Any], answers: "list[Answer]") -> None:
+        lines = b"".join(_lines(loaded, rows, answers))
         with self._mutex:
             if len(self._unwritten) > _UNWRITTEN_BYTES:
                 self._unlogged.inc(len(rows))
@@ -114,12 +114,12 @@ def _open(path: Path) -> BinaryIO:
     return open(path, "ab", opener=lambda name, flags: os.open(name, flags, _OWNER_ONLY))
 
 
-def _lines(served: Served, rows: Sequence[Any], answers: "list[Answer]") -> Iterator[bytes]:
-    names, prefix = served.model.inputs.names, served.model.inputs.log_prefix
+def _lines(loaded: LoadedModel, rows: Sequence[Any], answers: "list[Answer]") -> Iterator[bytes]:
+    names, prefix = loaded.model.inputs.names, loaded.model.inputs.log_prefix
     shared = {
         f"{prefix}time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-        f"{prefix}model": served.version.name,
-        f"{prefix}version": served.version.number,
+        f"{prefix}model": loaded.version.name,
+        f"{prefix}version": loaded.version.number,
     }
     for row, answer in zip(rows, answers, strict=True):
         cells = row if isinstance(row, Mapping) else {names[0]: row}

@@ -14,11 +14,11 @@ import orjson
 from textmill.data.batch import Batch
 from textmill.errors import InputError
 from textmill.serving.batching import BATCH_BYTES, BATCH_ROWS, Batcher
-from textmill.serving.follower import Follower, Served
+from textmill.serving.errors import Capacity, RequestError
 from textmill.serving.metrics import Metrics
 from textmill.serving.prediction_log import PredictionLog
-from textmill.serving.questions import Question
-from textmill.serving.refusal import Capacity, RefusalError
+from textmill.serving.requests import PredictRequest
+from textmill.serving.watcher import AliasWatcher, LoadedModel
 
 if TYPE_CHECKING:
     from textmill.models.model import Answer
@@ -38,9 +38,9 @@ class Reply(NamedTuple):
 
 
 class Service:
-    def __init__(self, follower: Follower, metrics: Metrics, log: PredictionLog | None) -> None:
-        self.follower = follower
-        self.reference = follower.reference
+    def __init__(self, watcher: AliasWatcher, metrics: Metrics, log: PredictionLog | None) -> None:
+        self.watcher = watcher
+        self.reference = watcher.reference
         self.log = log
         self.latency = metrics.latency(self.reference)
         self._metrics = metrics
@@ -49,34 +49,36 @@ class Service:
         self._large = Capacity(MAX_WAITING_LARGE, "waiting large requests")
         self._thread = ThreadPoolExecutor(1, "large-requests")
 
-    async def answer(self, parse: Callable[[bytes], Question], body: bytes) -> Reply:
+    async def answer(self, parse: Callable[[bytes], PredictRequest], body: bytes) -> Reply:
         if len(body) <= BATCH_BYTES:
-            question = parse(body)
-            if 0 < len(question.rows) <= BATCH_ROWS and not question.options.explain:
-                served = self.follower.served
-                batch = _batch(served, question)
+            request = parse(body)
+            if 0 < len(request.rows) <= BATCH_ROWS and not request.options.explain:
+                loaded = self.watcher.loaded
+                batch = _batch(loaded, request)
                 self._small.take()
                 try:
-                    answers = await self._batcher.submit(served, batch, question.options, len(body))
+                    answers = await self._batcher.submit(loaded, batch, request.options, len(body))
                 finally:
                     self._small.give_back()
-                return self._reply(served, question, answers)
+                return self._reply(loaded, request, answers)
         self._large.take()
         try:
             return await asyncio.wrap_future(self._thread.submit(self._answer_alone, parse, body))
         finally:
             self._large.give_back()
 
-    def _answer_alone(self, parse: Callable[[bytes], Question], body: bytes) -> Reply:
-        question, served = parse(body), self.follower.served
-        _check_size(served, question)
-        batch, options = _batch(served, question), question.options._asdict()
+    def _answer_alone(self, parse: Callable[[bytes], PredictRequest], body: bytes) -> Reply:
+        request, loaded = parse(body), self.watcher.loaded
+        _check_size(loaded, request)
+        batch, options = _batch(loaded, request), request.options._asdict()
         answers: list[Answer] = []
         for piece in _pieces(batch):
-            answers += served.model.answers(piece, **options)
-        return self._reply(served, question, answers)
+            answers += loaded.model.answers(piece, **options)
+        return self._reply(loaded, request, answers)
 
-    def _reply(self, served: Served, question: Question, answers: "list[Answer]") -> Reply:
+    def _reply(
+        self, loaded: LoadedModel, request: PredictRequest, answers: "list[Answer]"
+    ) -> Reply:
         for answer in answers:
             labels = answer["labels"] if "labels" in answer else [answer["label"]]
             if not labels or labels[0] is None:
@@ -85,15 +87,15 @@ class Service:
             for label in labels:
                 self._metrics.predictions(self.reference, label).inc()
         if self.log:
-            self.log.add(served, question.rows, answers)
-        return Reply(served.version.number, orjson.dumps(answers))
+            self.log.add(loaded, request.rows, answers)
+        return Reply(loaded.version.number, orjson.dumps(answers))
 
 
-def _batch(served: Served, question: Question) -> Batch:
+def _batch(loaded: LoadedModel, request: PredictRequest) -> Batch:
     try:
-        return served.model.inputs.batch(question.rows)
+        return loaded.model.inputs.batch(request.rows)
     except InputError as error:
-        raise RefusalError(400, f"{question.field}: {error}") from None
+        raise RequestError(400, f"{request.field}: {error}") from None
 
 
 def _pieces(batch: Batch) -> Iterator[Batch]:
@@ -105,13 +107,13 @@ def _pieces(batch: Batch) -> Iterator[Batch]:
             start, characters = end, 0
 
 
-def _check_size(served: Served, question: Question) -> None:
-    rows, options, classes = len(question.rows), question.options, len(served.model.classes)
+def _check_size(loaded: LoadedModel, request: PredictRequest) -> None:
+    rows, options, classes = len(request.rows), request.options, len(loaded.model.classes)
     if options.explain and rows > MAX_EXPLAINED_ROWS:
-        raise RefusalError(
+        raise RequestError(
             413, f"explain: a request may hold {MAX_EXPLAINED_ROWS} rows, and this has {rows:,}."
         )
     if rows * min(options.top_k or classes, classes) > MAX_SCORES:
-        raise RefusalError(
+        raise RequestError(
             413, f"An answer may hold {MAX_SCORES:,} scores. Send fewer rows, or set top_k."
         )

@@ -17,10 +17,10 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from textmill.serving.access import Access
 from textmill.serving.app import App
-from textmill.serving.follower import Follower
 from textmill.serving.metrics import Metrics
 from textmill.serving.prediction_log import PredictionLog
 from textmill.serving.service import Service
+from textmill.serving.watcher import AliasWatcher
 from textmill.store.connection import Store
 from textmill.store.registry import Registry
 
@@ -43,11 +43,11 @@ class Plan:
 def work(plan: Plan, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     _log_to_stderr()
     registry, metrics, stopping = Registry(Store()), Metrics(), threading.Event()
-    followers = [Follower(registry, reference, metrics) for reference in plan.references]
+    watchers = [AliasWatcher(registry, reference, metrics) for reference in plan.references]
     logs = {name: PredictionLog(path, metrics.unlogged(name)) for name, path in plan.logs.items()}
-    services = [Service(follower, metrics, logs.get(follower.reference)) for follower in followers]
+    services = [Service(watcher, metrics, logs.get(watcher.reference)) for watcher in watchers]
     server = _Server(App(services, plan.access, metrics), on_ready)
-    chores = [*(f.follow for f in followers), *(log.keep_writing for log in logs.values())]
+    chores = [*(f.watch for f in watchers), *(log.keep_writing for log in logs.values())]
     for chore in [*chores, _keep_returning_memory]:
         threading.Thread(target=chore, args=[stopping], daemon=True).start()
     gc.collect()

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from textmill.config.limits import MAX_REQUEST_ROWS
-from textmill.serving.refusal import RefusalError
+from textmill.serving.errors import RequestError
 
 T = TypeVar("T")
 # Parsed, a value takes twenty times the three bytes that it needs in the body.
@@ -21,7 +21,7 @@ class Options(NamedTuple):
     explain: bool = False
 
 
-class Question(NamedTuple):
+class PredictRequest(NamedTuple):
     field: str  # where the body held the rows, for messages
     rows: Sequence[Any]  # texts, or mappings of column names to values
     options: Options
@@ -41,7 +41,7 @@ class Params(TypedDict, total=False):
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
-class PredictRequest(Params, total=False):
+class PredictBody(Params, total=False):
     """Give either `texts` or `rows`."""
 
     texts: Annotated[list[str], Field(fail_fast=True, description="The texts to classify.")]
@@ -51,21 +51,21 @@ class PredictRequest(Params, total=False):
     ]
 
 
-PREDICT_REQUEST = TypeAdapter(PredictRequest)
-_FIELDS = PredictRequest.__annotations__.keys()
+PREDICT_BODY = TypeAdapter(PredictBody)
+_FIELDS = PredictBody.__annotations__.keys()
 
 
-def parse_predict(body: bytes) -> Question:
+def parse_predict(body: bytes) -> PredictRequest:
     sent = json_object(body)
     if not sent.keys() <= _FIELDS:
         unknown = next(name for name in sent if name not in _FIELDS)
-        raise RefusalError(400, f"{unknown!r:.80} is not a field. They are {', '.join(_FIELDS)}.")
+        raise RequestError(400, f"{unknown!r:.80} is not a field. They are {', '.join(_FIELDS)}.")
     if ("texts" in sent) == ("rows" in sent):
-        raise RefusalError(400, 'Give either "texts" or "rows", as in {"texts": ["Hello"]}.')
+        raise RequestError(400, 'Give either "texts" or "rows", as in {"texts": ["Hello"]}.')
     field = "texts" if "texts" in sent else "rows"
     if isinstance(sent[field], list):
         check_rows(field, len(sent[field]))
-    return Question(field, sent[field], options_in(validated(PREDICT_REQUEST, sent)))
+    return PredictRequest(field, sent[field], options_in(validated(PREDICT_BODY, sent)))
 
 
 def options_in(params: Params) -> Options:
@@ -79,9 +79,9 @@ def json_object(body: bytes) -> dict[str, Any]:
     try:  # unlike orjson, this takes the NaN that Python writes for a gap
         sent = from_json(body.removeprefix(b"\xef\xbb\xbf"), cache_strings="keys")
     except ValueError as error:
-        raise RefusalError(400, f"The body is not valid JSON in UTF-8: {error}.") from None
+        raise RequestError(400, f"The body is not valid JSON in UTF-8: {error}.") from None
     if not isinstance(sent, dict):
-        raise RefusalError(400, f"The body must be a JSON object, not {body[:40]!r}.")
+        raise RequestError(400, f"The body must be a JSON object, not {body[:40]!r}.")
     return sent
 
 
@@ -92,19 +92,19 @@ def validated(schema: TypeAdapter[T], sent: object) -> T:
         first = error.errors()[0]
         place = "".join(f"[{step}]" if isinstance(step, int) else step for step in first["loc"])
         message = f"{place or 'params'}: {first['msg']}, not {first['input']!r:.80}."
-        raise RefusalError(400, message) from None
+        raise RequestError(400, message) from None
 
 
 def check_rows(field: str, count: int) -> None:
     if count > MAX_REQUEST_ROWS:
-        raise RefusalError(
+        raise RequestError(
             413, f"{field}: a request may hold {MAX_REQUEST_ROWS:,} rows. Send them in several."
         )
 
 
 def check_separators(body: bytes) -> None:
     if len(body) > MAX_SEPARATORS and sum(map(body.count, b",[{")) > MAX_SEPARATORS:
-        raise RefusalError(
+        raise RequestError(
             413,
             f"A body may hold {MAX_SEPARATORS:,} commas and brackets. Send fewer rows or columns.",
         )

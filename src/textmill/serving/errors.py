@@ -15,7 +15,7 @@ _HEADERS = {401: {"www-authenticate": "Bearer"}, 405: {"allow": "POST"}, 503: {"
 _LONGEST_MESSAGE = 2_000  # messages quote what was sent
 
 
-class RefusalError(Exception):
+class RequestError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -33,7 +33,7 @@ class Capacity:
 
     def take(self, amount: int = 1) -> None:
         if amount > self._free:
-            raise RefusalError(503, self._message)
+            raise RequestError(503, self._message)
         self._free -= amount
 
     def give_back(self, amount: int = 1) -> None:
