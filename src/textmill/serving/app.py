@@ -1,6 +1,5 @@
 """The ASGI application. Predictions skip the framework, which would cost more than the model."""
 
-import asyncio
 import logging
 import traceback
 from collections.abc import Callable, Mapping
@@ -22,7 +21,6 @@ from textmill.serving.service import Service
 logger = logging.getLogger(__name__)
 
 MAX_HELD_BYTES = 4 * MAX_REQUEST_BYTES
-_UPLOAD_SECONDS = 60
 _JSON = b"application/json"
 
 
@@ -114,17 +112,13 @@ class _Upload:
         if not message.get("more_body", True) and len(first) <= BATCH_BYTES:
             return first
         body = bytearray()
-        try:
-            async with asyncio.timeout(_UPLOAD_SECONDS):
-                while message["type"] == "http.request":
-                    body += message["body"]
-                    self._hold(len(body))
-                    if not message["more_body"]:
-                        return bytes(body)
-                    message = await receive()
-        except TimeoutError:
-            raise RequestError(408, f"The body must arrive within {_UPLOAD_SECONDS} s.") from None
-        raise RequestError(400, "The connection closed before the end of the body.")
+        while message["type"] == "http.request":
+            body += message["body"]
+            self._hold(len(body))
+            if not message["more_body"]:
+                return bytes(body)
+            message = await receive()
+        raise RequestError(408, "The connection closed before the end of the body.")
 
     def _hold(self, size: int) -> None:
         if size > MAX_REQUEST_BYTES:

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from textmill.serving.access import Access
 from textmill.serving.app import App
+from textmill.serving.connections import IDLE_SECONDS, Connection
 from textmill.serving.metrics import Metrics
 from textmill.serving.prediction_log import PredictionLog
 from textmill.serving.service import Service
@@ -25,9 +25,7 @@ from textmill.store.connection import Store
 from textmill.store.registry import Registry
 
 DRAIN_SECONDS = 25  # within the 30 s that Kubernetes allows by default
-MAX_HEAD_BYTES = 512 * 1024
 _TIDY_SECONDS = 0.5
-_KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close first
 _GIL_SECONDS = 0.001  # the event loop waits this long for a busy thread, after each system call
 
 
@@ -68,14 +66,14 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             app,
             lifespan="off",
-            http=_BoundedHead,
+            http=Connection,
             ws="none",
             log_config=None,
             log_level="error",
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_keep_alive=IDLE_SECONDS,
             timeout_lame_duck=1,  # tells busy clients to reconnect, rather than cutting them off
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
@@ -94,19 +92,6 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._app.pages.draining = True
         await super().shutdown(sockets)
-
-
-class _BoundedHead(HttpToolsProtocol):
-    """Uvicorn would gather a request's URL and headers without end."""
-
-    _head_bytes = 0
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        head_is_read = self.cycle is not None and self.cycle.scope is self.scope
-        self._head_bytes = 0 if head_is_read else self._head_bytes + len(data)
-        if self._head_bytes > MAX_HEAD_BYTES:
-            self.send_400_response(f"The URL and headers may take {MAX_HEAD_BYTES:,} bytes.")
 
 
 def _keep_returning_memory(stopping: threading.Event) -> None:
