@@ -10,6 +10,7 @@ from contextlib import closing
 
 import httpx
 import psutil
+import pytest
 
 from tests.serving.running import eventually, register, running
 from textmill.config.reading import ReadOptions
@@ -93,6 +94,28 @@ def test_a_dead_worker_is_replaced_and_none_outlives_the_server(registry):
         last = workers()
         server.process.kill()
         eventually(lambda: not any(map(is_alive, last)))
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_stopping_server_is_not_ready_and_ends_quietly(registry, workers, tmp_path, capfd):
+    log = tmp_path / "log.jsonl"
+    with running(registry, ["support"], workers=workers, prediction_log=log) as server:
+        assert server.predict(texts=["hello"]).is_success
+        server.process.terminate()
+        eventually(lambda: server.http.get("/ready").status_code == 503)
+        assert server.process.wait(30) == 0
+    assert "hello" in log.read_text()
+    assert capfd.readouterr().err == ""
+
+
+def test_workers_that_cannot_load_the_model_end_the_server(registry, model, capfd):
+    shutil.rmtree(registry.folder(register(registry, "lost", model)))
+    with (
+        pytest.raises(AssertionError, match="did not start"),
+        running(registry, ["lost"], workers=2),
+    ):
+        pass
+    assert "lost/1 will not load" in capfd.readouterr().err
 
 
 def is_worker(process):

@@ -40,7 +40,8 @@ _DIALECTS = {
 
 class App:
     def __init__(self, services: list[Service], access: Access, metrics: Metrics) -> None:
-        self.pages = Pages([service.watcher for service in services], access, metrics)
+        self._pages = Pages([service.watcher for service in services], access, metrics)
+        self._logs = [service.log for service in services if service.log]
         self._access = access
         self._metrics = metrics
         self._held = Capacity(MAX_HELD_BYTES, "bytes of large requests")
@@ -55,10 +56,11 @@ class App:
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._lifespan(receive, send)
         endpoint = self._endpoints.get(scope["path"])
         if endpoint is None:
-            await self.pages(scope, receive, send)
-            return
+            return await self._pages(scope, receive, send)
         service, dialect = endpoint
         start, status = perf_counter(), 200
         try:
@@ -69,6 +71,15 @@ class App:
             await error_response(failure)(scope, receive, send)
         self._metrics.requests(service.reference, status).inc()
         service.latency.observe(perf_counter() - start)
+
+    async def _lifespan(self, receive: Receive, send: Send) -> None:
+        """Wait until the server stops, and then write out the prediction logs."""
+        await receive()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        for log in self._logs:
+            log.flush()
+        await send({"type": "lifespan.shutdown.complete"})
 
     async def _predict(
         self, service: Service, dialect: _Dialect, scope: Scope, receive: Receive, send: Send

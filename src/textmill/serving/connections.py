@@ -51,6 +51,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.app_state["uvicorn"] = self.server_state  # tells /ready when the server is stopping
         self._waiting_since = self._last_active = monotonic()
         self._timer = self.loop.call_later(HEADER_SECONDS, self._check_deadline)
         if len(self.connections) > max_connections():

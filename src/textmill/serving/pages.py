@@ -37,7 +37,6 @@ def error_response(error: RequestError) -> Response:
 
 class Pages:
     def __init__(self, watchers: list[AliasWatcher], access: Access, metrics: Metrics) -> None:
-        self.draining = False
         self._watchers = watchers
         self._access = access
         self._metrics = metrics
@@ -68,7 +67,7 @@ class Pages:
         return JSONResponse(health)
 
     async def _ready(self, request: Request) -> Response:
-        if self.draining:
+        if request.state.uvicorn.lame_duck:
             raise RequestError(503, "The server is stopping.")
         return JSONResponse({"status": "ready"})
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -59,7 +60,7 @@ class PredictionLog:
         self._unlogged = unlogged
         self._file_bytes = file_bytes
         self._turn = FileLock(path.with_name(f".{path.name}.lock"), mode=_OWNER_ONLY)
-        self._mutex = threading.Lock()
+        self._mutex, self._flushing = threading.Lock(), threading.Lock()
         self._unwritten = bytearray()
         self._failing = False
 
@@ -71,15 +72,19 @@ class PredictionLog:
             else:
                 self._unwritten += lines
 
-    def keep_writing(self, stopping: threading.Event) -> None:
-        while not stopping.wait(_WRITE_SECONDS):
+    def keep_writing(self) -> None:
+        while True:
+            time.sleep(_WRITE_SECONDS)
             self.flush()
 
     def flush(self) -> None:
-        with self._mutex:
-            lines, self._unwritten = self._unwritten, bytearray()
-        if not lines:
-            return
+        with self._flushing:  # so that the last flush waits for one that is under way
+            with self._mutex:
+                lines, self._unwritten = self._unwritten, bytearray()
+            if lines:
+                self._write(lines)
+
+    def _write(self, lines: bytearray) -> None:
         try:
             with self._turn:
                 self._append(lines)

@@ -1,4 +1,4 @@
-"""The way in: checks what it was asked for, takes the port, and runs the workers."""
+"""`serve`: checks the settings, opens the port, and runs uvicorn on it."""
 
 import signal
 import socket
@@ -7,24 +7,39 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import uvicorn
+
 from textmill.errors import InputError
 from textmill.serving.access import access_for
+from textmill.serving.connections import IDLE_SECONDS, Connection
 from textmill.serving.prediction_log import log_paths
-from textmill.serving.supervisor import supervise
-from textmill.serving.worker import Plan, work
+from textmill.serving.supervisor import Supervisor
+from textmill.serving.worker import load_app, load_app_in_child
 from textmill.store.registry import Registry
-from textmill.system.ports import listen
+from textmill.system.ports import LOOPBACK, listen
 
-DEFAULT_HOST = "127.0.0.1"
-DEFAULT_PORT = 8000
+_uvicorn_config = partial(
+    uvicorn.Config,
+    http=Connection,
+    ws="none",
+    log_config=None,
+    log_level="error",
+    access_log=False,
+    proxy_headers=False,
+    server_header=False,
+    timeout_keep_alive=IDLE_SECONDS,
+    timeout_lame_duck=1,  # tells busy clients to reconnect, rather than cutting them off
+    timeout_graceful_shutdown=25,  # within the 30 s that Kubernetes allows by default
+    timeout_worker_healthcheck=60,  # a busy machine can take long to start a worker
+)
 
 
 def serve(
     registry: Registry,
     references: list[str],
     *,
-    host: str = DEFAULT_HOST,
-    port: int = DEFAULT_PORT,
+    host: str = LOOPBACK,
+    port: int = 8000,
     workers: int = 1,
     allow_no_key: bool = False,
     prediction_log: Path | None = None,
@@ -42,14 +57,17 @@ def serve(
         registry.resolve(reference)
     with listen(port, address, family) as listener, suppress(KeyboardInterrupt):
         logs = log_paths(prediction_log, references) if prediction_log else {}
-        plan = Plan(references, access, logs)
         shown = f"[{host}]" if ":" in host else host
         announce = partial(on_ready, f"http://{shown}:{listener.getsockname()[1]}")
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if workers == 1:
-            work(plan, listener, announce)
+            app = load_app(registry, references, access, logs)
+            announce()
+            uvicorn.Server(_uvicorn_config(app)).run([listener])
         else:
-            supervise(plan, listener, workers, announce)
+            load = partial(load_app_in_child, references, access, logs)
+            config = _uvicorn_config(load, factory=True, workers=workers)
+            Supervisor(config, listener, announce).run()
 
 
 def _resolve(host: str) -> tuple[socket.AddressFamily, str]:

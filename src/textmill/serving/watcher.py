@@ -1,7 +1,6 @@
 """Keeps in memory the version that a reference such as `spam` or `spam@challenger` stands for."""
 
 import logging
-import threading
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -46,8 +45,9 @@ class AliasWatcher:
     def age_seconds(self) -> float:
         return (datetime.now(UTC) - self.loaded.version.created).total_seconds()
 
-    def watch(self, stopping: threading.Event) -> None:
-        while not stopping.wait(_POLL_SECONDS):
+    def watch(self) -> None:
+        while True:
+            time.sleep(_POLL_SECONDS)
             self.refresh()
 
     def refresh(self) -> None:
