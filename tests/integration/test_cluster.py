@@ -1,8 +1,12 @@
 """Training and scoring on `dask scheduler` and workers that share no folder with the driver."""
 
 import os
+import signal
+import subprocess
+import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +19,7 @@ from tests.corpus import corpus
 from tests.flows.scheduled import ask
 from tests.integration.services import Cluster
 from textmill.data.batch import Batch
-from textmill.distributed import cluster as cluster_tasks
+from textmill.distributed import cluster as dask_cluster
 from textmill.distributed.cluster import open_workers
 from textmill.errors import InputError, UnavailableError
 from textmill.models import batch_scoring
@@ -67,13 +71,8 @@ def probabilities(name):
     return textmill.load(f"{name}/1").predict_proba(list(corpus(300, seed=1).text))
 
 
-def parcels_held(cluster):
-    def count():
-        from textmill.distributed import parcels
-
-        return len(parcels._held)
-
-    return cluster.client.run(count)
+def values_held(cluster):
+    return {worker: len(keys) for worker, keys in cluster.client.has_what().items()}
 
 
 def test_a_search_that_loses_a_worker_makes_the_local_model(team, member, cluster, monkeypatch):
@@ -89,7 +88,7 @@ def test_a_search_that_loses_a_worker_makes_the_local_model(team, member, cluste
 
     def kill_in_mid_trial():
         cluster.wait_until(lambda: trials_done() >= 3)
-        held = parcels_held(cluster)
+        held = values_held(cluster)
         cluster.wait_until(lambda: cluster.client.processing()[victim.address])
         victim.stop()
         return held, trials_done()
@@ -102,7 +101,7 @@ def test_a_search_that_loses_a_worker_makes_the_local_model(team, member, cluste
     assert all(held.values()) and done < 12
     assert (spread["trials"], spread["score"]) == (12, local["score"])
     assert np.array_equal(probabilities(member), probabilities(f"{member}-local"))
-    assert parcels_held(cluster) == {survivor.address: 0}
+    cluster.wait_until(lambda: values_held(cluster) == {survivor.address: 0})
 
 
 def test_workers_make_the_vectors_and_the_driver_keeps_them(member, cluster, tmp_path, monkeypatch):
@@ -166,14 +165,131 @@ def test_data_reaches_each_worker_once_and_a_late_one_too(cluster):
         late = cluster.add_worker()
         cluster.wait_until(lambda: work_until_all_have_it(3))
         cluster.wait_until(lambda: workers.slots == 3)
+        time.sleep(5)  # long enough for Dask to drop any copy that it takes for a spare
+        assert len(set(map_in_order(workers, id, [batch] * 20))) == 3
         changed = workers.share(replace(batch, columns={"n": np.ones(1)}))
         assert list(map_in_order(workers, len, [changed] * 20)) == [1] * 20
         assert all(1_000_000 < sent < 1_010_000 for sent in workers.bytes_sent.values())
     late.stop()
 
 
+@contextmanager
+def paused(cluster, worker):
+    """Dask pauses a worker whose memory is over a share of its limit."""
+
+    def set_share(share, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = share
+        dask_worker.memory_manager.memory_spill_fraction = False
+
+    cluster.client.run(set_share, 1e-9, workers=[worker.address])
+    try:
+        yield
+    finally:
+        cluster.client.run(set_share, 0.8, workers=[worker.address])
+
+
+@contextmanager
+def stopped(cluster, worker):
+    worker.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        worker.process.send_signal(signal.SIGCONT)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(dask_cluster, "TIMEOUT_SECONDS", 8)
+    monkeypatch.setattr(dask_cluster, "PAUSE_SECONDS", 2)
+
+
+@pytest.mark.parametrize("stall", [paused, stopped])
+@pytest.mark.usefixtures("impatient")
+def test_the_calls_of_a_stalled_worker_go_to_another(cluster, stall):
+    victim, other = cluster.live_workers()
+    both = {victim.process.pid, other.process.pid}
+    with open_workers(cluster.address) as workers:
+
+        def used():
+            return {call.result(90) for call in [workers.submit(os.getpid) for _ in range(8)]}
+
+        cluster.wait_until(lambda: used() == both)
+        queued = [workers.submit(time.sleep, 1) for _ in range(6)]
+        cluster.wait_until(lambda: len(cluster.client.processing()[victim.address]) > 1)
+        with stall(cluster, victim):
+            batch = workers.share(Batch(["new data"]))
+            later = [workers.submit(len, batch) for _ in range(4)]
+            assert [call.result(90) for call in queued + later] == [None] * 6 + [1] * 4
+            assert (used(), workers.slots) == ({other.process.pid}, 1)
+        cluster.wait_until(lambda: used() == both)
+
+
+@pytest.mark.usefixtures("impatient")
+def test_a_paused_worker_finishes_the_call_that_it_has_begun(cluster, monkeypatch):
+    monkeypatch.setattr(dask_cluster, "ATTEMPTS", 1)
+    first, second = cluster.live_workers()
+    with open_workers(cluster.address) as workers:
+        call = workers.submit(time.sleep, 6)
+        cluster.wait_until(lambda: any(cluster.client.call_stack().values()))
+        with paused(cluster, first), paused(cluster, second):
+            assert call.result(90) is None
+
+
+DRIVER = """
+import sys
+from textmill.distributed import cluster
+cluster.TIMEOUT_SECONDS, cluster.PAUSE_SECONDS = 4, 1
+with cluster.open_workers(sys.argv[1]) as workers:
+    print(workers.submit(len, workers.share([1, 2])).result(), flush=True)
+    sys.stdin.readline()
+    calls = [workers.submit(len, ()), workers.submit(len, workers.share([3]))]
+    calls[0].result()
+"""
+
+
+@contextmanager
+def driver_process(cluster):
+    """A driver that has left data on a worker, and makes more calls when it reads a line."""
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    command = [sys.executable, "-c", DRIVER, cluster.address]
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        try:
+            assert process.stdout.readline() == "2\n"
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("stall", [paused, stopped])
+def test_the_driver_exits_if_every_worker_stalls(cluster, stall):
+    first, second = cluster.live_workers()
+    with driver_process(cluster) as driver, stall(cluster, first), stall(cluster, second):
+        time.sleep(1)  # a worker looks at its memory ten times a second
+        assert "paused for lack of memory, or silent" in driver.communicate("\n", 90)[1]
+
+
+def test_workers_drop_the_data_of_a_killed_driver(cluster):
+    before = values_held(cluster)
+    with driver_process(cluster):
+        assert values_held(cluster) != before
+    cluster.wait_until(lambda: values_held(cluster) == before)
+
+
+def test_a_worker_that_restarts_at_its_address_is_sent_the_data_again(empty_cluster):
+    worker = empty_cluster.add_worker()
+    empty_cluster.live_workers()
+    with open_workers(empty_cluster.address) as workers:
+        batch = workers.share(Batch(["text"]))
+        assert workers.submit(len, batch).result(90) == 1
+        worker.stop()
+        empty_cluster.live_workers()
+        worker.start()
+        empty_cluster.live_workers()
+        assert workers.submit(len, batch).result(90) == 1
+
+
 def test_losing_every_worker_ends_the_run(member, cluster, monkeypatch):
-    monkeypatch.setattr(cluster_tasks, "PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(dask_cluster, "TIMEOUT_SECONDS", 3)
 
     def kill_all():
         cluster.wait_until(lambda: any(cluster.client.processing().values()))
@@ -188,7 +304,7 @@ def test_losing_every_worker_ends_the_run(member, cluster, monkeypatch):
 
 
 def test_a_call_that_kills_its_workers_is_given_up(tmp_path, monkeypatch):
-    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    monkeypatch.setattr(dask_cluster, "ATTEMPTS", 1)
     with Cluster(tmp_path) as cluster:
         cluster.add_worker()
         cluster.live_workers()
@@ -201,8 +317,9 @@ def test_a_worker_with_another_textmill_or_none_is_named(empty_cluster, tmp_path
     (tmp_path / "older/textmill-0.0.1.dist-info/METADATA").write_text("Version: 0.0.1\n")
     (tmp_path / "none").mkdir()
     (tmp_path / "none/sitecustomize.py").write_text("import sys; sys.modules['textmill'] = None")
-    for folder, fault in [("older", "has textmill 0.0.1"), ("none", "lacks textmill")]:
-        with empty_cluster.add_worker(PYTHONPATH=str(tmp_path / folder)) as worker:
+    for folder, fault in [("older", "has textmill 0.0.1"), ("none", "is not a package")]:
+        path = os.pathsep.join([str(tmp_path / folder), os.environ.get("PYTHONPATH", "")])
+        with empty_cluster.add_worker(PYTHONPATH=path) as worker:
             empty_cluster.live_workers()
             with (
                 open_workers(empty_cluster.address) as workers,
@@ -214,7 +331,7 @@ def test_a_worker_with_another_textmill_or_none_is_named(empty_cluster, tmp_path
 def test_losing_the_scheduler_ends_the_wait(empty_cluster, capfd):
     with open_workers(empty_cluster.address) as workers:
         waiting = workers.submit(time.time)
-        empty_cluster.wait_until(lambda: empty_cluster.client.who_has())
+        assert not wait([waiting], 1).done
         empty_cluster.client.close()
         empty_cluster.stop()
         with pytest.raises(UnavailableError, match=f"{empty_cluster.address} was lost"):

@@ -1,6 +1,5 @@
 """The parts of working as a team that can be tested with no service running."""
 
-import pickle
 import traceback
 import uuid
 from dataclasses import replace
@@ -10,40 +9,20 @@ import pytest
 from tests.commands import run
 from tests.integration.services import HOST, free_port
 from textmill.data.batch import Batch
-from textmill.distributed import cluster, parcels
+from textmill.distributed import cluster, pickling
 from textmill.errors import InputError, UnavailableError
 from textmill.training import studies
 from textmill.training.workers import local_workers, map_in_order
 
 
-def deliver(driver, function, *arguments):
-    """Play a worker. Gives the call's result, and how many bytes had to be sent for it."""
-    call = driver.pack((function, arguments))
-    sent = {token: driver.by_token[token].content for token in parcels.lacking(call.needs)}
-    assert not sent or parcels.answer(call.content, call.needs) is None
-    parcels.receive(sent)
-    result = pickle.loads(parcels.answer(call.content, call.needs))
-    return result, len(call.content) + sum(map(len, sent.values()))
-
-
-def test_a_shared_value_is_sent_once_and_stays_the_same_object():
-    driver, batch = parcels.Parcels(), Batch(["x" * 100_000])
-    driver.share(batch)
-    (first, size), (second, size_again) = deliver(driver, id, batch), deliver(driver, id, batch)
-    assert first == second != id(batch)
-    assert size > 100_000 > 1000 > size_again
-
-    changed = replace(batch, columns={"n": [1]})
-    driver.share(changed)
-    copy, size = deliver(driver, replace, changed)
-    assert copy == changed and size < 1000
-
-
-def test_a_worker_drops_what_a_killed_driver_left(monkeypatch):
-    parcels.receive({"old": b""})
-    monkeypatch.setattr(parcels, "_IDLE_SECONDS", -1)
-    parcels.receive({"new": b""})
-    assert parcels.lacking(["old", "new"]) == ["old"]
+def test_a_pickle_leaves_out_the_shared_values_in_it():
+    shared, batch = pickling.SharedValues(), Batch(["x" * 100_000])
+    shared.add(batch)
+    changed = shared.dumps(replace(batch, columns={"n": [1]}))
+    (texts,) = changed.references
+    assert len(texts.content) > 100_000 > 1000 > len(changed.content)
+    copy = pickling.loads(changed.content, (batch.texts,))
+    assert copy.texts is batch.texts and copy.columns == {"n": [1]}
 
 
 def test_results_come_in_order_and_little_is_read_ahead():
