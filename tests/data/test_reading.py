@@ -5,39 +5,19 @@ import sys
 import tracemalloc
 from datetime import date
 
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from tests.data.saving import workbook
 from textmill.config.reading import ReadOptions
 from textmill.data.reading import as_text_frame, read_chunks, read_table
+from textmill.data.source_info import source_info
 from textmill.errors import InputError
 
 ROWS = [["Hello, café", "007"], ["null", "NA"], ['a "b" c', "007"]]
 CLEAN = 'text,label\n"Hello, café",007\nnull,NA\n"a ""b"" c",007\n'
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", expected=(), **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(str(path), ReadOptions(**options), expected=expected)
-
-    return read
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(saved := io.BytesIO())
-    return saved.getvalue()
 
 
 @pytest.mark.parametrize("expected", [(), ("text", "label")])
@@ -66,13 +46,13 @@ def test_ordinary_files_read_like_the_clean_one(read, content, expected):
     assert table.to_numpy().tolist() == ROWS
 
 
-def test_rows_are_numbered_by_line_and_a_title_is_reported(read):
+def test_rows_are_numbered_as_in_a_spreadsheet_and_a_title_is_reported(read):
     table = read('Export\n TEXT ,Is Spam\n"two\nlines",1\n\nb,0\n', expected=["text", "is_spam"])
     assert table.to_dict("index") == {
         3: {"text": "two\nlines", "is_spam": "1"},
-        6: {"text": "b", "is_spam": "0"},
+        5: {"text": "b", "is_spam": "0"},
     }
-    assert "Line 2" in table.attrs["notes"][0]
+    assert "Row 2" in source_info(table).notes[0]
 
 
 @pytest.mark.parametrize("expected", [(), ("1", "2"), ("text", "label")])
@@ -88,11 +68,11 @@ def test_rows_are_numbered_by_line_and_a_title_is_reported(read):
 def test_a_headerless_file_keeps_its_first_row(read, content, expected):
     table = read(content, expected=expected)
     assert (list(table), list(table.index)) == (["1", "2"], [1, 2, 3])
-    assert "no header" in table.attrs["notes"][0]
+    assert "no header" in source_info(table).notes[0]
 
 
 def test_a_header_taken_on_looks_alone_is_reported_and_can_be_overruled(read):
-    assert "--header" in read("red,warm\nblue,cold\n").attrs["notes"][0]
+    assert "--header" in source_info(read("red,warm\nblue,cold\n")).notes[0]
     assert len(read("red,warm\nblue,cold\n", header=0)) == 2
     assert list(read("a,b\nc,d\ne,f\n", header=2)) == ["c", "d"]
 
@@ -135,14 +115,19 @@ def test_an_encoding_can_be_named(read):
         ("a.csv", "", "is empty"),
         ("a.csv", "\n \n", "is empty"),
         ("a.csv", "text,label\n", "no rows"),
-        ("a.csv", "text,label\na,b\nc,d,e\n", "Line 3 .* 3 cells"),
-        ("a.csv", "text,label,\na,b,\nc,d,e\n", "Line 3 .* 3 cells"),
-        ("a.csv", "text,label\na,b\nc\n", "Line 3 .* 1 cell "),
-        ("a.csv", 'label,text\na,b\nc,"cut sho', "Line 3 .* quote"),
+        ("a.csv", "text,label\na,b\nc,d,e\n", "Row 3 .* 3 cells"),
+        ("a.csv", "text,label,\na,b,\n" + "c,d,e\n" * 9, "Row .* 3 cells"),
+        ("a.csv", "text,label\na,b\nc\n", "Row 3 .* 1 cell "),
+        ("a.csv", 'label,text\na,b\nc,"cut sho', "Row 3 .* quote"),
         ("a.csv", "text,text,label\na,b,c\n", "two columns named 'text'"),
         ("a.csv", CLEAN.encode("cp1252"), "--encoding"),
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
-        ("a.jsonl", '{"text": "a"}\n{"text": \n', "Line 2 .* not valid JSON"),
+        ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2 .* not valid JSON"),
+        ("a.json", '[{"text": "a"} {"text": "b"}]', "comma"),
+        ("a.json", '[{"text": "a"},', "not valid JSON"),
+        ("a.json", '{"open": [{"a": 1}], "closed": [{"a": 2}]}', "several lists"),
+        ("a.yml", "rules: []", "no `nlu`"),
+        ("a.zip", CLEAN, "damaged"),
         ("a.json", "[1]", "Row 1 .* object"),
         ("a.json", "[]", "is empty"),
         ("a.parquet", CLEAN, "not a whole Parquet"),
@@ -196,7 +181,7 @@ def test_the_sheet_is_found_by_its_columns_or_asked_for(read):
     book = workbook(Totals=[["class", "count"], ["x", 2]], Data=data)
     table = read(book, "a.xlsx", expected=["text"])
     assert table["text"].to_dict() == {4: "a", 5: "b"}
-    assert "'Data' was read" in table.attrs["notes"][0]
+    assert "'Data' was read" in source_info(table).notes[0]
     assert list(read(book, "a.xlsx", sheet="totals")) == ["class", "count"]
     with pytest.raises(InputError, match="--sheet"):
         read(book, "a.xlsx")
@@ -209,7 +194,7 @@ def test_a_glob_joins_files_by_column_name(tmp_path):
     (tmp_path / "2.csv").write_text("Label;Text;id\nz;c;7\n")
     table = read_table(f"{tmp_path}/*.csv", ReadOptions(), expected=["label"])
     assert table.to_numpy().tolist() == [["a", "x", ""], ["b", "y", ""], ["c", "z", "7"]]
-    assert table.attrs["files"] == [(f"{tmp_path}/1.csv", 2), (f"{tmp_path}/2.csv", 1)]
+    assert source_info(table).files == [(f"{tmp_path}/1.csv", 2), (f"{tmp_path}/2.csv", 1)]
     (tmp_path / "3.csv").write_text("text,id\nd,8\n")
     with pytest.raises(InputError, match=r"3\.csv has the columns"):
         read_table(f"{tmp_path}/*.csv", ReadOptions(), expected=["label"])

@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import socket
 import sqlite3
@@ -13,9 +14,10 @@ import pytest
 
 from textmill.config import limits
 from textmill.config.reading import ReadOptions
-from textmill.data import sources
-from textmill.data.formats import sql
+from textmill.data import sources, tables
+from textmill.data.formats import json_records, sql
 from textmill.data.reading import read_chunks, read_table
+from textmill.data.source_info import source_info
 from textmill.errors import InputError, UnavailableError
 
 CSV = "text,label\na,x\nb,y\n"
@@ -70,7 +72,7 @@ def assert_fails_discreetly(fault, source, **keywords):
 def test_a_url_is_read_and_its_secrets_are_not_kept(site):
     table = read_table(f"{site}/200/${{TOKEN}}/a.csv.gz?key={SECRET}", OPTIONS)
     assert table["text"].tolist() == ["a", "b"]
-    assert SECRET not in repr(table.attrs)
+    assert SECRET not in repr(source_info(table))
 
 
 @pytest.mark.parametrize(
@@ -129,7 +131,6 @@ def test_mistakes_in_a_source_are_not_retried(database, tmp_path):
     assert_fails_discreetly(InputError, "nosuch://u:${TOKEN}@host/db", query="select 1")
     assert_fails_discreetly(InputError, f"sqlite:///{tmp_path}/new.db", query="select 1")
     assert_fails_discreetly(InputError, f"{tmp_path}/${{TOKEN}}*.csv")
-    assert_fails_discreetly(InputError, str(tmp_path))
     assert not (tmp_path / "new.db").exists()
 
 
@@ -181,3 +182,35 @@ def test_a_file_that_changes_during_the_read_is_unavailable(tmp_path, looked_bro
         path.write_text(CSV * 2)
         if looked_broken:
             raise InputError("cut short")
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv.gz", "a.jsonl.gz"])
+def test_long_repeated_texts_are_refused_early_or_read_in_small_chunks(tmp_path, monkeypatch, name):
+    frame, path = pd.DataFrame({"text": ["a " * 5_000, "b " * 5_000] * 300}), tmp_path / name
+    if name == "a.jsonl.gz":
+        frame.to_json(path, orient="records", lines=True)
+    else:
+        (frame.to_parquet if name == "a.parquet" else frame.to_csv)(path)
+    monkeypatch.setattr(tables, "CHUNK_CHARACTERS", 500_000)
+    monkeypatch.setattr(json_records, "CHUNK_CHARACTERS", 500_000)
+    sizes = [len(chunk) for chunk in read_chunks(str(path), OPTIONS)]
+    assert sum(sizes) == 600 and max(sizes) <= 100
+    monkeypatch.setattr(limits, "MAX_TRAINING_BYTES", 3_000_000)
+    monkeypatch.setattr(tables, "_text_array", lambda _: pytest.fail("Rows were kept."))
+    with pytest.raises(InputError, match="limit of 3,000,000 bytes"):
+        read_table(str(path), OPTIONS)
+
+
+def test_too_many_short_rows_are_refused_before_any_is_parsed(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"\xff\n" * 1_000_000) * 400)
+    with pytest.raises(InputError, match="20,000,000 rows"):  # parsing would blame the encoding
+        read_table(str(tmp_path / "a.csv.gz"), OPTIONS)
+
+
+def test_a_json_array_may_be_longer_than_a_line_or_a_block(read, monkeypatch):
+    monkeypatch.setattr(json_records, "BLOCK_BYTES", 7)
+    monkeypatch.setattr(json_records, "MAX_LINE_CHARACTERS", 100)
+    texts = [f"text, ] {n}" * (n % 4) for n in range(50)]
+    assert read(json.dumps([{"text": text} for text in texts]), "a.json")["text"].tolist() == texts
+    with pytest.raises(InputError, match="over 100 characters"):
+        read(json.dumps([{"text": "a" * 500}]), "a.json")

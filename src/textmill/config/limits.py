@@ -1,8 +1,11 @@
 """The stated limits. Past one, textmill refuses at once and says so."""
 
 MAX_TEXT_CHARACTERS = 2_000_000
+MAX_LINE_CHARACTERS = 16 * MAX_TEXT_CHARACTERS
 MAX_LABEL_CHARACTERS = 500
 MAX_CLASSES = 2_000
-MAX_TRAINING_BYTES = 2 * 1024**3  # once unpacked; `predict` streams, and has no such limit
+# `predict` reads a chunk at a time, so these two do not apply to it.
+MAX_TRAINING_BYTES = 2 * 1024**3  # once unpacked
+MAX_TRAINING_ROWS = 20_000_000
 MAX_REQUEST_BYTES = 16 * 1024**2
 MAX_REQUEST_ROWS = 10_000

@@ -1,4 +1,4 @@
-"""A typed value as the text that a person would have typed for it, and a list as its items."""
+"""Converting between values and the text of a table's cells."""
 
 import ast
 import json
@@ -6,17 +6,20 @@ import warnings
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
+
+from textmill.data.numbers import TypedNumber
 
 _EXACT_INTEGERS = 1e16  # past this, a float's last digits are noise
 
 
 def as_text(value: object) -> str:
-    """The one spelling of a value, whether it came from JSON, Parquet, a workbook or a database."""
+    """A value as cell text, the same from every format: 3.0 is "3", and a missing value is ""."""
     if isinstance(value, str):
         return value
-    if value is None or type(value).__name__ in {"NAType", "NaTType"}:  # pandas', not imported
+    if value is None or type(value).__name__ in {"NAType", "NaTType"}:  # by name, to avoid pandas
         return ""
     if isinstance(value, int):
         return str(value)
@@ -24,7 +27,7 @@ def as_text(value: object) -> str:
         if value != value:
             return ""
         whole = abs(float(value)) < _EXACT_INTEGERS and value == int(value)
-        return str(int(value)) if whole else str(value)
+        return str(int(value)) if whole else TypedNumber(value)
     if isinstance(value, np.datetime64):
         return as_text(value.astype("datetime64[us]").item())
     if isinstance(value, datetime) and value.tzinfo is None and value.time() == time.min:
@@ -39,14 +42,22 @@ def as_text(value: object) -> str:
 
 
 def as_json(value: object) -> object:
-    """What stands in JSON for a value that JSON has no type for."""
+    """A value of a type that JSON lacks, such as a date, converted to one that it has."""
     if isinstance(value, np.ndarray | np.number | np.bool_):
         return value.tolist()
     return as_text(value) or None
 
 
+def from_json(cell: str) -> Any:
+    """The list or object that a cell holds as JSON. Any other cell is returned as it is."""
+    if cell.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell
+
+
 def literal_items(cell: str) -> list[str] | None:
-    """The items of a list as JSON or Python writes it."""
+    """The items of a cell that holds a list in JSON's or Python's syntax, or else None."""
     for load in (json.loads, _python_literal):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if isinstance(items := load(cell), list | tuple):
@@ -55,5 +66,5 @@ def literal_items(cell: str) -> list[str] | None:
 
 
 def _python_literal(cell: str) -> object:
-    with warnings.catch_warnings(action="ignore"):  # about backslashes in the user's text
+    with warnings.catch_warnings(action="ignore"):  # Python warns of backslashes in the text
         return ast.literal_eval(cell)

@@ -1,39 +1,26 @@
-"""The one reader. Whatever the source, a table is text as typed, indexed by its row numbers."""
+"""Reading any source into a table: a DataFrame of text cells, indexed by row number."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
+from itertools import groupby
 
+import numpy as np
 import pandas as pd
 
 from textmill.config.reading import ReadOptions
 from textmill.data.cells import as_text
-from textmill.data.formats.delimited import read_delimited
+from textmill.data.chunks import Chunk, source_chunks, table_chunks
+from textmill.data.files import SizeLimit
 from textmill.data.headers import match_column
-from textmill.data.records import read_json, read_parquet
+from textmill.data.nested import flattened, with_expected_paths
 from textmill.data.source_info import SourceInfo
-from textmill.data.sources import Allowance, File, locate, open_file, settled
+from textmill.data.sources import settled
 from textmill.data.tables import Reading, column_names, text_frame
 from textmill.errors import InputError
 from textmill.system.environment import without_secrets
 
 CHUNK_ROWS = 20_000
-_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
-_UNREAD_SUFFIXES = {
-    ".xls",
-    ".ods",
-    ".numbers",
-    ".zip",
-    ".bz2",
-    ".xz",
-    ".zst",
-    ".7z",
-    ".tar",
-    ".pdf",
-}
-
-# Chunks, each with the position and name of the file that it is from.
-_Parts = Iterator[tuple[int, str, pd.DataFrame]]
 
 
 def read_table(
@@ -44,47 +31,49 @@ def read_table(
     query: str | None = None,
     settle: bool = False,
 ) -> pd.DataFrame:
-    """Read a path, a glob, a URL or, with `query`, a database.
+    """All the rows of a path, a glob, a folder, a URL or, with `query`, a database.
 
     The `expected` columns help to find the header and the sheet, and come back spelled as they
     were asked for; they need not be there. With `settle`, a file that is still being written is
-    not read. `attrs["files"]` lists each file's name and row count, and `attrs["notes"]` says what
-    the reader decided.
+    not read. `source_info(table)` describes what was read.
     """
     reading = Reading(options, expected, CHUNK_ROWS)
+    name = without_secrets(source)
     if query is None:
-        parts = _file_parts(source, reading, Allowance())
+        chunks = source_chunks(source, reading)
     else:
-        from textmill.data.formats.sql import read_query
+        from textmill.data.formats.sql import read_query  # SQLAlchemy is slow to import
 
-        parts = ((0, without_secrets(source), part) for part in read_query(source, query, reading))
-    chunks = []
-    files: dict[int, tuple[str, int]] = {}
-    held = Allowance()  # a query, a pipe or a column of repeats has no size until it is read
+        chunks = table_chunks(read_query(source, query, reading), name, reading)
     with settled(source) if settle and query is None else nullcontext():
-        for position, name, chunk in _aligned(parts, reading):
-            held.spend(sum(int(cells.str.len().sum()) for _, cells in chunk.items()), name)
-            files[position] = name, files.get(position, (name, 0))[1] + len(chunk)
-            chunks.append(chunk)
-    table = pd.concat(chunks).fillna("")
-    if table.empty:
-        raise InputError(f"{without_secrets(source)} has no rows, only columns: {list(table)}.")
-    return SourceInfo("table", list(files.values()), notes=reading.notes).attach_to(table)
+        # The files of one export are converted together: they may annotate the same texts.
+        parts = [
+            _converted(_joined(list(_aligned(group, reading))), reading)
+            for _, group in groupby(_within_limits(chunks), lambda chunk: chunk.export)
+        ]
+    whole = _joined(list(_aligned(parts, reading)))
+    if whole.table.empty:
+        reasons = "; ".join(f"{rows:,} {why}" for why, rows in (+reading.left_out).items())
+        found = f"Left out: {reasons}" if reasons else f"Its columns are {list(whole.table)}"
+        raise InputError(f"{name} has no rows. {found}.", summary="The data has no rows.")
+    return _described(whole, reading.notes, reading.left_out)
 
 
 def read_chunks(
     source: str, options: ReadOptions, *, expected: Sequence[str] = (), rows: int = CHUNK_ROWS
 ) -> Iterator[pd.DataFrame]:
-    """What `read_table` reads, a chunk at a time and of any size. `-` is standard input.
+    """The rows of a source of any size, for prediction, a chunk at a time. `-` is standard input.
 
-    A chunk's `attrs` hold its own file and the notes since the last chunk. A file that has only
-    a header gives one empty chunk.
+    Unlike `read_table`, this keeps the rows whose annotations are unusable. A chunk's
+    `source_info` has the notes that are new since the last chunk. A file that has only a header
+    gives one empty chunk.
     """
-    reading = Reading(options, expected, rows)
-    for _, name, chunk in _aligned(_file_parts(source, reading, None), reading):
-        SourceInfo("table", [(name, len(chunk))], notes=reading.notes.copy()).attach_to(chunk)
-        reading.notes.clear()
-        yield chunk
+    reading = Reading(options, expected, rows, for_prediction=True)
+    chunks = (_converted(chunk, reading) for chunk in source_chunks(source, reading))
+    notes, left_out = 0, reading.left_out.copy()
+    for chunk in _aligned(chunks, reading):
+        yield _described(chunk, reading.notes[notes:], reading.left_out - left_out)
+        notes, left_out = len(reading.notes), reading.left_out.copy()
 
 
 def as_text_frame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -97,48 +86,79 @@ def as_text_frame(frame: pd.DataFrame) -> pd.DataFrame:
     return SourceInfo("DataFrame", [(name, len(table))]).attach_to(table)
 
 
-def _file_parts(source: str, reading: Reading, allowance: Allowance | None) -> _Parts:
-    for position, place in enumerate(locate(source)):
-        with open_file(place, source, allowance) as file:
-            for chunk in _reader_for(file)(file, reading):
-                yield position, file.name, chunk
-
-
-def _reader_for(file: File) -> Callable[[File, Reading], Iterator[pd.DataFrame]]:
-    start = file.stream.peek(64)[:64]
-    if not start:
-        raise InputError(f"{file.name} is empty.")
-    if file.suffix in _UNREAD_SUFFIXES:
-        raise InputError(
-            f"{file.name} is a {file.suffix} file. Save it as CSV, TSV, JSON Lines, Parquet or "
-            "xlsx, gzipped or not."
+def _within_limits(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Count the rows in memory, since a query, a pipe or repeated cells have no size before."""
+    limit = SizeLimit()
+    for chunk in chunks:
+        limit.count(
+            chunk.name,
+            int(chunk.table.memory_usage(index=False, deep=True).sum()),
+            len(chunk.table),
         )
-    if file.suffix == ".parquet" or start.startswith(b"PAR1\x15"):
-        return read_parquet
-    if file.suffix == ".xlsx" or start.startswith(b"PK\x03\x04"):
-        from textmill.data.formats.workbook import read_workbook
-
-        return read_workbook
-    if file.suffix in {".json", ".jsonl", ".ndjson"}:
-        return read_json
-    is_json = file.suffix not in {".csv", ".tsv"} and _JSON_START.match(start)
-    return read_json if is_json else read_delimited
+        yield chunk
 
 
-def _aligned(parts: _Parts, reading: Reading) -> _Parts:
-    """Give every chunk the columns seen so far, spelled as expected or as first seen."""
+def _converted(chunk: Chunk, reading: Reading) -> Chunk:
+    """The chunk with its nested fields as columns, and a tool's export as texts and labels."""
+    table = with_expected_paths(chunk.table.reset_index(drop=True), reading)
+    if chunk.export:
+        table = chunk.export.convert(table, reading) if len(table) else table
+        chunk = replace(chunk, format=f"{chunk.export.NAME} {chunk.format}", defines_columns=True)
+    # `predict` copies its input's columns to its output, so it leaves them as they are.
+    if not reading.for_prediction and ("JSON" in chunk.format or "Parquet" in chunk.format):
+        table = flattened(table, reading)
+    kept = table.index.to_numpy()
+    return replace(chunk, table=table.set_axis(chunk.table.index[kept]), files=chunk.files[kept])
+
+
+def _joined(chunks: list[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    columns = chunks[-1].table.columns  # after `_aligned`, the last chunk has them all
+    return replace(
+        chunks[0],
+        table=pd.concat([chunk.table.reindex(columns=columns, fill_value="") for chunk in chunks]),
+        files=np.concatenate([chunk.files for chunk in chunks]),
+        format=", ".join(dict.fromkeys(chunk.format for chunk in chunks)),
+        defines_columns=all(chunk.defines_columns for chunk in chunks),
+    )
+
+
+def _described(chunk: Chunk, notes: list[str], left_out: dict[str, int]) -> pd.DataFrame:
+    """The chunk's table, with its `SourceInfo`."""
+    table = chunk.table
+    files = [(name, len(list(rows))) for name, rows in groupby(chunk.files.tolist())]
+    defined = set(table.columns) if chunk.defines_columns else set()
+    # Ids can start again in each file of an export, and then do not tell rows apart.
+    ids = (name for name in ("id", "file") if name in defined and table[name].is_unique)
+    return SourceInfo(
+        chunk.format,
+        files or [(chunk.name, 0)],
+        {reason: rows for reason, rows in left_out.items() if rows},
+        notes,
+        text=match_column("text", defined),
+        label=match_column("label", defined),
+        id=next(ids, None),
+    ).attach_to(table)
+
+
+def _aligned(chunks: Iterable[Chunk], reading: Reading) -> Iterator[Chunk]:
+    """Give every chunk all the columns seen so far, spelled as expected or as first seen."""
     known: list[str] = []
-    current = 0
-    for position, name, chunk in parts:
-        chunk.columns = pd.Index(_respelled(list(chunk.columns), [*reading.expected, *known]))
-        if position != current:
-            _compare_columns(list(chunk.columns), known, name, reading)
-            current = position
-        known = list(dict.fromkeys([*known, *chunk.columns]))
-        yield position, name, chunk.reindex(columns=known, fill_value="")
+    previous = None
+    for chunk in chunks:
+        names = _respelled(list(chunk.table.columns), [*reading.expected, *known])
+        # A tool's files may differ: it leaves out the columns that nobody has filled yet.
+        is_same_tool = previous and chunk.export and chunk.export is previous.export
+        if previous and chunk.name != previous.name and not is_same_tool:
+            _compare_columns(names, known, chunk.name, reading)
+        known, previous = list(dict.fromkeys([*known, *names])), chunk
+        table = chunk.table.set_axis(names, axis=1).reindex(columns=known, fill_value="")
+        yield replace(chunk, table=table)
 
 
 def _respelled(names: list[str], wanted: list[str]) -> list[str]:
+    """The names, each changed to the wanted name from which it differs only in case or spacing."""
     spare = [name for name in names if name not in set(wanted)]
     spelling = {}
     for want in dict.fromkeys(wanted):
@@ -149,11 +169,16 @@ def _respelled(names: list[str], wanted: list[str]) -> list[str]:
 
 
 def _compare_columns(names: list[str], known: list[str], name: str, reading: Reading) -> None:
-    differing = sorted(set(names) ^ set(known))
-    if not set(names) & set(known) or set(differing) & set(reading.expected):
-        raise InputError(f"{name} has the columns {names}, but the files before it have {known}.")
+    """Refuse a file that is not the same table as those before it, and note small differences."""
+    shared, differing = set(names) & set(known), sorted(set(names) ^ set(known))
+    is_unrelated = not reading.expected and 2 * len(shared) <= min(len(names), len(known))
+    if not shared or is_unrelated or set(differing) & set(reading.expected):
+        raise InputError(
+            f"{name} has the columns {names}, but the files before it have {known}.",
+            summary="The files have different columns.",
+        )
     if differing:
-        reading.notes.append(
+        reading.note(
             f"{name} differs from the files before it in the columns {differing}, "
             "which are blank where they are absent."
         )

@@ -1,93 +1,35 @@
-"""Where the bytes come from: a path, a glob, a URL or standard input, gzipped or not."""
+"""Finding and opening a source: a path, a glob, a folder, a URL or standard input."""
 
-import codecs
 import glob
-import gzip
-import io
 import re
-import shutil
 import sys
 import tempfile
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from pathlib import Path
+from typing import IO, NamedTuple
 
-from textmill.config import limits
+from textmill.config.limits import MAX_LINE_CHARACTERS as MAX_LINE_CHARACTERS
+from textmill.data.files import File, SizeLimit, explaining_errors, suffix_of, unpacked
+from textmill.data.folders import is_hidden, visible_files
 from textmill.errors import InputError, UnavailableError
 from textmill.system.environment import expand_variables, without_secrets
 
-MAX_LINE_CHARACTERS = 16 * limits.MAX_TEXT_CHARACTERS
-SETTLE_SECONDS = 2.0
+SETTLE_SECONDS = 2.0  # a file must stay unchanged for this long before training reads it
 SETTLE_PATIENCE_SECONDS = 10.0
-_PASSING_STATUSES = {408, 425, 429}
+_TEMPORARY_STATUSES = {408, 425, 429}
 
 
-class Allowance:
-    """The bytes that a table may still take, once unpacked."""
+class Location(NamedTuple):
+    """A file or folder (a Path), or a URL or `-` (a string)."""
 
-    def __init__(self) -> None:
-        self.left = limits.MAX_TRAINING_BYTES
-
-    def spend(self, size: int, name: str) -> None:
-        self.left -= size
-        if self.left < 0:
-            raise InputError(
-                f"With {name}, the data is over the limit of {limits.MAX_TRAINING_BYTES:,} bytes "
-                "once unpacked. Use a sample of its rows, or leave out columns that are not needed."
-            )
-
-
-@dataclass(frozen=True)
-class File:
-    """An open file, unpacked. Its name is safe to show; its suffix leaves out `.gz`."""
-
-    name: str
-    suffix: str
-    stream: io.BufferedReader
-    allowance: Allowance | None
-
-    def lines(self, encoding: str) -> Iterator[str]:
-        """The decoded lines, each with its line ending."""
-        try:
-            codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-            text = io.TextIOWrapper(self.stream, codec, newline="")
-        except LookupError:
-            raise InputError(f"--encoding {encoding!r} is not a known text encoding.") from None
-        try:
-            while line := text.readline(MAX_LINE_CHARACTERS):
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise InputError(
-                        f"{self.name} has a line of over {MAX_LINE_CHARACTERS:,} characters, "
-                        "which is the limit."
-                    )
-                yield line
-        except UnicodeError as error:
-            raise InputError(
-                f"{self.name} is not {encoding} text ({error}). Save it as UTF-8, or name its "
-                "encoding with --encoding, such as cp1252 or utf-16."
-            ) from None
-        finally:
-            if not self.stream.closed:
-                text.detach()  # the stream is its opener's to close
-
-    @contextmanager
-    def seekable(self) -> Iterator[IO[bytes]]:
-        """The bytes as a real file, for the formats that are read from their end."""
-        if self.stream.seekable() and not isinstance(self.stream.raw, gzip.GzipFile):
-            yield self.stream
-            return
-        with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(self.stream, copy)
-            copy.seek(0)
-            yield copy
+    address: str | Path
+    member: str = ""  # the `train.csv` of `data.zip/train.csv`
 
 
 def conceal(message: str, source: str) -> str:
-    """A message with nothing in it that the source took from the environment, nor any password."""
+    """The message without passwords, and without the values of the source's `${VARIABLES}`."""
     variables = re.findall(r"\$\{\w+\}", source)
     values = {expand_variables(variable): variable for variable in variables}
     if secrets := sorted(filter(None, values), key=len, reverse=True):
@@ -95,81 +37,72 @@ def conceal(message: str, source: str) -> str:
     return without_secrets(message)
 
 
-def locate(source: str) -> list[str | Path]:
-    """The files that a source names, in order. A URL or `-` stays a string."""
+def find_locations(source: str) -> list[Location]:
+    """The locations that a source names, in the order in which they are read."""
     address = expand_variables(source)
     if address == "-" or re.match("https?://", address, re.IGNORECASE):
-        return [address]
+        return [Location(address)]
     shown = without_secrets(source)
     if "://" in address:
         raise InputError(
             f"{shown} is neither a file nor an http(s) URL. A database needs a `query` as well."
         )
     path = Path(address).expanduser()
-    if path.is_dir():
-        raise InputError(f"{shown} is a folder. Name its files, as in '{Path(shown) / '*.csv'}'.")
     if path.exists():
-        return [path]
+        return [Location(path)]
+    for archive in path.parents:
+        if archive.suffix.lower() == ".zip" and archive.is_file():
+            return [Location(archive, path.relative_to(archive).as_posix())]
     found = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207 (may be absolute)
-    # Excel keeps a lock file, ~$NAME, beside an open workbook.
-    if files := [file for file in found if file.is_file() and not file.name.startswith("~$")]:
-        return [*files]
-    raise InputError(f"No file was found at {shown}.")
+    if files := [Location(file) for file in found if file.is_file() and not is_hidden(file.name)]:
+        return files
+    raise InputError(f"No file was found at {shown}.", summary="The data file was not found.")
+
+
+def locate(source: str) -> list[str | Path]:
+    """Every file that a source names, a folder's files included. A URL or `-` stays a string."""
+    files: list[str | Path] = []
+    for address, _ in find_locations(source):
+        is_folder = isinstance(address, Path) and address.is_dir()
+        files += visible_files(Path(address)) if is_folder else [address]
+    return files
 
 
 @contextmanager
-def open_file(place: str | Path, source: str, allowance: Allowance | None) -> Iterator[File]:
-    """Open one of the places that `locate` gave. Faults while it is read become messages too."""
-    is_url = isinstance(place, str) and place != "-"
-    name = without_secrets(source) if is_url else conceal(str(place), source)
-    path = PurePosixPath(re.split("[?#]", str(place))[0] if is_url else place)
-    suffix = PurePosixPath(path.name.lower().removesuffix(".gz")).suffix
-    try:
-        with ExitStack() as stack:
-            stream: IO[bytes]
-            if isinstance(place, Path):
-                stream = stack.enter_context(place.open("rb"))
-            elif is_url:
-                stream = stack.enter_context(tempfile.TemporaryFile())
-                _download(place, stream, source, limited=allowance is not None)
-            else:
-                name, stream = "standard input", sys.stdin.buffer
-            yield File(name, suffix, _unpacked(stream, name, allowance), allowance)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{name} is cut short or damaged ({error}). Export it again.") from None
-    except OSError as error:
-        raise InputError(f"{name} could not be read: {error.strerror or error}.") from None
+def open_file(
+    address: str | Path, source: str, encoding: str, limit: SizeLimit | None
+) -> Iterator[File]:
+    """Open a file, a URL or standard input. `source` is what the user wrote to name it."""
+    path, name = str(address), conceal(str(address), source)
+    if address == "-":
+        name = "standard input"
+    elif isinstance(address, str):
+        path, name = re.split("[?#]", address)[0], without_secrets(source)
+    with explaining_errors(name), ExitStack() as stack:
+        stream: IO[bytes]
+        if isinstance(address, Path):
+            stream = stack.enter_context(address.open("rb"))
+        elif address == "-":
+            stream = sys.stdin.buffer
+        else:
+            stream = stack.enter_context(tempfile.TemporaryFile())
+            _download(address, stream, source, SizeLimit() if limit else None)
+        yield File(name, suffix_of(path), unpacked(stream, name, limit), encoding, limit)
 
 
-def _unpacked(raw: IO[bytes], name: str, allowance: Allowance | None) -> io.BufferedReader:
-    stream = cast(io.BufferedReader, raw)
-    if not hasattr(stream, "peek"):  # standard input, replaced by a caller
-        stream = io.BufferedReader(cast(io.RawIOBase, raw))
-    unzipped = (
-        gzip.GzipFile(fileobj=stream, mode="rb") if stream.peek(2)[:2] == b"\x1f\x8b" else None
-    )
-    if allowance and stream.seekable():
-        # Seeking in gzip unpacks and discards, so a bomb is found without being held.
-        size = unzipped.seek(allowance.left + 1) if unzipped else stream.seek(0, io.SEEK_END)
-        allowance.spend(size, name)
-        (unzipped or stream).seek(0)
-    return io.BufferedReader(cast(io.RawIOBase, unzipped), 1 << 20) if unzipped else stream
-
-
-def _download(url: str, target: IO[bytes], source: str, *, limited: bool) -> None:
-    import httpx
+def _download(url: str, target: IO[bytes], source: str, limit: SizeLimit | None) -> None:
+    import httpx  # slow to import, and most sources are files
 
     name = without_secrets(source)
-    allowance = Allowance()
     try:
         with httpx.stream("GET", url, follow_redirects=True, timeout=60) as response:
             if not response.is_success:
-                passing = response.is_server_error or response.status_code in _PASSING_STATUSES
-                fault = UnavailableError if passing else InputError
-                raise fault(f"{name} answered {response.status_code} {response.reason_phrase}.")
+                temporary = response.is_server_error or response.status_code in _TEMPORARY_STATUSES
+                kind = UnavailableError if temporary else InputError
+                raise kind(f"{name} answered {response.status_code} {response.reason_phrase}.")
             for block in response.iter_bytes():
-                if limited:
-                    allowance.spend(len(block), name)
+                if limit:
+                    limit.count(name, len(block))
                 target.write(block)
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects) as error:
         raise InputError(f"{name} is not a usable URL ({type(error).__name__}).") from None
@@ -181,7 +114,7 @@ def _download(url: str, target: IO[bytes], source: str, *, limited: bool) -> Non
 
 @contextmanager
 def settled(source: str) -> Iterator[None]:
-    """Wait until the source's files are no longer being written, and see that they stay so."""
+    """Wait until the source's files stop changing, and fail if they change during the block."""
     busy = UnavailableError(f"{without_secrets(source)} is still being written. Try again later.")
     deadline = time.monotonic() + SETTLE_PATIENCE_SECONDS
     state = _sizes_and_times(source)
@@ -194,7 +127,7 @@ def settled(source: str) -> Iterator[None]:
             raise busy
     try:
         yield
-    except InputError:  # half a file looks like a bad file
+    except InputError:  # a half-written file looks like a damaged one
         if _sizes_and_times(source) == state:
             raise
     if _sizes_and_times(source) != state:
@@ -202,5 +135,5 @@ def settled(source: str) -> Iterator[None]:
 
 
 def _sizes_and_times(source: str) -> list[tuple[Path, int, float]]:
-    files = [place for place in locate(source) if isinstance(place, Path) and place.is_file()]
+    files = [file for file in locate(source) if isinstance(file, Path) and file.is_file()]
     return [(file, (status := file.stat()).st_size, status.st_mtime) for file in files]

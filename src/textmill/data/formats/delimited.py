@@ -3,15 +3,17 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import pandas as pd
 
+from textmill.config.limits import MAX_LINE_CHARACTERS
+from textmill.data.files import File
+from textmill.data.formulas import unescape_formulas
+from textmill.data.grid import SAMPLE_ROWS, choose_header, grid_frames, single_cells
 from textmill.data.headers import Header, Row, count_expected, extent
-from textmill.data.sources import MAX_LINE_CHARACTERS, File
-from textmill.data.tables import SAMPLE_ROWS, Reading, row_frames, single_cells, table_frames
+from textmill.data.tables import Reading, row_frames
 from textmill.errors import InputError
 
 _DELIMITERS = "\t;|,"  # on a tie, the one that is rarer in prose wins
@@ -26,32 +28,41 @@ class _Layout:
     padded: bool = False  # a space follows each separator
 
 
-def read_delimited(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+def recognises(file: File, reading: Reading) -> bool:
+    """Any file that no other format recognises is read as delimited text."""
+    return True
+
+
+def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
     """A table with any usual separator, or a `.txt` file with one text on each line."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    lines = file.lines(reading.options.encoding)
+    lines = file.lines()
     sample = list(islice(lines, SAMPLE_ROWS + (reading.options.header or 0)))
     if not any(line.strip() for line in sample):
         raise InputError(f"{file.name} is empty.")
     lines = chain(sample, lines)
     layout = _find_layout(sample, file, reading)
     if file.suffix == ".txt" and not _is_table(layout, sample, reading):
+        reading.format = "plain text"
         texts = (line.rstrip("\r\n") for line in lines)
         rows = ((number, [text] if text else []) for number, text in enumerate(texts, 1))
         return row_frames(single_cells(rows, file.name), ["1"], reading.chunk_rows)
+    reading.format = "TSV" if layout.delimiter == "\t" else "CSV"
     table = _rows(lines, layout, file.name)
-    return table_frames(table, layout.header, layout.width or 1, file.name, reading)
+    frames = grid_frames(table, layout.header, layout.width or 1, file.name, reading)
+    return map(unescape_formulas, frames)
 
 
 def _is_table(layout: _Layout, sample: list[str], reading: Reading) -> bool:
-    """Spreadsheets also save tables as `.txt`."""
+    """Whether a `.txt` file is a table, as spreadsheets save them, rather than lines of text."""
     if reading.options.delimiter or reading.options.header:
         return True
     if layout.width == 1:
         return False
     if layout.header and count_expected(layout.header.cells, reading.expected):
         return True
-    return layout.delimiter == "\t" and all("\t" in line for line in sample if line.strip())
+    all_have_tabs = all("\t" in line for line in sample if line.strip())
+    return layout.delimiter == "\t" and (all_have_tabs or layout.header is not None)
 
 
 def _find_layout(sample: list[str], file: File, reading: Reading) -> _Layout:
@@ -71,7 +82,7 @@ def _find_layout(sample: list[str], file: File, reading: Reading) -> _Layout:
 
 
 def _splits_well(layout: _Layout, regularity: float, sample: list[str]) -> bool:
-    """Whether a separator parts columns, or merely occurs in a single column of prose."""
+    """Whether a separator really divides columns, rather than occurring in one column of prose."""
     if layout.header and (layout.header.certain or regularity > 0.8):
         return True
     if layout.delimiter == "\t":
@@ -82,16 +93,18 @@ def _splits_well(layout: _Layout, regularity: float, sample: list[str]) -> bool:
 def _try_delimiter(
     delimiter: str, sample: list[str], name: str, reading: Reading
 ) -> tuple[tuple[int, float], _Layout]:
-    """The layout with this separator, and how well it fits: names found, then even rows."""
+    """How well a separator fits, and the layout that it gives.
+
+    The fit is the number of expected names in the header, and the share of rows of even width.
+    """
     used = [line.rstrip() for line in sample if delimiter in line.rstrip()[:-1]]
     spaced = sum(line.count(f"{delimiter} ") >= line[:-1].count(delimiter) for line in used)
     padded = delimiter != "\t" and spaced > 0.8 * len(used)
     layout = _Layout(delimiter, padded=padded)
     rows = list(_rows(sample, layout, name))
-    header = reading.header_in(rows, name)
-    body = [
-        cells for line, cells in rows if extent(cells) and line >= (header.line if header else 0)
-    ] or [[""]]
+    header = choose_header(rows, name, reading)
+    start = header.number if header else 0
+    body = [cells for number, cells in rows if extent(cells) and number >= start] or [[""]]
     usual = Counter(map(len, body)).most_common(1)[0][0]
     if header:
         width = extent(header.cells)
@@ -99,8 +112,8 @@ def _try_delimiter(
         width = max((extent(cells) for cells in body if len(cells) == usual), default=1) or 1
     even = sum(extent(cells) <= width <= len(cells) for cells in body)
     matches = count_expected(header.cells, reading.expected) if header else 0
-    objective = matches, even / len(body) if max(width, usual) > 1 else 0.0
-    return objective, replace(layout, width=width, header=header)
+    fit = matches, even / len(body) if max(width, usual) > 1 else 0.0
+    return fit, replace(layout, width=width, header=header)
 
 
 class _Lines:
@@ -128,28 +141,26 @@ class _Lines:
 
 
 def _rows(source: Iterable[str], layout: _Layout, name: str) -> Iterator[Row]:
+    """The rows of a file. One row takes several lines if a quoted text holds line breaks."""
     lines = _Lines(source)
     delimiter, padded = layout.delimiter, layout.padded
-    number = 1
-    for line in lines:
+    opening = f'{delimiter}"'
+    for number, line in enumerate(lines, 1):
         text = line.rstrip("\r\n")
-        cells = text.split(delimiter) if text else []
-        taken = [line]
-        if padded or ('"' in text and (text[0] == '"' or f'{delimiter}"' in text)):
-            quoted = _quoted_row(lines, taken, layout)
-            if quoted is not None:
-                cells = quoted
-            elif _is_unclosed(text, layout, number):
+        if padded or ('"' in text and (text[0] == '"' or opening in text)):
+            taken = [line]
+            if (cells := _quoted_row(lines, taken, layout)) is not None:
+                yield number, cells
+                continue
+            if _is_unclosed(text, layout, number):
                 raise InputError(
-                    f"Line {number} of {name} opens a quote that is not properly closed: "
+                    f"Row {number} of {name} opens a quote that is not properly closed: "
                     f'{text[:80]!r}. Inside a quoted text, write each " as "". '
-                    "If the file was cut short, export it again."
+                    "If the file was cut short, export it again.",
+                    summary="A row opens a quote that is not closed.",
                 )
-            else:
-                lines.put_back(taken[1:])
-                del taken[1:]
-        yield number, cells
-        number += len(taken)
+            lines.put_back(taken[1:])
+        yield number, text.split(delimiter) if text else []
 
 
 def _quoted_row(lines: _Lines, taken: list[str], layout: _Layout) -> list[str] | None:
@@ -157,20 +168,21 @@ def _quoted_row(lines: _Lines, taken: list[str], layout: _Layout) -> list[str] |
     reader = csv.reader(
         lines.ahead(taken), delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True
     )
-    with suppress(csv.Error):
+    try:
         cells = next(reader)
-        if layout.delimiter != "\t":
-            return cells
-        # Tweets are often dumped with no quoting, so two stray quotes can seem to be a pair.
-        width = layout.width or len(cells)
-        whole_rows = [line.count("\t") + 1 >= width for line in taken if line.strip("\r\n")]
-        if len(cells) >= width and not (len(taken) > 1 and all(whole_rows[:2])):
-            return cells
-    return None
+    except csv.Error:
+        return None
+    if layout.delimiter != "\t":
+        return cells
+    # Tweets are often saved with no quoting, so two stray quotes can look like a pair.
+    width = layout.width or len(cells)
+    whole_rows = [line.count("\t") + 1 >= width for line in taken if line.strip("\r\n")]
+    joins_whole_rows = len(taken) > 1 and all(whole_rows[:2])
+    return cells if len(cells) >= width and not joins_whole_rows else None
 
 
 def _is_unclosed(text: str, layout: _Layout, number: int) -> bool:
-    """In a CSV table an odd quote is damage. Anywhere else, it is a character like any other."""
+    """Whether a line has an unpaired quote. That is an error only in the data rows of a CSV."""
     if layout.width is None or layout.delimiter in ("\t", _NO_DELIMITER):
         return False
-    return text.count('"') % 2 == 1 and number > (layout.header.line if layout.header else 0)
+    return text.count('"') % 2 == 1 and number > (layout.header.number if layout.header else 0)

@@ -30,6 +30,7 @@ _TEMPORARY = re.compile("locked|deadlock|timeout|timed out|conflict with recover
 def read_query(source: str, query: str, reading: Reading) -> Iterator[pd.DataFrame]:
     """The rows of a query, which runs in a read-only transaction that is never committed."""
     _require_select(query)
+    reading.format = "SQL query"
     name = without_secrets(source)
     url = _database_url(source)
     connected = False

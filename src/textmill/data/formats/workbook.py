@@ -1,48 +1,68 @@
 """Excel workbooks."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
+from xml.etree import ElementTree
 
-import openpyxl
 import pandas as pd
-from openpyxl.utils.escape import unescape
 
 from textmill.data.cells import as_text
+from textmill.data.files import BLOCK_BYTES, File
+from textmill.data.grid import choose_header, grid_frames, peek
 from textmill.data.headers import Row, count_expected, extent, find_header, match_column
-from textmill.data.sources import File
-from textmill.data.tables import Reading, peek, table_frames
+from textmill.data.tables import Reading
 from textmill.errors import InputError
 
+# A run of characters that Excel has escaped as UTF-16 code units: `_xD83D__xDE00_` is one emoji.
+_ESCAPES = re.compile("(?:_x[0-9A-Fa-f]{4}_)+")
+_MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']""")
 
-def read_workbook(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+
+def recognises(file: File, reading: Reading) -> bool:
+    """Whether the file is named as a workbook, or starts like one."""
+    return file.suffix in (".xlsx", ".xlsm") or file.first_bytes().startswith(b"PK\x03\x04")
+
+
+def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
     """The table on one sheet. A formula gives the value that was saved with it."""
+    import openpyxl  # slow to import, and most files are not workbooks
+
+    reading.format = "Excel workbook"
     with file.seekable() as stream:
         try:
-            if file.allowance:
-                unpacked = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
-                file.allowance.spend(max(0, unpacked - stream.seek(0, 2)), file.name)
+            archive = zipfile.ZipFile(stream)
+            if file.limit:  # the packed bytes were counted on opening
+                unpacked = sum(member.file_size for member in archive.infolist())
+                file.limit.count(file.name, unpacked - stream.seek(0, 2))
             with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
             with closing(book):
-                yield from _read_sheet(_choose_sheet(book, file.name, reading), file.name, reading)
+                sheet = _choose_sheet(book, file.name, reading)
+                merged = [
+                    (openpyxl.utils.column_index_from_string(letters) - 1, top, bottom)
+                    for letters, top, bottom in _merged_ranges(archive, sheet.title)
+                ]
+                rows = _filled_down(_rows(sheet), merged)
+                yield from _frames(rows, sheet.title, file.name, reading)
         except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
             raise InputError(f"{file.name} is not a whole xlsx workbook: {error}") from None
 
 
-def _read_sheet(sheet: Any, name: str, reading: Reading) -> Iterator[pd.DataFrame]:
-    sample, rows = peek(_rows(sheet))
-    header = reading.header_in(sample, name)
-    start = header.line if header else 0
+def _frames(rows: Iterator[Row], title: str, name: str, reading: Reading) -> Iterator[pd.DataFrame]:
+    sample, rows = peek(rows)
+    header = choose_header(sample, name, reading)
+    start = header.number if header else 0
     width = max((len(cells) for number, cells in sample if number >= start), default=0)
     if not width:
-        raise InputError(f"The sheet {sheet.title!r} of {name} is empty.")
+        raise InputError(f"The sheet {title!r} of {name} is empty.")
     if header:
         header = header._replace(cells=_padded(header.cells, width))
     padded = ((number, _padded(cells, width)) for number, cells in rows)
-    return table_frames(padded, header, width, name, reading)
+    return grid_frames(padded, header, width, name, reading)
 
 
 def _padded(cells: list[str], width: int) -> list[str]:
@@ -51,9 +71,55 @@ def _padded(cells: list[str], width: int) -> list[str]:
 
 def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly, which would drop rows
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = [unescape(value) if isinstance(value, str) else as_text(value) for value in values]
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = [_cell_text(cell) for cell in row]
         yield number, cells[: extent(cells)]
+
+
+def _cell_text(cell: Any) -> str:
+    """A cell's value as text. An error, such as `#N/A`, is blank."""
+    if cell.data_type == "e":
+        return ""
+    value = cell.value
+    return _ESCAPES.sub(_unescaped, value) if isinstance(value, str) else as_text(value)
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    return bytes.fromhex(re.sub("_x|_", "", escapes[0])).decode("utf-16-be", "replace")
+
+
+def _merged_ranges(archive: zipfile.ZipFile, title: str) -> set[tuple[str, int, int]]:
+    """The first column, top row and bottom row of each merged range on a sheet.
+
+    openpyxl lists these only if it loads the whole workbook into memory, so we search the XML.
+    """
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    sheet = next(each for each in sheets if each.get("name") == title)
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    found, end = [], b""
+    with archive.open(target[1:] if target.startswith("/") else f"xl/{target}") as xml:
+        while block := xml.read(BLOCK_BYTES):
+            found += _MERGED_RANGE.findall(end + block)
+            end = block[-100:]  # a range may be split between two blocks
+    return {(letters.decode(), int(top), int(bottom)) for letters, top, bottom in found}
+
+
+def _filled_down(rows: Iterator[Row], merged: list[tuple[int, int, int]]) -> Iterator[Row]:
+    """The rows, with a merged cell's value copied to each row that it spans, except blank rows."""
+    starting: dict[int, list[tuple[int, int]]] = {}
+    for column, top, bottom in merged:
+        starting.setdefault(top, []).append((column, bottom))
+    spanning: dict[int, tuple[str, int]] = {}  # by column: the value, and its last row
+    for number, cells in rows:
+        for column, (value, bottom) in spanning.items():
+            if cells and value and number <= bottom:
+                cells = _padded(cells, column + 1)
+                cells[column] = value
+        for column, bottom in starting.get(number, []):
+            spanning[column] = (cells[column] if column < len(cells) else ""), bottom
+        yield number, cells
 
 
 def _choose_sheet(book: Any, name: str, reading: Reading) -> Any:
@@ -64,18 +130,18 @@ def _choose_sheet(book: Any, name: str, reading: Reading) -> Any:
         raise InputError(f"{name} has no sheet {wanted!r}. Give --sheet one of {titles}.")
     if len(titles) == 1:
         return book[titles[0]]
-    objectives = {title: _objective(book[title], reading) for title in titles}
-    best = [title for title in titles if objectives[title] == max(objectives.values())]
+    ranks = {title: _rank(book[title], reading) for title in titles}
+    best = [title for title in titles if ranks[title] == max(ranks.values())]
     if len(best) != 1:
         raise InputError(
             f"{name} has several sheets that could be the data. Give --sheet one of {best}."
         )
-    reading.notes.append(f"Of the sheets {titles} in {name}, {best[0]!r} was read (see --sheet).")
+    reading.note(f"Of the sheets {titles} in {name}, {best[0]!r} was read (see --sheet).")
     return book[best[0]]
 
 
-def _objective(sheet: Any, reading: Reading) -> tuple[int, bool, bool, bool]:
-    """A sheet is the data if it alone has the expected names, or else it alone holds a table."""
+def _rank(sheet: Any, reading: Reading) -> tuple[int, bool, bool, bool]:
+    """A sort key that is highest for the sheet most likely to be the data."""
     rows = [row for row in peek(_rows(sheet))[0] if row[1]]
     header = find_header(rows, reading.expected)
     matches = count_expected(header.cells, reading.expected) if header else 0

@@ -1,0 +1,98 @@
+"""Reading each file of a source with the format that recognises it, a chunk at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from textmill.data.files import File, SizeLimit, suffix_of
+from textmill.data.folders import Folder, is_zip, open_folder, open_zip
+from textmill.data.formats import FILE_FORMATS, TOOL_EXPORTS, ToolExport, class_folders
+from textmill.data.sources import conceal, find_locations, open_file
+from textmill.data.tables import Reading
+from textmill.errors import InputError
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm"}
+_UNSUPPORTED = {".xls", ".ods", ".numbers", ".pdf", ".spacy", ".bz2", ".xz", ".zst", ".7z", ".tar"}
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows of a source, and where they came from."""
+
+    table: pd.DataFrame
+    name: str  # of the file or folder
+    files: np.ndarray  # the name of each row's file
+    format: str
+    defines_columns: bool = False
+    export: ToolExport | None = None
+
+
+def source_chunks(source: str, reading: Reading) -> Iterator[Chunk]:
+    """The chunks of every file that a source names."""
+    limit = None if reading.for_prediction else SizeLimit()
+    encoding = reading.options.encoding
+    for address, member in find_locations(source):
+        if isinstance(address, Path) and address.is_dir():
+            name = conceal(str(address), source)
+            yield from _folder_chunks(open_folder(address, name, encoding, limit), reading)
+            continue
+        with open_file(address, source, encoding, limit) as file:
+            if is_zip(file):
+                with open_zip(file, member) as folder:
+                    yield from _folder_chunks(folder, reading, is_chosen="*" in member)
+            else:
+                yield from _file_chunks(file, reading)
+
+
+def table_chunks(tables: Iterator[pd.DataFrame], name: str, reading: Reading) -> Iterator[Chunk]:
+    """The chunks of one file or query. Its first rows tell whether a labelling tool wrote it."""
+    export = None
+    for position, table in enumerate(tables):
+        if position == 0:
+            export = next((each for each in TOOL_EXPORTS if each.recognises(table)), None)
+        files = np.full(len(table), name, dtype=object)
+        yield Chunk(table, name, files, reading.format, reading.defines_columns, export)
+
+
+def _file_chunks(file: File, reading: Reading) -> Iterator[Chunk]:
+    if not file.first_bytes():
+        raise InputError(f"{file.name} is empty.", summary="A file is empty.")
+    if is_zip(file):
+        raise InputError(f"{file.name} is a zip archive inside a folder or archive. Give it alone.")
+    if file.suffix in _UNSUPPORTED:
+        raise InputError(
+            f"{file.name} is a {file.suffix} file. Save it as CSV, TSV, JSON Lines, Parquet or "
+            "xlsx, which may be zipped or gzipped."
+        )
+    reading.defines_columns = False
+    file_format = next(each for each in FILE_FORMATS if each.recognises(file, reading))
+    return table_chunks(file_format.read(file, reading), file.name, reading)
+
+
+def _folder_chunks(folder: Folder, reading: Reading, is_chosen: bool = False) -> Iterator[Chunk]:
+    """A folder holds either one text in each file, or the parts of one table.
+
+    `is_chosen` says that the user picked the files with a pattern, so they belong together.
+    """
+    folder = folder.without_documentation()
+    texts = class_folders.text_files(folder)
+    tables = [path for path in folder.paths if suffix_of(path) in _TABLE_SUFFIXES]
+    is_texts = len(texts) > len(tables)
+    paths = texts if is_texts else tables or folder.paths
+    if not paths:
+        raise InputError(f"{folder.name} holds no files.")
+    if unread := sorted(set(folder.paths) - set(paths)):
+        reading.note(f"In {folder.name}, {len(unread):,} other files were not read: {unread[:5]}.")
+    if is_texts:
+        for table in class_folders.read(replace(folder, paths=paths), reading):
+            files = (f"{folder.name}/" + table["file"]).to_numpy(object)
+            yield Chunk(table, folder.name, files, reading.format, defines_columns=True)
+        return
+    if not is_chosen:
+        folder.require_one_table(paths)
+    for path in paths:
+        with folder.open(path) as file:
+            yield from _file_chunks(file, reading)

@@ -1,0 +1,148 @@
+"""An open input file, unpacked if it is gzipped, and the limits on the size of training data."""
+
+import codecs
+import gzip
+import io
+import json
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import IO, cast
+
+from textmill.config import limits
+from textmill.errors import InputError
+
+BLOCK_BYTES = 1 << 20
+
+
+class SizeLimit:
+    """A running count of bytes and rows, which raises an error past the limits for training."""
+
+    def __init__(self) -> None:
+        self._bytes = self._rows = 0
+
+    def count(self, name: str, size: int = 0, rows: int = 0) -> None:
+        """Add the bytes and rows of the file `name`, or of a part of it."""
+        self._bytes += size
+        self._rows += rows
+        if self._bytes > limits.MAX_TRAINING_BYTES:
+            raise InputError(
+                f"With {name}, the data is over the limit of {limits.MAX_TRAINING_BYTES:,} bytes "
+                "once unpacked. Use a sample of its rows, or remove columns that are not needed.",
+                summary="The data is over the size limit.",
+            )
+        if self._rows > limits.MAX_TRAINING_ROWS:
+            raise InputError(
+                f"With {name}, the data is over the limit of {limits.MAX_TRAINING_ROWS:,} rows "
+                "or lines. Use a sample of its rows.",
+                summary="The data has too many rows.",
+            )
+
+
+@dataclass(frozen=True)
+class File:
+    """An open file, from which the unpacked bytes can be read once."""
+
+    name: str  # holds no password, so it can be shown
+    suffix: str  # in lower case, without `.gz`
+    stream: io.BufferedReader
+    encoding: str
+    limit: SizeLimit | None  # None when predicting
+
+    def first_bytes(self) -> bytes:
+        """The first few thousand bytes, which stay unread."""
+        return self.stream.peek(4096)[:4096]
+
+    def first_lines(self) -> list[str]:
+        """The lines that are not blank among the first bytes, which stay unread."""
+        start = self.first_bytes().decode(self._codec(), "replace")
+        return [line for line in re.split("[\r\n]+", start) if line.strip()]
+
+    @contextmanager
+    def text(self) -> Iterator[IO[str]]:
+        """The decoded text, with its line endings as they are."""
+        text = io.TextIOWrapper(self.stream, self._codec(), newline="")
+        try:
+            yield text
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.name} is not {self.encoding} text ({error}). Save it as UTF-8, or name "
+                "its encoding with --encoding, such as cp1252 or latin-1.",
+                summary="A file is not in the expected encoding.",
+            ) from None
+        finally:
+            if not self.stream.closed:
+                text.detach()  # whoever opened the stream closes it
+
+    def lines(self) -> Iterator[str]:
+        """The decoded lines, each with its line ending."""
+        longest = limits.MAX_LINE_CHARACTERS
+        with self.text() as text:
+            while line := text.readline(longest):
+                if len(line) == longest:
+                    raise InputError(
+                        f"{self.name} has a line of over {longest:,} characters, the limit."
+                    )
+                yield line
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """The bytes as a file on disk, for the formats that are read from their end."""
+        if isinstance(getattr(self.stream, "raw", None), io.FileIO) and self.stream.seekable():
+            yield self.stream
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(self.stream, copy)
+            copy.seek(0)
+            yield copy
+
+    def _codec(self) -> str:
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise InputError(f"--encoding {self.encoding!r} is not a text encoding.") from None
+        if codecs.lookup(self.encoding).name != "utf-8":
+            return self.encoding
+        # The standard library reads a byte-order mark here, as in Excel's UTF-16 "Unicode text".
+        return json.detect_encoding(self.first_bytes())
+
+
+def suffix_of(path: str) -> str:
+    """The suffix that tells a file's format: `.csv` for `Tickets.CSV.gz`."""
+    return PurePosixPath(path.lower().removesuffix(".gz")).suffix
+
+
+def unpacked(raw: IO[bytes], name: str, limit: SizeLimit | None) -> io.BufferedReader:
+    """A stream of the unpacked bytes. They are counted against the limit before any is kept."""
+    stream = raw if isinstance(raw, io.BufferedReader) else _buffered(raw)
+    if stream.peek(2).startswith(b"\x1f\x8b"):
+        stream = _buffered(gzip.GzipFile(fileobj=stream, mode="rb"))
+    if limit and raw.seekable():
+        while block := stream.read(BLOCK_BYTES):
+            limit.count(name, len(block), block.count(b"\n") or block.count(b"\r"))
+        stream.seek(0)
+    return stream
+
+
+def _buffered(stream: object) -> io.BufferedReader:
+    return io.BufferedReader(cast(io.RawIOBase, stream), 1 << 16)
+
+
+@contextmanager
+def explaining_errors(name: str) -> Iterator[None]:
+    """Turn a failure to read or unpack the file `name` into a message for the user."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{name} is cut short or damaged ({error}). Export it again.",
+            summary="A file is cut short or damaged.",
+        ) from None
+    except OSError as error:
+        raise InputError(f"{name} could not be read: {error.strerror or error}.") from None

@@ -1,0 +1,95 @@
+"""Recognising the totals and footers that reports add to a table.
+
+A real text can read "Total" too, so a row must also be unlike the table's first rows, which
+these functions take as `examples`.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+
+from textmill.data.headers import extent, is_figure
+
+MAX_ROWS = 30  # in a footer
+_TOTAL_WORDS = ("total", "grand total", "subtotal", "sum", "summe", "gesamt", "totale", "totaal")
+_TOTAL = re.compile(
+    rf"({'|'.join(_TOTAL_WORDS)})s?( general| rows| records)?[\s:]*(\(?\d+( \w+)?\)?)?",
+    re.IGNORECASE,
+)
+_FOOTER_WORDING = re.compile(
+    r"(report )?(generated|exported|printed) (by|on|at|from)\b.*\d|(copyright|©).*\d{4}"
+    r"|\(?[\d,.]+ (rows?|records?)( selected| affected)?[.)]*$|page \d+ of \d+$|end of report\W*$",
+    re.IGNORECASE,
+)
+# How a total or a footer may begin, for a test that is quicker than the patterns.
+FIRST_CHARACTERS = {
+    spell(word + end)[:4]
+    for word in (*_TOTAL_WORDS, "report", "generated", "exported", "printed", "copyright", "page")
+    for end in ("", ":")
+    for spell in (str.lower, str.title, str.upper)
+}
+
+
+def is_total(cells: list[str], examples: Sequence[list[str]]) -> bool:
+    """Whether a row is a word such as "Total" and figures, which no data row would hold."""
+    filled = [(at, cell.strip()) for at, cell in enumerate(cells) if cell.strip()]
+    if not filled or not _TOTAL.fullmatch(filled[0][1]):
+        return False
+    if not all(is_figure(cell) for _, cell in filled[1:]):
+        return False
+    others = [row for row in examples if not _TOTAL.fullmatch(next(filter(None, row), "").strip())]
+    others = [row for row in others if not could_be_footer(row, 0)] or others
+    columns = [[cell for cell in column if cell.strip()] for column in zip(*others, strict=False)]
+    if len(cells) < len(columns):
+        return True
+    if not columns or filled[-1][0] >= len(columns):
+        return False
+    word_column = columns[filled[0][0]]
+    if word_column and all(map(is_figure, word_column)):
+        return True
+    return any(_is_summary(cell, columns[at]) for at, cell in filled[1:])
+
+
+def _is_summary(figure: str, column: list[str]) -> bool:
+    """Whether a figure is a count under a column of words, or the sum of a column of numbers."""
+    if not column or figure in column:
+        return False
+    if not any(map(is_figure, column)):
+        return True
+    try:
+        value, *values = (float(re.sub(r"[^\d.-]", "", cell)) for cell in [figure, *column])
+    except ValueError:
+        return False
+    # The examples may be only the start of a long table, whose sum is then larger than theirs.
+    is_large = value > 2 * max(map(abs, values))
+    return is_large or (len(values) > 2 and math.isclose(value, sum(values), rel_tol=1e-3))
+
+
+def could_be_footer(cells: list[str], width: int) -> bool:
+    """Whether a row has too few cells for the table, or at most one that is filled."""
+    return len(cells) < width or sum(bool(cell.strip()) for cell in cells) <= 1
+
+
+def footer_start(last_rows: list[list[str]], width: int, examples: Sequence[list[str]]) -> int:
+    """Where the footer starts among the last rows of a table, which all `could_be_footer`."""
+    gap = None
+    for at, cells in enumerate(last_rows):
+        if not extent(cells):
+            gap = at
+            continue
+        is_short = len(cells) < width
+        is_worded = _FOOTER_WORDING.match(cells[0].strip())
+        if gap is not None and (is_short or is_worded or _is_out_of_place(cells, examples)):
+            return gap
+        if is_worded and (is_short or _is_out_of_place(cells, examples)):
+            return at
+    return len(last_rows)
+
+
+def _is_out_of_place(cells: list[str], examples: Sequence[list[str]]) -> bool:
+    """Whether a row's only cell is a phrase, in a column of numbers, ids or single words."""
+    at = extent(cells) - 1
+    column = [row[at].strip() for row in examples if at < len(row) and not could_be_footer(row, 0)]
+    if len(cells[at].split()) < 2 or is_figure(cells[at]) or not any(column):
+        return False
+    return all(is_figure(cell) or (cell.isascii() and " " not in cell) for cell in column)

@@ -1,0 +1,54 @@
+"""doccano's exports. A zip holds one file for each annotator, and every text is in each file."""
+
+import pandas as pd
+
+from textmill.data.annotations import RowAnnotations, as_labels, objects_in, with_labels
+from textmill.data.cells import from_json
+from textmill.data.tables import Reading
+from textmill.errors import InputError
+
+NAME = "doccano"
+_LABEL_COLUMNS = ("cats", "label", "annotations")  # intent projects, most projects, before 1.3
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Whether the columns are those of a doccano project, in any version."""
+    columns = set(table.columns)
+    if "id" not in columns or not columns & set(_LABEL_COLUMNS):
+        return False
+    if columns == {"id", "data", "label"}:
+        return True
+    return "text" in columns and bool(columns & {"Comments", "annotation_approver"})
+
+
+def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """The texts with their labels. An annotator who has not labelled a text has no vote on it."""
+    if "text" not in table and not reading.expects("data"):
+        table = table.rename(columns={"data": "text"})
+    if reading.for_prediction:
+        return table
+    column = next(name for name in _LABEL_COLUMNS if name in table)
+    if table[column].str.match(r'\[\[\d|.*"start_offset"').any():
+        raise InputError(
+            "This doccano export labels parts of texts. textmill needs a label for each whole "
+            "text, from a text classification project."
+        )
+    texts = list(zip(table["id"], table["text" if "text" in table else "data"], strict=True))
+    # With an `id` in the job, a later row replaces an earlier one, so there is nothing to vote on.
+    is_voted = len(set(texts)) < len(texts) and not reading.expects("id")
+    if column == "label" and not is_voted:
+        return table
+    rows = [_annotations(from_json(cell)) for cell in table[column].tolist()]
+    table = table if reading.expects(column) else table.drop(columns=column)
+    return with_labels(table, rows, reading, texts if is_voted else None)
+
+
+def _annotations(value: object) -> RowAnnotations:
+    if by_users := objects_in(value):
+        users: dict[object, list[str]] = {}
+        for each in by_users:
+            users.setdefault(each.get("user"), []).extend(as_labels(each.get("label")))
+        return [{"label": labels} for labels in users.values()]
+    if isinstance(value, str) and all(value.split("#")):  # CSV joins labels with #; C# is one
+        value = value.split("#")
+    return [{"label": labels}] if (labels := as_labels(value)) else []

@@ -1,0 +1,42 @@
+"""fastText's training lines: `__label__refund __label__card I want my money back`."""
+
+import re
+from collections.abc import Iterator
+
+import pandas as pd
+
+from textmill.data.cells import as_text
+from textmill.data.files import File
+from textmill.data.tables import Reading, row_frames
+
+# Some well-known data sets put a comma after the label: `__label__3 , the text`.
+_LABEL = re.compile(r"(?<!\S)__label__(\S+?)(?: ?,)?(?:\s+|$)")
+
+
+def has_labels(file: File) -> bool:
+    """Whether the first line has a label, or else a later one does in a file with no columns."""
+    first, *rest = file.first_lines() or [""]
+    if file.suffix == ".csv":
+        return re.match(r"__label__[^\s,]+\s", first) is not None
+    if _LABEL.search(first):
+        return True
+    return "\t" not in first and any(map(_LABEL.match, rest))
+
+
+def recognises(file: File, reading: Reading) -> bool:
+    """Whether the lines have fastText's labels, and the user has not described a table."""
+    by_position = any(name.isdigit() for name in reading.expected)
+    is_table = reading.options.delimiter or reading.options.header or by_position
+    return not is_table and has_labels(file)
+
+
+def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+    """A row for each line that is not blank. Labels may stand anywhere in the line."""
+    reading.format, reading.defines_columns = "fastText", True
+    rows = ((number, _cells(line)) for number, line in enumerate(file.lines(), 1) if line.strip())
+    return row_frames(rows, ["text", "label"], reading.chunk_rows)
+
+
+def _cells(line: str) -> list[str]:
+    labels = list(dict.fromkeys(_LABEL.findall(line)))
+    return [_LABEL.sub("", line).strip(), as_text(labels or None)]

@@ -1,0 +1,168 @@
+"""JSON Lines, a JSON array, or a JSON object that holds the rows."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+import pandas as pd
+
+from textmill.config.limits import MAX_LINE_CHARACTERS
+from textmill.data.cells import as_text
+from textmill.data.files import BLOCK_BYTES, File
+from textmill.data.headers import match_column
+from textmill.data.tables import CHUNK_CHARACTERS, Reading, text_frame
+from textmill.errors import InputError
+
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_SPACE = re.compile(r"\s*")
+# A lone object with one of these keys is a row, though it may hold a list of objects too.
+_ROW_KEYS = ("text", "annotations", "responses")
+
+
+def recognises(file: File, reading: Reading) -> bool:
+    """Whether the file is named as JSON, or starts like JSON and is not named as CSV."""
+    if file.suffix in {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}:
+        return "json" in file.suffix
+    return _JSON_START.match("".join(file.first_lines())) is not None
+
+
+def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+    """The rows, with a column for each key. Bare strings and arrays get numbered columns."""
+    keys: dict[str, None] = {}
+    with file.text() as text:
+        rows = _rows(Parser(text, file.name), reading)
+        while chunk := _next_chunk(rows, file.name, reading.chunk_rows):
+            keys.update(dict.fromkeys(chain.from_iterable(cells for _, cells in chunk)))
+            columns = {key: [cells.get(key, "") for _, cells in chunk] for key in keys}
+            yield text_frame(columns, [number for number, _ in chunk])
+    if not keys:
+        raise InputError(f"{file.name} is empty.")
+
+
+class Parser:
+    """Reads JSON values one at a time, so that a file of any size fits in memory."""
+
+    def __init__(self, text: IO[str], name: str) -> None:
+        self.name = name
+        self.line = 1  # of the next unread character
+        self._text, self._buffer, self._at = text, "", 0
+        self._decode = json.JSONDecoder().raw_decode
+
+    def next_character(self) -> str:
+        """The next character that is not white space, which stays unread. "" at the end."""
+        while True:
+            self._move_to(_SPACE.match(self._buffer, self._at).end())  # type: ignore[union-attr]
+            if self._at < len(self._buffer) or not self._read_more():
+                return self._buffer[self._at : self._at + 1]
+
+    def accept(self, character: str) -> bool:
+        """Read this character if it comes next, and say whether it did."""
+        found = self.next_character() == character
+        self._at += found
+        return found
+
+    def value(self) -> Any:
+        """Read the next value."""
+        self.next_character()
+        while True:
+            try:
+                value, end = self._decode(self._buffer, self._at)
+            except (ValueError, RecursionError) as error:
+                if len(self._buffer) - self._at > MAX_LINE_CHARACTERS:
+                    raise self.error(f"or is over {MAX_LINE_CHARACTERS:,} characters") from None
+                if not self._read_more():  # the value may go on in the next block
+                    raise self.error(getattr(error, "msg", str(error))) from None
+            else:
+                self._move_to(end)
+                return value
+
+    def error(self, reason: str) -> InputError:
+        """The error for invalid JSON at the current position."""
+        return InputError(
+            f"The value that starts on line {self.line} of {self.name} is not valid JSON "
+            f"({reason}). The file should hold one object on each line, or one array of objects.",
+            summary="A file is not valid JSON.",
+        )
+
+    def _move_to(self, position: int) -> None:
+        self.line += self._buffer.count("\n", self._at, position)
+        self._at = position
+
+    def _read_more(self) -> bool:
+        more = self._text.read(max(BLOCK_BYTES, len(self._buffer) - self._at))
+        self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)
+
+
+def _rows(parser: Parser, reading: Reading) -> Iterator[tuple[int, Any]]:
+    """Each row with its number: its line in JSON Lines, or else its position from 1."""
+    reading.format = "JSON"
+    if parser.accept("["):
+        yield from enumerate(_array_items(parser), 1)
+        return
+    first = True
+    while parser.next_character():
+        line, value = parser.line, parser.value()
+        if first and not parser.next_character() and (rows := _rows_inside(value, reading)):
+            yield from enumerate(rows, 1)
+            return
+        reading.format, first = "JSON Lines", False
+        yield line, value
+
+
+def _array_items(parser: Parser) -> Iterator[Any]:
+    while not parser.accept("]"):
+        yield parser.value()
+        if not parser.accept(",") and parser.next_character() != "]":
+            raise parser.error("a comma or ] is missing")
+    if parser.next_character():
+        raise parser.error("it follows the end of the array")
+
+
+def _rows_inside(document: Any, reading: Reading) -> list[Any]:
+    """The rows that a file's only object holds. There are none if it is a row itself."""
+    if not isinstance(document, dict) or not document:
+        return []
+    # pandas saves an object of columns, each keyed by row number.
+    columns = [
+        list(each.values()) if isinstance(each, dict) and all(map(str.isdigit, each)) else each
+        for each in document.values()
+    ]
+    if all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns) and any(
+        isinstance(value, str) for each in columns for value in each[:1]
+    ):
+        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+    if any(match_column(key, document) for key in [*_ROW_KEYS, *reading.expected]):
+        return []
+    lists = {
+        key: each
+        for key, each in document.items()
+        if isinstance(each, list) and each and all(isinstance(item, dict) for item in each)
+    }
+    if len(lists) > 1:
+        raise InputError(f"The JSON holds several lists of rows: {list(lists)}. Save only one.")
+    for key, rows in lists.items():
+        reading.note(f"The rows are the items of the JSON's list {key!r}.")
+        return rows
+    return []
+
+
+def _next_chunk(
+    rows: Iterator[tuple[int, Any]], name: str, size: int
+) -> list[tuple[int, dict[str, str]]]:
+    chunk, characters = [], 0
+    for number, row in islice(rows, size):
+        if isinstance(row, str | list):
+            row = {
+                str(at): cell for at, cell in enumerate([row] if isinstance(row, str) else row, 1)
+            }
+        if not isinstance(row, dict):
+            raise InputError(f"Row {number} of {name} must be a JSON object, not {row!r:.60}.")
+        cells = {key: as_text(value) for key, value in row.items()}
+        chunk.append((number, cells))
+        characters += sum(map(len, cells.values()))
+        if characters > CHUNK_CHARACTERS:
+            break
+    return chunk

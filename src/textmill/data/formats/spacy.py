@@ -1,0 +1,45 @@
+"""spaCy's text categories, `cats`: in JSON Lines, in (text, annotations) pairs, or in v2's JSON."""
+
+import pandas as pd
+
+from textmill.data.annotations import objects_in
+from textmill.data.cells import from_json
+from textmill.data.nested import fields_of, with_columns
+from textmill.data.tables import Reading
+
+NAME = "spaCy"
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Whether the rows have `cats`, at the top or inside the pairs or paragraphs."""
+    if "text" in table:
+        return "cats" in table and "label" not in table
+    column = "2" if list(table.columns) == ["1", "2"] else "paragraphs"
+    return column in table and bool(table[column].head(20).str.contains(r'"cats": [\[{]').any())
+
+
+def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """The texts, each with its object of scores as the label."""
+    if "paragraphs" in table:
+        table = _paragraph_rows(table)
+    elif "text" not in table:
+        cats = fields_of(table, "2").get("2.cats", [""] * len(table))
+        table = with_columns(table.rename(columns={"1": "text"})[["text"]], {"cats": cats})
+    if reading.for_prediction:
+        return table
+    table = table.assign(label=table["cats"].replace("{}", ""))
+    return table if reading.expects("cats") else table.drop(columns="cats")
+
+
+def _paragraph_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each paragraph of each document."""
+    documents = [objects_in(from_json(cell)) for cell in table["paragraphs"].tolist()]
+    positions = [at for at, paragraphs in enumerate(documents) for _ in paragraphs]
+    paragraphs = [paragraph for document in documents for paragraph in document]
+    cats = [
+        {str(cat.get("label")): cat.get("value") for cat in objects_in(paragraph.get("cats"))}
+        for paragraph in paragraphs
+    ]
+    texts = [paragraph.get("raw") for paragraph in paragraphs]
+    rows = table.iloc[positions].drop(columns="paragraphs")
+    return with_columns(rows, {"text": texts, "cats": cats})
