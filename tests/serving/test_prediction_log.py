@@ -1,3 +1,4 @@
+import json
 import stat
 from dataclasses import replace
 
@@ -6,9 +7,12 @@ import pytest
 from textmill.config.reading import ReadOptions
 from textmill.data.inputs import Inputs
 from textmill.data.reading import read_table
+from textmill.errors import InputError
 from textmill.serving.metrics import Metrics
 from textmill.serving.prediction_log import OLDER_FILES, PredictionLog, log_paths
 from textmill.serving.watcher import AliasWatcher
+
+ROW = {"text": "hello", "time": 1.234, "plan": "a"}
 
 
 @pytest.fixture
@@ -71,3 +75,17 @@ def test_each_of_several_models_has_a_file(tmp_path):
 def test_rows_that_cannot_be_written_are_counted(loaded, metrics, tmp_path):
     write(PredictionLog(tmp_path, metrics.unlogged("m")), loaded, ["a", "b"])
     assert b'textmill_unlogged_rows_total{model="m"} 2.0' in metrics.exposition()
+
+
+@pytest.mark.parametrize("name", ["seen.jsonl", "seen.2.jsonl"])
+def test_a_file_that_is_no_log_is_never_written_over(loaded, metrics, tmp_path, name):
+    write(PredictionLog(tmp_path / name, metrics.unlogged("a")), loaded, [ROW])
+    assert log_paths(tmp_path / "seen.jsonl", ["a"])
+    (tmp_path / name).write_text('{"text": "hello", "label": "ham"}\n')
+    with pytest.raises(InputError, match=f"write over .*{name}"):
+        log_paths(tmp_path / "seen.jsonl", ["a"])
+
+
+def test_a_real_number_is_logged_as_a_number(loaded, metrics, tmp_path):
+    write(PredictionLog(tmp_path / "log", metrics.unlogged("a")), loaded, [ROW])
+    assert json.loads((tmp_path / "log").read_text())["time"] == 1.234

@@ -1,7 +1,9 @@
 """What was asked and answered, as JSON Lines that `textmill drift` reads like any input file."""
 
 import logging
+import math
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,6 +46,12 @@ def log_paths(path: Path, references: Sequence[str]) -> dict[str, Path]:
         try:
             if each.exists() and not each.is_file():
                 raise InputError(f"--prediction-log must name a file, and {each} is not one.")
+            for file in _rotation(each):
+                if file.exists() and not _is_log(file):
+                    raise InputError(
+                        f"--prediction-log would write over {file}, which is not a prediction "
+                        "log. Choose another name."
+                    )
             each.parent.mkdir(parents=True, exist_ok=True)
             _open(each).close()
             each.chmod(_OWNER_ONLY)
@@ -98,7 +106,9 @@ class PredictionLog:
     def _append(self, lines: bytearray) -> None:
         size = self._path.stat().st_size if self._path.exists() else 0
         if size and size + len(lines) > self._file_bytes:
-            self._rotate()
+            for target, source in pairwise(_rotation(self._path)):
+                if source.exists():
+                    source.replace(target)
             size = 0
         try:
             with _open(self._path) as file:
@@ -107,16 +117,27 @@ class PredictionLog:
             os.truncate(self._path, size)  # half a line would make the whole file unreadable
             raise
 
-    def _rotate(self) -> None:
-        path = self._path
-        older = [path.with_name(f"{path.stem}.{n}{path.suffix}") for n in range(OLDER_FILES, 0, -1)]
-        for target, source in pairwise([*older, path]):
-            if source.exists():
-                source.replace(target)
+
+def _rotation(path: Path) -> list[Path]:
+    """Return a log's files from the oldest to the current: seen.4.jsonl, ..., seen.jsonl."""
+    older = [path.with_name(f"{path.stem}.{n}{path.suffix}") for n in range(OLDER_FILES, 0, -1)]
+    return [*older, path]
+
+
+def _is_log(path: Path) -> bool:
+    """Whether a file is empty or starts with a line of a prediction log."""
+    with path.open("rb") as file:
+        first = file.readline(FILE_BYTES)
+    return not first or bool(re.match(rb'\{.*"textmill:+time":', first))
 
 
 def _open(path: Path) -> BinaryIO:
     return open(path, "ab", opener=lambda name, flags: os.open(name, flags, _OWNER_ONLY))
+
+
+def _cell(value: object) -> object:
+    """Return a value as it is logged. As text, 1.234 would be misread under a decimal comma."""
+    return value if type(value) is float and math.isfinite(value) else as_text(value)
 
 
 def _lines(loaded: LoadedModel, rows: Sequence[Any], answers: "list[Answer]") -> Iterator[bytes]:
@@ -128,6 +149,6 @@ def _lines(loaded: LoadedModel, rows: Sequence[Any], answers: "list[Answer]") ->
     }
     for row, answer in zip(rows, answers, strict=True):
         cells = row if isinstance(row, Mapping) else {names[0]: row}
-        record = {name: as_text(cells.get(match_column(name, cells))) for name in names} | shared
+        record = {name: _cell(cells.get(match_column(name, cells))) for name in names} | shared
         record |= {prefix + key: answer[key] for key in answer if key != "explanation"}
         yield orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
