@@ -1,4 +1,4 @@
-"""Who may use the server: holders of the key, or else programs on this machine."""
+"""Access control: an API key, or else requests from this machine only."""
 
 import hmac
 import ipaddress
@@ -14,11 +14,16 @@ _LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 @dataclass(frozen=True)
 class Access:
-    key: bytes = field(repr=False)  # empty: none is asked for
+    """The API key and the Host names that a request must match."""
+
+    key: bytes = field(repr=False)  # empty: no key is needed
     hosts: frozenset[bytes]  # empty: any Host header will do
 
     def check_host(self, headers: Mapping[bytes, bytes]) -> None:
-        """A web page can point its own domain at 127.0.0.1, but cannot change the Host it sends."""
+        """Refuse a request for an unknown Host.
+
+        This stops DNS rebinding, where a web page points its own domain at 127.0.0.1.
+        """
         if not self.hosts:
             return
         host = headers.get(b"host", b"localhost").lower()
@@ -32,6 +37,7 @@ class Access:
             )
 
     def admits(self, headers: Mapping[bytes, bytes]) -> bool:
+        """Whether the request has the API key, or none is needed."""
         if not self.key:
             return True
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
@@ -46,10 +52,10 @@ class Access:
 
 
 def access_for(host: str, address: str, *, allow_no_key: bool) -> Access:
-    """The rules for a server asked to listen on `host`, which resolved to `address`."""
+    """Return the access rules for a server on `host`, whose IP address is `address`."""
     key = os.environ.get("TEXTMILL_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
-        raise InputError("TEXTMILL_API_KEY travels in a header, so it must be printable ASCII.")
+        raise InputError("TEXTMILL_API_KEY is sent in a header, so it must be printable ASCII.")
     if key:
         return Access(key.encode(), frozenset())
     if ipaddress.ip_address(address).is_loopback:

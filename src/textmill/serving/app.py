@@ -1,4 +1,7 @@
-"""The ASGI application. Predictions skip the framework, which would cost more than the model."""
+"""The ASGI application. It answers predictions itself, and passes other paths to `Pages`.
+
+Predictions bypass Starlette, whose routing would take longer than a small model does.
+"""
 
 import logging
 import traceback
@@ -20,39 +23,43 @@ from textmill.serving.service import Service
 
 logger = logging.getLogger(__name__)
 
-MAX_HELD_BYTES = 4 * MAX_REQUEST_BYTES
+MAX_UPLOAD_BYTES = 4 * MAX_REQUEST_BYTES  # in memory at once
 _JSON = b"application/json"
 
 
-class _Dialect(NamedTuple):
-    # A browser sends none of these types to another site without asking first, and is refused.
+class _Format(NamedTuple):
+    """What an endpoint accepts and returns."""
+
+    # By content type. Never add one that a web page can post to another site, such as text/plain.
     parsers: Mapping[bytes, Callable[[bytes], PredictRequest]]
     version_in_body: bool
 
 
-_DIALECTS = {
-    "predict": _Dialect({_JSON: parse_predict}, version_in_body=True),
-    "invocations": _Dialect(
+_FORMATS = {
+    "predict": _Format({_JSON: parse_predict}, version_in_body=True),
+    "invocations": _Format(
         {_JSON: invocations.parse_json, b"text/csv": invocations.parse_csv}, version_in_body=False
     ),
 }
 
 
 class App:
+    """Routes each request to the service of the model that it names."""
+
     def __init__(self, services: list[Service], access: Access, metrics: Metrics) -> None:
         self._pages = Pages([service.watcher for service in services], access, metrics)
         self._logs = [service.log for service in services if service.log]
         self._access = access
         self._metrics = metrics
-        self._held = Capacity(MAX_HELD_BYTES, "bytes of large requests")
+        self._uploads = Capacity(MAX_UPLOAD_BYTES, "bytes of large requests")
         prefixes = {"": services[0]}
         for service in services:  # `spam/3` also answers as `spam`, unless another model does
             prefixes.setdefault(f"/models/{service.watcher.loaded.version.name}", service)
         prefixes |= {f"/models/{service.reference}": service for service in services}
         self._endpoints = {
-            f"{prefix}/{ending}": (service, dialect)
+            f"{prefix}/{suffix}": (service, body_format)
             for prefix, service in prefixes.items()
-            for ending, dialect in _DIALECTS.items()
+            for suffix, body_format in _FORMATS.items()
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -61,12 +68,12 @@ class App:
         endpoint = self._endpoints.get(scope["path"])
         if endpoint is None:
             return await self._pages(scope, receive, send)
-        service, dialect = endpoint
+        service, body_format = endpoint
         start, status = perf_counter(), 200
         try:
-            await self._predict(service, dialect, scope, receive, send)
+            await self._predict(service, body_format, scope, receive, send)
         except Exception as error:
-            failure = error if isinstance(error, RequestError) else _internal(error, service)
+            failure = error if isinstance(error, RequestError) else _internal_error(error, service)
             status = failure.status
             await error_response(failure)(scope, receive, send)
         self._metrics.requests(service.reference, status).inc()
@@ -82,22 +89,22 @@ class App:
         await send({"type": "lifespan.shutdown.complete"})
 
     async def _predict(
-        self, service: Service, dialect: _Dialect, scope: Scope, receive: Receive, send: Send
+        self, service: Service, body_format: _Format, scope: Scope, receive: Receive, send: Send
     ) -> None:
         headers = dict(scope["headers"])
         self._access.check_host(headers)
         self._access.check_key(headers)
         if scope["method"] != "POST":
             raise RequestError(405, f"Use POST here, not {scope['method']}.")
-        parse = _parser(dialect, headers.get(b"content-type", b""))
+        parse = _parser(body_format, headers.get(b"content-type", b""))
         if int(headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
             raise _too_large()
-        upload = _Upload(self._held)
+        upload = _Upload(self._uploads)
         try:
             version, predictions = await service.answer(parse, await upload.read(receive))
         finally:
-            self._held.give_back(upload.held)
-        if dialect.version_in_body:
+            self._uploads.release(upload.reserved)
+        if body_format.version_in_body:
             body = b'{"version":%d,"predictions":%b}' % (version, predictions)
         else:
             body = b'{"predictions":%b}' % predictions
@@ -115,7 +122,7 @@ class _Upload:
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
-        self.held = 0
+        self.reserved = 0
 
     async def read(self, receive: Receive) -> bytes:
         message = await receive()
@@ -125,27 +132,28 @@ class _Upload:
         body = bytearray()
         while message["type"] == "http.request":
             body += message["body"]
-            self._hold(len(body))
+            self._reserve(len(body))
             if not message["more_body"]:
                 return bytes(body)
             message = await receive()
         raise RequestError(408, "The connection closed before the end of the body.")
 
-    def _hold(self, size: int) -> None:
+    def _reserve(self, size: int) -> None:
         if size > MAX_REQUEST_BYTES:
             raise _too_large()
         if size > BATCH_BYTES:
-            self._capacity.take(size - self.held)
-            self.held = size
+            self._capacity.reserve(size - self.reserved)
+            self.reserved = size
 
 
-def _parser(dialect: _Dialect, content_type: bytes) -> Callable[[bytes], PredictRequest]:
-    if parse := dialect.parsers.get(content_type):
+def _parser(body_format: _Format, content_type: bytes) -> Callable[[bytes], PredictRequest]:
+    """Return the parser for a Content-Type header."""
+    if parse := body_format.parsers.get(content_type):
         return parse
     kind, _, parameters = content_type.lower().translate(None, b' "').partition(b";")
-    if kind in dialect.parsers and parameters in (b"", b"charset=utf-8"):
-        return dialect.parsers[kind]
-    wanted = b" or ".join(dialect.parsers).decode()
+    if kind in body_format.parsers and parameters in (b"", b"charset=utf-8"):
+        return body_format.parsers[kind]
+    wanted = b" or ".join(body_format.parsers).decode()
     given = content_type.decode("latin-1")
     raise RequestError(415, f"Send Content-Type: {wanted}, in UTF-8, not {given!r:.100}.")
 
@@ -156,7 +164,8 @@ def _too_large() -> RequestError:
     )
 
 
-def _internal(error: Exception, service: Service) -> RequestError:
+def _internal_error(error: Exception, service: Service) -> RequestError:
+    """Log an unexpected exception, and return the error that the client gets."""
     # The error's own message may quote a user's text, so only its type and place are logged.
     place = "".join(traceback.format_tb(error.__traceback__))
     logger.error("%s failed with %s at:\n%s", service.reference, type(error).__name__, place)

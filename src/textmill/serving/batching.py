@@ -1,4 +1,4 @@
-"""Scores together whatever small requests are waiting. None ever waits for others to arrive."""
+"""Scores the small requests that are waiting as one batch. It never waits for more to arrive."""
 
 import asyncio
 from collections import deque
@@ -17,23 +17,25 @@ from textmill.serving.watcher import LoadedModel
 if TYPE_CHECKING:
     from textmill.models.model import Answer
 
-# A batch closes at either, which bounds how long a fast model holds the event loop.
+# A batch is full at either limit. They bound how long a fast model blocks the event loop.
 BATCH_ROWS = 128
 BATCH_BYTES = 16 * 1024
 
 
-class _Job(NamedTuple):
+class _Queued(NamedTuple):
     loaded: LoadedModel
     batch: Batch
     options: Options
-    size: int
-    outcome: "asyncio.Future[list[Answer]]"
+    size: int  # of the request's body, in bytes
+    future: "asyncio.Future[list[Answer]]"
 
 
 class Batcher:
+    """A queue of small requests for one model."""
+
     def __init__(self, sizes: Histogram) -> None:
         self._sizes = sizes
-        self._waiting: deque[_Job] = deque()
+        self._waiting: deque[_Queued] = deque()
         self._task: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1, "batches")
 
@@ -41,63 +43,64 @@ class Batcher:
         self, loaded: LoadedModel, batch: Batch, options: Options, size: int
     ) -> "asyncio.Future[list[Answer]]":
         loop = asyncio.get_running_loop()
-        outcome = loop.create_future()
-        self._waiting.append(_Job(loaded, batch, options, size, outcome))
+        future = loop.create_future()
+        self._waiting.append(_Queued(loaded, batch, options, size, future))
         # The task starts on the loop's next turn, after every request that arrived in this one.
-        self._task = self._task or loop.create_task(self._work())
-        return outcome
+        self._task = self._task or loop.create_task(self._drain_queue())
+        return future
 
-    async def _work(self) -> None:
+    async def _drain_queue(self) -> None:
         while self._waiting:
-            jobs = self._next_batch()
-            self._sizes.observe(len(jobs))
-            await self._settle(jobs)
+            items = self._next_batch()
+            self._sizes.observe(len(items))
+            await self._score(items)
             if self._waiting:
                 await asyncio.sleep(0)
         self._task = None
 
-    def _next_batch(self) -> list[_Job]:
+    def _next_batch(self) -> list[_Queued]:
         waiting, loaded = self._waiting, self._waiting[0].loaded
-        jobs, rows, size = [], 0, 0
+        items, rows, size = [], 0, 0
         while waiting and waiting[0].loaded is loaded and rows < BATCH_ROWS and size < BATCH_BYTES:
-            job = waiting.popleft()
-            jobs.append(job)
-            rows += len(job.batch.texts)
-            size += job.size
-        return jobs
+            item = waiting.popleft()
+            items.append(item)
+            rows += len(item.batch.texts)
+            size += item.size
+        return items
 
-    async def _settle(self, jobs: list[_Job]) -> None:
+    async def _score(self, items: list[_Queued]) -> None:
         try:
-            if jobs[0].loaded.fast:
-                answers = _answers(jobs)
+            if items[0].loaded.fast:
+                answers = _answers(items)
             else:
-                answers = await asyncio.wrap_future(self._thread.submit(_answers, jobs))
+                answers = await asyncio.wrap_future(self._thread.submit(_answers, items))
         except Exception as error:
-            if len(jobs) > 1:  # one request's fault must not be another's
-                for job in jobs:
-                    await self._settle([job])
-            elif not jobs[0].outcome.cancelled():
-                jobs[0].outcome.set_exception(error)
+            if len(items) > 1:  # retry each alone, so that only the bad request fails
+                for item in items:
+                    await self._score([item])
+            elif not items[0].future.cancelled():
+                items[0].future.set_exception(error)
             return
         end = 0
-        for job in jobs:
-            start, end = end, end + len(job.batch.texts)
-            if not job.outcome.cancelled():
-                job.outcome.set_result(answers[start:end])
+        for item in items:
+            start, end = end, end + len(item.batch.texts)
+            if not item.future.cancelled():
+                item.future.set_result(answers[start:end])
 
 
-def _answers(jobs: list[_Job]) -> "list[Answer]":
-    model = jobs[0].loaded.model
-    batch = _joined([job.batch for job in jobs])
+def _answers(items: list[_Queued]) -> "list[Answer]":
+    """Return the answers for all the rows, each with the options of its own request."""
+    model = items[0].loaded.model
+    batch = _concatenate([item.batch for item in items])
     probabilities = model.probabilities(batch)
     answers: list[Answer] = []
-    for options, alike in groupby(jobs, attrgetter("options")):
-        rows = slice(len(answers), len(answers) + sum(len(job.batch.texts) for job in alike))
+    for options, group in groupby(items, attrgetter("options")):
+        rows = slice(len(answers), len(answers) + sum(len(item.batch.texts) for item in group))
         answers += model.describe(batch[rows], probabilities[rows], **options._asdict())
     return answers
 
 
-def _joined(batches: list[Batch]) -> Batch:
+def _concatenate(batches: list[Batch]) -> Batch:
     return Batch(
         [text for batch in batches for text in batch.texts],
         {name: np.concatenate([b.columns[name] for b in batches]) for name in batches[0].columns},

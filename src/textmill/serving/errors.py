@@ -1,4 +1,4 @@
-"""A request that is answered with an error, in the shape that MLflow's scoring server uses."""
+"""Errors that a client gets, as JSON in the shape that MLflow's scoring server uses."""
 
 import orjson
 
@@ -12,29 +12,31 @@ _ERROR_CODES = {
     503: "TEMPORARILY_UNAVAILABLE",
 }
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 405: {"allow": "POST"}, 503: {"retry-after": "1"}}
-_LONGEST_MESSAGE = 2_000  # messages quote what was sent
+_MAX_MESSAGE = 2_000  # characters; a message may quote what the client sent
 
 
 class RequestError(Exception):
+    """An error response: its HTTP status, headers and body."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
         self.headers = _HEADERS.get(status, {})
         code = _ERROR_CODES.get(status, "BAD_REQUEST")
-        self.body = orjson.dumps({"error_code": code, "message": message[:_LONGEST_MESSAGE]})
+        self.body = orjson.dumps({"error_code": code, "message": message[:_MAX_MESSAGE]})
 
 
 class Capacity:
-    """A bound on something that waiting requests hold. For the event loop's thread only."""
+    """A limit, such as on waiting requests, past which clients get a 503. Not thread-safe."""
 
     def __init__(self, limit: int, unit: str) -> None:
         self._free = limit
         self._message = f"The server is at its limit of {limit:,} {unit}. Try again shortly."
 
-    def take(self, amount: int = 1) -> None:
+    def reserve(self, amount: int = 1) -> None:
         if amount > self._free:
             raise RequestError(503, self._message)
         self._free -= amount
 
-    def give_back(self, amount: int = 1) -> None:
+    def release(self, amount: int = 1) -> None:
         self._free += amount

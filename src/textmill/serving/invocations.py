@@ -1,4 +1,4 @@
-"""The bodies of MLflow's scoring protocol, read without MLflow or pandas."""
+"""Parses `/invocations` requests (MLflow's scoring protocol) without MLflow or pandas."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ from textmill.serving.requests import (
     check_rows,
     check_separators,
     json_object,
-    options_in,
+    to_options,
     validated,
 )
 
@@ -42,7 +42,7 @@ def parse_json(body: bytes) -> PredictRequest:
         rows = [value]
     else:
         raise RequestError(400, f"{form} must be a list, not {value!r:.80}.")
-    return PredictRequest(form, rows, options_in(validated(PARAMS, sent.get("params") or {})))
+    return PredictRequest(form, rows, to_options(validated(PARAMS, sent.get("params") or {})))
 
 
 def parse_csv(body: bytes) -> PredictRequest:
@@ -55,10 +55,11 @@ def parse_csv(body: bytes) -> PredictRequest:
         raise RequestError(400, f"The body is not valid CSV in UTF-8: {error}.") from None
     if not table:
         raise RequestError(400, "The CSV is empty. Its first line must name the columns.")
-    return PredictRequest("CSV", _named("CSV", table[0], table[1:]), Options())
+    return PredictRequest("CSV", _as_records("CSV", table[0], table[1:]), Options())
 
 
 def _from_split(table: object) -> list[Any]:
+    """Return the rows of a `dataframe_split` table."""
     if not isinstance(table, dict) or not isinstance(table.get("data"), list):
         raise RequestError(400, 'dataframe_split must be {"columns": [...], "data": [[...]]}.')
     columns = table.get("columns")
@@ -69,11 +70,11 @@ def _from_split(table: object) -> list[Any]:
     rows = [
         row if isinstance(row, list) else [row] for row in table["data"][: MAX_REQUEST_ROWS + 1]
     ]
-    return _named("dataframe_split", list(map(str, columns)), rows)
+    return _as_records("dataframe_split", list(map(str, columns)), rows)
 
 
 def _from_list(form: str, items: list[Any]) -> list[Any]:
-    """Records, bare texts, or rows of one text each."""
+    """Return the rows of a list of objects, of texts, or of one-text lists."""
     check_rows(form, len(items))
     if all(isinstance(item, dict) for item in items):
         return items
@@ -87,7 +88,7 @@ def _from_list(form: str, items: list[Any]) -> list[Any]:
 
 
 def _from_columns(form: str, columns: dict[str, Any]) -> list[Any]:
-    """A list for each column, or else one row."""
+    """Return the rows of an object that holds a list for each column, or a single row."""
     if not columns or not all(isinstance(values, list) for values in columns.values()):
         return [columns]
     lengths = {len(values) for values in columns.values()}
@@ -97,7 +98,8 @@ def _from_columns(form: str, columns: dict[str, Any]) -> list[Any]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _named(form: str, names: list[str], rows: list[list[Any]]) -> list[dict[str, Any]]:
+def _as_records(form: str, names: list[str], rows: list[list[Any]]) -> list[dict[str, Any]]:
+    """Return each row as a mapping from column name to value."""
     check_rows(form, len(rows))
     for number, row in enumerate(rows, 1):
         if len(row) != len(names):

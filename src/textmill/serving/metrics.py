@@ -1,4 +1,4 @@
-"""The Prometheus metrics. Several workers share them through files, which any one can add up."""
+"""The Prometheus metrics. With several workers, each writes its own to a shared folder."""
 
 import os
 from functools import cache
@@ -11,6 +11,8 @@ _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 
 
 class Metrics:
+    """Each attribute takes a model's name, and any other labels, and returns that time series."""
+
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
 
@@ -25,7 +27,7 @@ class Metrics:
             name = f"textmill_{name}"
             return Gauge(name, meaning, ["model"], registry=registry, multiprocess_mode="livemax")
 
-        # Looking a series up by its labels costs more than counting in it.
+        # Cached, because finding a series by its labels is slower than incrementing it.
         self.requests = cache(counter("requests", "Prediction requests.", "status").labels)
         self.predictions = cache(counter("predictions", "Labels given.", "label").labels)
         self.abstentions = cache(counter("abstentions", "Rows given no label.").labels)
@@ -37,6 +39,7 @@ class Metrics:
         self.stale = gauge("model_stale", "1 while the alias cannot be followed.").labels
 
     def exposition(self) -> bytes:
+        """Return the metrics of all the workers, in Prometheus's text format."""
         if SHARED_FOLDER not in os.environ:
             return generate_latest(self._registry)
         every_worker = CollectorRegistry()

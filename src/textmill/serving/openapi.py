@@ -1,4 +1,4 @@
-"""The OpenAPI description. The requests' schemas are the ones that check the requests."""
+"""The OpenAPI description. Its request schemas come from the types that validate requests."""
 
 from importlib.metadata import version
 from typing import Any
@@ -7,7 +7,7 @@ from textmill.serving.invocations import PARAMS
 from textmill.serving.requests import PREDICT_BODY
 
 _JSON = "application/json"
-_REFUSALS = {
+_ERRORS = {
     "400": "Bad input. The message names the field.",
     "401": "The API key is missing or wrong.",
     "413": "The body, or the number of rows in it, is past a limit.",
@@ -28,9 +28,9 @@ _PRIVATE = {
 def describe_api(*, needs_key: bool) -> dict[str, Any]:
     paths: dict[str, Any] = {}
     name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
-    for ending, operation in {"predict": _predict(), "invocations": _invocations()}.items():
-        paths[f"/{ending}"] = {"post": operation}
-        paths[f"/models/{{name}}/{ending}"] = {"post": operation, "parameters": [name]}
+    for suffix, operation in {"predict": _predict(), "invocations": _invocations()}.items():
+        paths[f"/{suffix}"] = {"post": operation}
+        paths[f"/models/{{name}}/{suffix}"] = {"post": operation, "parameters": [name]}
     for path, summary in (_PRIVATE | _PUBLIC).items():
         operation = {"summary": summary, "responses": {"200": {"description": "OK"}}}
         paths[path] = {"get": operation | ({"security": []} if path in _PUBLIC else {})}
@@ -71,12 +71,12 @@ def _operation(summary: str, content: dict[str, Any], **more: Any) -> dict[str, 
         label=_field(["string", "null"], "Null if its score is under `min_confidence`."),
         labels=_field("array", "In place of `label`, if multi-label.", items={"type": "string"}),
         scores=_field("object", "By class.", additionalProperties={"type": "number"}),
-        explanation=_field("array", "A positive weight speaks for the label.", items=reason),
+        explanation=_field("array", "A positive weight supports the label.", items=reason),
     )
     predictions = _field("array", "One for each row, in order.", items=prediction)
     error = _object(error_code={"type": "string"}, message={"type": "string"})
     responses = {"200": _response("The answers.", _object(**more, predictions=predictions))}
-    responses |= {status: _response(meaning, error) for status, meaning in _REFUSALS.items()}
+    responses |= {status: _response(meaning, error) for status, meaning in _ERRORS.items()}
     body = {"required": True, "content": content}
     return {"summary": summary, "requestBody": body, "responses": responses}
 

@@ -1,4 +1,4 @@
-"""Everything but predictions: health, metrics, the API's description and the page to try it on."""
+"""The paths other than predictions: health, metrics, the API description and the web pages."""
 
 from functools import partial
 from importlib.resources import files
@@ -36,6 +36,8 @@ def error_response(error: RequestError) -> Response:
 
 
 class Pages:
+    """An ASGI application for every path that makes no prediction."""
+
     def __init__(self, watchers: list[AliasWatcher], access: Access, metrics: Metrics) -> None:
         self._watchers = watchers
         self._access = access
@@ -45,7 +47,7 @@ class Pages:
             Route("/ready", self._ready),
             Route("/ping", self._ping),
             Route("/models", self._models),
-            Route("/metrics", self._exposition),
+            Route("/metrics", self._prometheus),
             Route("/openapi.json", self._openapi),
             *(Route(path, partial(_file, *file)) for path, file in _FILES.items()),
         ]
@@ -59,7 +61,7 @@ class Pages:
             await error_response(error)(scope, receive, send)
 
     async def _health(self, request: Request) -> Response:
-        """Always 200: restarting a server whose registry is down would make things worse."""
+        """Report health, always with a 200: a restart would not help while the registry is down."""
         degraded = any(watcher.problem for watcher in self._watchers)
         health: dict[str, Any] = {"status": "degraded" if degraded else "ok"}
         if self._access.admits(dict(request.headers.raw)):
@@ -76,9 +78,9 @@ class Pages:
 
     async def _models(self, request: Request) -> Response:
         self._access.check_key(dict(request.headers.raw))
-        return JSONResponse([_state(watcher) | _shape(watcher) for watcher in self._watchers])
+        return JSONResponse([_state(watcher) | _schema(watcher) for watcher in self._watchers])
 
-    def _exposition(self, request: Request) -> Response:  # reads files, so Starlette uses a thread
+    def _prometheus(self, request: Request) -> Response:  # reads files, so Starlette uses a thread
         self._access.check_key(dict(request.headers.raw))
         return Response(self._metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -105,7 +107,7 @@ def _state(watcher: AliasWatcher) -> dict[str, Any]:
     }
 
 
-def _shape(watcher: AliasWatcher) -> dict[str, Any]:
+def _schema(watcher: AliasWatcher) -> dict[str, Any]:
     model = watcher.loaded.model
     return {
         "classes": model.classes,

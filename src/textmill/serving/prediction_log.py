@@ -1,4 +1,4 @@
-"""What was asked and answered, as JSON Lines that `textmill drift` reads like any input file."""
+"""The log of inputs and predictions, as JSON Lines that `textmill drift` can read."""
 
 import logging
 import math
@@ -29,13 +29,13 @@ logger = logging.getLogger(__name__)
 
 FILE_BYTES = 100 * 1024**2
 OLDER_FILES = 4
-_UNWRITTEN_BYTES = 64 * 1024**2  # past this the disk is stuck, and answering matters more
+_MAX_BUFFER_BYTES = 64 * 1024**2  # past this, rows are dropped so that requests go on
 _WRITE_SECONDS = 0.2
 _OWNER_ONLY = 0o600
 
 
 def log_paths(path: Path, references: Sequence[str]) -> dict[str, Path]:
-    """A file for each model, since a drift check must see one model's traffic. Creates them."""
+    """Create and return each model's log file. Models get one each, as drift is per model."""
     paths = {
         reference: path.with_name(f"{path.stem}-{quote(reference, safe='@')}{path.suffix}")
         if len(references) > 1 and not path.is_dir()
@@ -61,24 +61,24 @@ def log_paths(path: Path, references: Sequence[str]) -> dict[str, Path]:
 
 
 class PredictionLog:
-    """Any thread may `add`. Workers share the file, and take turns to write and rotate it."""
+    """A buffered, rotating log file that threads and worker processes can share."""
 
     def __init__(self, path: Path, unlogged: Counter, file_bytes: int = FILE_BYTES) -> None:
         self._path = path
         self._unlogged = unlogged
         self._file_bytes = file_bytes
-        self._turn = FileLock(path.with_name(f".{path.name}.lock"), mode=_OWNER_ONLY)
-        self._mutex, self._flushing = threading.Lock(), threading.Lock()
-        self._unwritten = bytearray()
+        self._file_lock = FileLock(path.with_name(f".{path.name}.lock"), mode=_OWNER_ONLY)
+        self._buffer_lock, self._flush_lock = threading.Lock(), threading.Lock()
+        self._buffer = bytearray()
         self._failing = False
 
     def add(self, loaded: LoadedModel, rows: Sequence[Any], answers: "list[Answer]") -> None:
         lines = b"".join(_lines(loaded, rows, answers))
-        with self._mutex:
-            if len(self._unwritten) > _UNWRITTEN_BYTES:
+        with self._buffer_lock:
+            if len(self._buffer) > _MAX_BUFFER_BYTES:
                 self._unlogged.inc(len(rows))
             else:
-                self._unwritten += lines
+                self._buffer += lines
 
     def keep_writing(self) -> None:
         while True:
@@ -86,15 +86,15 @@ class PredictionLog:
             self.flush()
 
     def flush(self) -> None:
-        with self._flushing:  # so that the last flush waits for one that is under way
-            with self._mutex:
-                lines, self._unwritten = self._unwritten, bytearray()
+        with self._flush_lock:  # so that the last flush waits for one that is under way
+            with self._buffer_lock:
+                lines, self._buffer = self._buffer, bytearray()
             if lines:
                 self._write(lines)
 
     def _write(self, lines: bytearray) -> None:
         try:
-            with self._turn:
+            with self._file_lock:
                 self._append(lines)
             self._failing = False
         except OSError as error:

@@ -1,4 +1,4 @@
-"""What a request asks, and how the body of `/predict` says it."""
+"""The parsed form of a prediction request, and the parser for `/predict`."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, TypeVar
@@ -11,25 +11,29 @@ from textmill.config.limits import MAX_REQUEST_ROWS
 from textmill.serving.errors import RequestError
 
 T = TypeVar("T")
-# Parsed, a value takes twenty times the three bytes that it needs in the body.
+# Bounds memory: a value of three bytes in the body takes about sixty once it is parsed.
 MAX_SEPARATORS = 2_500_000
 
 
 class Options(NamedTuple):
+    """A request's `Params`, with the defaults filled in."""
+
     top_k: int | None = None
     min_confidence: float = 0.0
     explain: bool = False
 
 
 class PredictRequest(NamedTuple):
-    field: str  # where the body held the rows, for messages
+    """The rows to classify and the options, whichever endpoint they came from."""
+
+    field: str  # the name of the field that held the rows, for error messages
     rows: Sequence[Any]  # texts, or mappings of column names to values
     options: Options
 
 
 @with_config(ConfigDict(strict=True))
 class Params(TypedDict, total=False):
-    """How to answer."""
+    """Options that shape the answer."""
 
     top_k: Annotated[
         int | None, Field(ge=1, description="Give only this many scores, the best first.")
@@ -65,10 +69,10 @@ def parse_predict(body: bytes) -> PredictRequest:
     field = "texts" if "texts" in sent else "rows"
     if isinstance(sent[field], list):
         check_rows(field, len(sent[field]))
-    return PredictRequest(field, sent[field], options_in(validated(PREDICT_BODY, sent)))
+    return PredictRequest(field, sent[field], to_options(validated(PREDICT_BODY, sent)))
 
 
-def options_in(params: Params) -> Options:
+def to_options(params: Params) -> Options:
     return Options(
         params.get("top_k"), params.get("min_confidence", 0.0), params.get("explain", False)
     )
@@ -76,7 +80,7 @@ def options_in(params: Params) -> Options:
 
 def json_object(body: bytes) -> dict[str, Any]:
     check_separators(body)
-    try:  # unlike orjson, this takes the NaN that Python writes for a gap
+    try:  # unlike orjson, this takes the NaN that Python writes for a missing value
         sent = from_json(body.removeprefix(b"\xef\xbb\xbf"), cache_strings="keys")
     except ValueError as error:
         raise RequestError(400, f"The body is not valid JSON in UTF-8: {error}.") from None
@@ -86,6 +90,7 @@ def json_object(body: bytes) -> dict[str, Any]:
 
 
 def validated(schema: TypeAdapter[T], sent: object) -> T:
+    """Return `sent` if it fits the schema, or else raise a 400 that names the bad field."""
     try:
         return schema.validator.validate_python(sent)  # type: ignore[no-any-return]
     except ValidationError as error:
@@ -103,6 +108,7 @@ def check_rows(field: str, count: int) -> None:
 
 
 def check_separators(body: bytes) -> None:
+    """Refuse a body with too many values, before it is parsed."""
     if len(body) > MAX_SEPARATORS and sum(map(body.count, b",[{")) > MAX_SEPARATORS:
         raise RequestError(
             413,

@@ -1,7 +1,7 @@
-"""One model's way from a request's body to its answer's.
+"""Turns a request's body into one model's predictions.
 
-Small requests are batched. Large ones and explanations take turns on a thread of their own, from
-parsing to serialising, so that they hold up neither the small ones nor the health checks.
+Small requests are batched. Large ones and explanations run one at a time on a separate thread, so
+that they delay neither small requests nor health checks.
 """
 
 import asyncio
@@ -27,9 +27,9 @@ MAX_WAITING_SMALL = 1_024
 MAX_WAITING_LARGE = 64
 MAX_EXPLAINED_ROWS = 100
 MAX_SCORES = 1_000_000
-# These bound the memory that one step of a large request takes, and how long it holds the GIL.
-_PIECE_ROWS = 500
-_PIECE_CHARACTERS = 1_000_000
+# A large request is scored in chunks, to bound its memory and how long it holds the GIL.
+_CHUNK_ROWS = 500
+_CHUNK_CHARACTERS = 1_000_000
 
 
 class Reply(NamedTuple):
@@ -38,6 +38,8 @@ class Reply(NamedTuple):
 
 
 class Service:
+    """Answers the prediction requests for one model."""
+
     def __init__(self, watcher: AliasWatcher, metrics: Metrics, log: PredictionLog | None) -> None:
         self.watcher = watcher
         self.reference = watcher.reference
@@ -55,30 +57,31 @@ class Service:
             if 0 < len(request.rows) <= BATCH_ROWS and not request.options.explain:
                 loaded = self.watcher.loaded
                 batch = _batch(loaded, request)
-                self._small.take()
+                self._small.reserve()
                 try:
                     answers = await self._batcher.submit(loaded, batch, request.options, len(body))
                 finally:
-                    self._small.give_back()
+                    self._small.release()
                 return self._reply(loaded, request, answers)
-        self._large.take()
+        self._large.reserve()
         try:
-            return await asyncio.wrap_future(self._thread.submit(self._answer_alone, parse, body))
+            return await asyncio.wrap_future(self._thread.submit(self._answer_large, parse, body))
         finally:
-            self._large.give_back()
+            self._large.release()
 
-    def _answer_alone(self, parse: Callable[[bytes], PredictRequest], body: bytes) -> Reply:
+    def _answer_large(self, parse: Callable[[bytes], PredictRequest], body: bytes) -> Reply:
         request, loaded = parse(body), self.watcher.loaded
         _check_size(loaded, request)
         batch, options = _batch(loaded, request), request.options._asdict()
         answers: list[Answer] = []
-        for piece in _pieces(batch):
-            answers += loaded.model.answers(piece, **options)
+        for chunk in _chunks(batch):
+            answers += loaded.model.answers(chunk, **options)
         return self._reply(loaded, request, answers)
 
     def _reply(
         self, loaded: LoadedModel, request: PredictRequest, answers: "list[Answer]"
     ) -> Reply:
+        """Count and log the answers, and return them as JSON."""
         for answer in answers:
             labels = answer["labels"] if "labels" in answer else [answer["label"]]
             if not labels or labels[0] is None:
@@ -98,11 +101,11 @@ def _batch(loaded: LoadedModel, request: PredictRequest) -> Batch:
         raise RequestError(400, f"{request.field}: {error}") from None
 
 
-def _pieces(batch: Batch) -> Iterator[Batch]:
+def _chunks(batch: Batch) -> Iterator[Batch]:
     start = characters = 0
     for end, text in enumerate(batch.texts, 1):
         characters += len(text)
-        if end - start == _PIECE_ROWS or characters >= _PIECE_CHARACTERS or end == len(batch):
+        if end - start == _CHUNK_ROWS or characters >= _CHUNK_CHARACTERS or end == len(batch):
             yield batch[start:end]
             start, characters = end, 0
 

@@ -1,4 +1,4 @@
-"""Keeps in memory the version that a reference such as `spam` or `spam@challenger` stands for."""
+"""Keeps a model loaded, and reloads it when its alias moves to another version."""
 
 import logging
 import time
@@ -19,27 +19,30 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 _RELOAD_SECONDS = 10.0  # between tries at a version that will not load
 _WARM_UP = [f"Text {n} warms the model up, with @a #tag and 🙂: is it ready?" for n in range(32)]
-_FAST_SECONDS = 0.004  # for all of those
+_FAST_SECONDS = 0.004  # of CPU time for all those texts
 
 
 @dataclass(frozen=True, eq=False)
 class LoadedModel:
-    """A version, loaded and warm. A request keeps to the one that it began with."""
+    """A model version in memory. A request uses the same one from start to end."""
 
     version: Version
     model: "Model"
-    fast: bool  # a few rows take less time than handing them to a thread would be worth
+    fast: bool  # fast enough to run on the event loop, which saves a switch of threads
 
 
 class AliasWatcher:
+    """Holds the version that a reference, such as `spam` or `spam@challenger`, points to."""
+
     def __init__(self, registry: Registry, reference: str, metrics: Metrics) -> None:
         self.reference = reference
         self.problem: str | None = None  # why `loaded` may be out of date
         self._registry = registry
         self._metrics = metrics
-        self._failed: tuple[str, float, str] | None = None  # a source, when, and why
+        # The last load that failed, so that it is not retried at every poll.
+        self._failed: tuple[str, float, str] | None = None  # source, time and message
         self.loaded = self._load(registry.resolve(reference))
-        self._publish()
+        self._update_metrics()
 
     @property
     def age_seconds(self) -> float:
@@ -51,17 +54,18 @@ class AliasWatcher:
             self.refresh()
 
     def refresh(self) -> None:
+        """Switch versions if the alias has moved. On failure, keep the old one and say why."""
         try:
-            self._catch_up()
+            self._load_if_moved()
             self.problem = None
         except Exception as error:  # whatever it was, the old version goes on serving
             problem = _describe(error)
             if problem != self.problem:
                 logger.warning("Still serving %s. %s", self.loaded.version, problem)
             self.problem = problem
-        self._publish()
+        self._update_metrics()
 
-    def _catch_up(self) -> None:
+    def _load_if_moved(self) -> None:
         wanted, current = self._registry.resolve(self.reference), self.loaded.version
         if (wanted.number, wanted.source) == (current.number, current.source):
             return
@@ -80,18 +84,18 @@ class AliasWatcher:
         try:
             model = self._registry.load(version)
             model.answers(model.inputs.batch(_WARM_UP[:1]), explain=True)
-            fast = any(_processor_seconds(model) < _FAST_SECONDS for _ in range(3))
+            fast = any(_cpu_seconds(model) < _FAST_SECONDS for _ in range(3))
         except Exception as error:
             raise TextmillError(f"{version} will not load: {_describe(error)}") from error
         return LoadedModel(version, model, fast)
 
-    def _publish(self) -> None:
+    def _update_metrics(self) -> None:
         self._metrics.version(self.reference).set(self.loaded.version.number)
         self._metrics.age(self.reference).set(self.age_seconds)
         self._metrics.stale(self.reference).set(self.problem is not None)
 
 
-def _processor_seconds(model: "Model") -> float:
+def _cpu_seconds(model: "Model") -> float:
     start = time.thread_time()  # under load, the wall clock would count other threads' work
     model.answers(model.inputs.batch(_WARM_UP))
     return time.thread_time() - start

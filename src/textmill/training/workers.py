@@ -1,4 +1,4 @@
-"""Where trials run. A search asks for no more than this, so threads and a cluster share one."""
+"""The workers that run trials: an interface that local threads and a Dask cluster both meet."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,20 +16,22 @@ T = TypeVar("T")
 
 
 class FatalCallError(TextmillError):
-    """A call ended every worker that took it. Others may still succeed."""
+    """A call killed or stalled every worker that tried it. Other calls may still succeed."""
 
 
 class Workers(Protocol):
+    """A pool that runs function calls."""
+
     @property
     def remote(self) -> bool:
-        """Whether each worker has a memory of its own."""
+        """Whether the workers are other processes, which need their own copy of the data."""
 
     @property
     def slots(self) -> int:
         """How many calls can run at once. It changes as workers come and go."""
 
     def share(self, value: T) -> T:
-        """Give `value` back. From now on it goes to a worker once, however many calls take it."""
+        """Mark `value` to be sent to each worker only once, and return it."""
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]: ...
 
@@ -49,10 +51,10 @@ class _Threads:
 
 @contextmanager
 def local_workers() -> Iterator[Workers]:
-    """A thread for each core. The heavy loops release the GIL."""
+    """Yield a pool with a thread for each core. The heavy loops release the GIL."""
     pool = ThreadPoolExecutor(cores(), "trial")
     try:
-        with threadpool_limits(1, "blas"):  # its own threads would only fight ours
+        with threadpool_limits(1, "blas"):  # BLAS's own threads would compete with these
             yield _Threads(pool, cores())
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
@@ -61,7 +63,7 @@ def local_workers() -> Iterator[Workers]:
 def map_in_order(
     workers: Workers, function: Callable[..., T], items: Iterable[Any], *shared: Any
 ) -> Iterator[T]:
-    """`function(*shared, item)` for each item, reading only far enough ahead to keep all busy."""
+    """Yield `function(*shared, item)` for each item, reading ahead only to keep workers busy."""
     running: deque[Future[T]] = deque()
     for item in items:
         running.append(workers.submit(function, *shared, item))
