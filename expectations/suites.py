@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, NamedTuple
 
 import great_expectations as gx
 import pandas as pd
@@ -15,8 +14,7 @@ from textmill.data.findings import Check, Consequence
 from textmill.errors import InputError
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     check: Check
     failing_rows: list[int]  # positions, for an expectation that judges row by row
 

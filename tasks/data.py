@@ -13,6 +13,7 @@ from textmill.data.split import Split, split
 from textmill.errors import InputError
 from textmill.evaluation.scoring import read_test_files
 from textmill.expectations.validation import validate
+from textmill.system.terminal import tell
 from textmill.tasks.step import step
 
 
@@ -39,7 +40,10 @@ def read(job: Job) -> pd.DataFrame:
 
 @step("validate")
 def check(job: Job, table: pd.DataFrame, champion: Lineage | None) -> Checked:
-    return Checked(*validate(table, job, champion))
+    """Validate the table, and tell the user what was read."""
+    usable, validation = validate(table, job, champion)
+    tell("\n".join(validation.summary.lines()), style=None)
+    return Checked(usable, validation)
 
 
 @step("read test files", retry=True)

@@ -32,12 +32,14 @@ def log_inputs(job: Job, checked: Checked, run: Run) -> None:
     given = job.model_dump(mode="json", exclude_defaults=True, exclude={"search", "variants"})
     run.log_params(given | {"metric": job.metric, "preset": job.preset, "seed": job.seed})
     counts = {
-        "rows_read": validation.rows_read,
+        "rows_read": validation.summary.rows_read,
+        "rows_used": validation.summary.rows_used,
         "rows_unlabelled": validation.unlabelled,
         "rows_superseded": validation.superseded,
         "rows_set_aside": len(validation.set_aside),
     }
     run.log_metrics(counts)
+    run.log_json(asdict(validation.summary), "read.json")
     checks = [asdict(check) for check in validation.checks]
     outcome = {"problem": validation.problem, "notes": validation.notes, "checks": checks}
     run.log_json(counts | outcome, "validation/result.json")
@@ -107,6 +109,7 @@ def report(
         _notes(checked, challenger, verdict),
         run.url,
         f"{local_path(run.artifact_uri) or run.artifact_uri}/report.html",
+        checked.validation.summary,
     )
 
 

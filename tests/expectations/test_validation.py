@@ -40,12 +40,12 @@ def test_a_few_unusable_rows_are_set_aside_with_their_numbers():
 @pytest.mark.parametrize(
     ("frame", "words"),
     [
-        (edited("text", list(range(30)), ""), "fails on rows 1, 2, 3"),
+        (edited("text", list(range(30)), ""), "The text is empty: row 1, row 2, row 3"),
         (ROWS.assign(label="same"), "same label"),
         (ROWS.assign(label=""), "No row has a label"),
-        (ROWS.assign(label=range(200)), "unlike an id"),
+        (ROWS.assign(label=range(200)), "Is 'label' an id column?"),
         (ROWS[:5], "at least 10"),
-        (corpus(6300).assign(label=list(range(2100)) * 3), "at most 2,000 classes"),
+        (corpus(6300).assign(label=list(range(2100)) * 3), "at most 2,000"),
     ],
 )
 def test_data_that_cannot_be_trained_on_stops_the_run(frame, words):

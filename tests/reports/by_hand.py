@@ -13,7 +13,9 @@ from textmill.data.dataset import Dataset
 from textmill.data.findings import Check, Validation
 from textmill.data.reading import as_text_frame
 from textmill.data.roles import assign_roles
+from textmill.data.source_info import source_info
 from textmill.data.split import split
+from textmill.data.summary import DataSummary
 from textmill.evaluation.metrics import Predictions
 from textmill.promotion.verdict import Verdict
 from textmill.training.records import FittedModel, SearchResult, TrialRecord
@@ -25,16 +27,13 @@ def load(frame, **keys):
     inputs, labelling = assign_roles(table, job)
     labels = labelling.read(table, job, [])
     rows = [row for row, each in enumerate(labels.sets) if each is not None]
-    sets = [labels.sets[row] for row in rows]
+    sets, blank = [labels.sets[row] for row in rows], len(table) - len(rows)
     data = Dataset.of(table.iloc[rows], inputs, labelling, sets, labels.multilabel, job)
     checks = [Check("Every row has a text", True, "0 empty", "set_aside")]
     aside = pd.DataFrame({"row": [], "reason": []})
-    return (
-        job,
-        table,
-        data,
-        Validation(len(table), len(table) - len(rows), 0, aside, checks, [], None),
-    )
+    left_out = {"not labelled yet": blank}
+    summary = DataSummary.of(table, source_info(table), inputs, labels, data.class_sizes, left_out)
+    return job, table, data, Validation(summary, blank, 0, aside, checks, [], None)
 
 
 def data_arguments(frame, **keys):

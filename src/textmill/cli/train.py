@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Context, Option
 
 from textmill.cli import options as o
+from textmill.cli.data import LabelSeparator
 from textmill.cli.tables import show_json, show_table
 from textmill.system.terminal import show, tell
 from textmill.training.results import TrainResult
@@ -18,6 +19,7 @@ def train(
     data: o.Data = None,
     text: o.Text = None,
     label: o.Label = None,
+    label_separator: LabelSeparator = None,
     feature: o.Feature = None,
     name: o.ModelName = None,
     test: Annotated[

@@ -68,6 +68,10 @@ class Job(ReadOptions):
     text: Names = []
     label: Names = []
     label_rule: str | None = None
+    label_separator: str | None = Field(None, min_length=1)
+    label_vectors: bool | None = None
+    multilabel: bool | None = None
+    blank_is_zero: bool | None = None
     label_type: Literal["str", "int", "bool"] = "str"
     class_names: dict[Label, Label] = {}
     feature: Names = []

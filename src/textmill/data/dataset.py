@@ -1,6 +1,7 @@
 """Labelled rows, ready to learn from or to score a model on."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ import pandas as pd
 from textmill.arrays import Array, Floats, Indicators, Rows
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
+from textmill.data.class_names import fold
 from textmill.data.inputs import Inputs
 from textmill.data.label_rule import LabelRule
 from textmill.data.labels import Labelling, LabelSet, indicators
@@ -58,10 +60,10 @@ class Dataset:
     ) -> "Dataset":
         batch = inputs.batch(table, options)
         classes = sorted({label for each in set(labels) for label in each})
-        if len(labelling.columns) > 1:  # in the job's order, and with those that no row has
+        if multilabel and len(labelling.columns) > 1:  # in the columns' order, even if unused
             named = [labelling.class_names.get(name, name) for name in labelling.columns]
-            spelled = {label.casefold(): label for label in classes}
-            classes = [spelled.get(name.casefold(), name) for name in named]
+            spelled = {fold(label): label for label in classes}
+            classes = list(dict.fromkeys(spelled.get(fold(name), name) for name in named if name))
         keys = text_keys(batch.texts)
         rows = RowInfo.of(table) if rows is None else rows
         return cls(table, inputs, labelling, batch, keys, labels, classes, multilabel, rows)
@@ -89,6 +91,15 @@ class Dataset:
     @cached_property
     def targets(self) -> Indicators:
         return indicators(self.labels, self.classes)
+
+    @cached_property
+    def class_sizes(self) -> dict[str, int]:
+        """The number of rows in each class."""
+        sizes = dict.fromkeys(self.classes, 0)
+        for labels, rows in Counter(self.labels).items():
+            for label in labels:
+                sizes[label] += rows
+        return sizes
 
     def soft_labels(self, options: ReadOptions) -> Floats | None:
         """Where a rule's threshold makes the label: how firmly each row is in the second class.

@@ -1,96 +1,146 @@
-"""From a table's cells to classes."""
+"""Reads each row's classes from a table's label columns."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from textmill.arrays import Indicators
 from textmill.config.reading import ReadOptions
-from textmill.data.cells import literal_items
+from textmill.data.class_names import choose_spellings, fold
+from textmill.data.label_cells import NO, Parsed, load_structure, parse_flags, parse_structures
 from textmill.data.label_rule import LabelRule
+from textmill.data.separators import find_separator, split_cells
 from textmill.errors import InputError
 from textmill.parts import Part
-from textmill.text.normal_forms import normal_form
 
 if TYPE_CHECKING:
     import pandas as pd
 
 LabelSet = tuple[str, ...]  # a row's classes: exactly one, unless the job is multi-label
-_LONGEST_LIST = 100_000
-_YES = {"1", "1.0", "1,0", "true", "yes", "y"}
-_NO = {"0", "0.0", "0,0", "false", "no", "n"}
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Each row's classes. None is a row that is not labelled yet, or whose label is `unclear`."""
+    """The labels of a table's rows."""
 
-    sets: list[LabelSet | None]
-    unclear: list[bool]  # in a multi-label job, a cell that is not 0, 1 or a list
-    multilabel: bool
+    sets: list[LabelSet | None]  # None if the row is not labelled yet, or is unclear
+    unclear: list[bool]  # whether the row's label could not be read
+    labelling: "Labelling"  # the one that was used, with what was decided from the cells
+    description: str  # what the cells hold: "names joined by '|'"
     notes: list[str]
+
+    @property
+    def multilabel(self) -> bool:
+        return self.labelling.multilabel is True
 
 
 @dataclass(frozen=True)
 class Labelling(Part, kind="labelling"):
-    """Where the labels are: one column, a column of lists, several 0/1 columns, or a rule."""
+    """Where a table's labels are, and how their cells are read. It is saved with each version.
 
-    columns: list[str]
-    rule: str | None = None
-    class_names: dict[str, str] = field(default_factory=dict)
+    Of the four settings from `separator` on, None means "decide from the cells". Their defaults
+    are how versions that were saved without them read their data.
+    """
+
+    columns: list[str]  # one column, or several 0/1 columns
+    rule: str | None = None  # in place of columns: see `LabelRule`
+    class_names: dict[str, str] = field(default_factory=dict)  # new names; "" drops the label
+    separator: str | None = ""  # joins classes in a cell; "none" keeps even a list whole
+    multilabel: bool | Literal["if lists"] | None = "if lists"
+    vectors: bool | None = False  # whether [0, 1, 0] marks classes by position
+    blank_is_zero: bool | None = False  # in 0/1 columns
+    text_columns: list[str] = field(default_factory=list)  # the columns that the labels are about
 
     @property
     def sources(self) -> list[str]:
+        """The columns that the labels come from."""
         return LabelRule(self.rule).columns if self.rule else self.columns
 
     def read(self, table: "pd.DataFrame", options: ReadOptions, known: Sequence[str]) -> Labels:
-        """A class that `known` also holds, case and outer spaces aside, is spelled as there."""
+        """The table's labels. A class in `known` keeps its spelling, and is never split."""
+        cells: list[Any]
+        parsed: Parsed[Any]
         if len(self.columns) > 1:
-            keys = list(zip(*(table[name].tolist() for name in self.columns), strict=True))
+            cells = list(zip(*(table[name].tolist() for name in self.columns), strict=True))
         elif self.rule:
-            keys = [(cell,) for cell in LabelRule(self.rule).apply(table, options)]
+            cells = LabelRule(self.rule).apply(table, options)
         else:
-            keys = [(cell,) for cell in table[self.columns[0]].tolist()]
-        counts = Counter(keys)
-        parsed, unclear, multilabel = self._parse(list(counts))
-        uses: Counter[str] = Counter()
-        for key, labels in parsed.items():
-            uses.update(dict.fromkeys(labels, counts[key]))
-        spelling, notes = _one_spelling(uses, known)
-        sets = {
-            key: tuple(sorted({spelling[label] for label in labels}))
-            for key, labels in parsed.items()
-        }
-        return Labels([sets.get(k) for k in keys], [k in unclear for k in keys], multilabel, notes)
-
-    def _parse(self, keys: list[LabelSet]) -> tuple[dict[LabelSet, list[str]], set[LabelSet], bool]:
-        filled = [key for key in keys if all(cell.strip() for cell in key)]
-        unclear: set[LabelSet] = set()
+            cells = table[self.columns[0]].tolist()
+        counts = Counter(cells)
         if len(self.columns) > 1:
-            unclear = {key for key in filled if any(_fold(c) not in _YES | _NO for c in key)}
-            parsed = {
-                key: [name for name, c in zip(self.columns, key, strict=True) if _fold(c) in _YES]
-                for key in filled
-                if key not in unclear
-            }
-            multilabel = True
+            settled, parsed = self._parse_flags(counts)
         else:
-            lists = {key: _as_list(key[0]) for key in filled}
-            unclear = {key for key, items in lists.items() if items is None}
-            multilabel = len(unclear) < len(lists) / 2
-            if multilabel:
-                parsed = {key: items for key, items in lists.items() if items is not None}
-            else:
-                parsed, unclear = {key: list(key) for key in filled}, set()
-        names = self.class_names
-        named = {k: [names.get(label.strip(), label) for label in v] for k, v in parsed.items()}
-        return named, unclear, multilabel
+            settled, parsed = self._parse_column(counts, [*known, *self.class_names])
+        if not isinstance(settled.multilabel, bool):
+            settled = replace(settled, multilabel=parsed.multilabel)
+
+        names = self._renamed(parsed.names)
+        uses: Counter[str] = Counter()
+        for cell, each in names.items():
+            uses.update(dict.fromkeys(each, counts[cell]))
+        spelling, notes = choose_spellings(uses, known)
+        sets = {cell: tuple(sorted(set(map(spelling.__getitem__, names[cell])))) for cell in names}
+        unclear = parsed.unclear
+        if not settled.multilabel:
+            unclear = unclear | {cell for cell, each in sets.items() if len(each) > 1}
+            if () in sets.values():
+                empty = sum(counts[cell] for cell, each in sets.items() if not each)
+                notes.append(
+                    f"{empty:,} rows list no class, and count as not labelled yet. If they mean "
+                    "that no class applies, give --set multilabel=true."
+                )
+            sets = {cell: each for cell, each in sets.items() if len(each) == 1}
+        by_row = [sets.get(cell) for cell in cells]
+        return Labels(by_row, [c in unclear for c in cells], settled, parsed.description, notes)
+
+    def _parse_flags(
+        self, rows: Counter[tuple[str, ...]]
+    ) -> tuple["Labelling", Parsed[tuple[str, ...]]]:
+        blank_is_zero = self.blank_is_zero
+        if blank_is_zero is None:
+            blank_is_zero = NO.isdisjoint(map(fold, set().union(*rows)))
+        parsed = parse_flags(rows, self.columns, blank_is_zero)
+        return replace(self, blank_is_zero=blank_is_zero), parsed
+
+    def _parse_column(
+        self, counts: Counter[str], known: list[str]
+    ) -> tuple["Labelling", Parsed[str]]:
+        cells = Counter({cell: rows for cell, rows in counts.items() if fold(cell)})
+        multilabel, separator = self.multilabel, self.separator
+        if multilabel == "if lists":
+            lists = sum(isinstance(load_structure(cell), list) for cell in cells)
+            multilabel = 2 * lists > len(cells)
+        if separator != "none" and (
+            parsed := parse_structures(cells, known, self.vectors, single=multilabel is False)
+        ):
+            return replace(self, multilabel=multilabel, vectors=parsed.vectors), parsed
+        if separator is None and multilabel is not False:
+            separator = find_separator(cells, known, multilabel is True)
+        if separator and separator != "none":
+            names = split_cells(cells, separator, known)
+            parsed = Parsed(f"names joined by {separator!r}", names, multilabel=True)
+        else:
+            parsed = Parsed("names", {cell: [cell] for cell in cells})
+        return replace(self, multilabel=multilabel, separator=separator), parsed
+
+    def _renamed(self, names: dict[Any, list[str]]) -> dict[Any, list[str]]:
+        """With `class_names` applied. A cell whose names are all dropped is not labelled."""
+        if not self.class_names:
+            return names
+        new = {fold(old): name for old, name in self.class_names.items()} | self.class_names
+        renamed = {
+            cell: [name for old in each if (name := new.get(old.strip(), new.get(fold(old), old)))]
+            for cell, each in names.items()
+        }
+        keeps_all = len(self.columns) > 1  # the other 0/1 columns still say what the row is
+        return {c: each for c, each in renamed.items() if each or keeps_all or not names[c]}
 
 
 def indicators(sets: Sequence[LabelSet], classes: list[str]) -> Indicators:
+    """A rows x classes matrix that is true where the row has the class."""
     distinct = {labels: position for position, labels in enumerate(dict.fromkeys(sets))}
     patterns = np.zeros((len(distinct), len(classes)), bool)
     column = {label: position for position, label in enumerate(classes)}
@@ -100,33 +150,10 @@ def indicators(sets: Sequence[LabelSet], classes: list[str]) -> Indicators:
 
 
 def find_class(label: str, classes: list[str], key: str) -> int:
-    """The position of a class that the job's `key` names."""
-    folded = [_fold(each) for each in classes]
-    if _fold(label) not in folded:
+    """The position in `classes` of a class that the job names under `key`."""
+    if label in classes:
+        return classes.index(label)
+    folded = [fold(each) for each in classes]
+    if fold(label) not in folded:
         raise InputError(f"`{key}` names the class {label!r}. The classes are {classes[:30]}.")
-    return folded.index(_fold(label))
-
-
-def _fold(label: str) -> str:
-    return normal_form("NFC", label).strip().casefold()
-
-
-def _as_list(cell: str) -> list[str] | None:
-    """The items of a list as JSON or Python writes it. `[bug]` is a class's name, and no list."""
-    is_bracketed = cell.lstrip().startswith("[") and len(cell) < _LONGEST_LIST
-    items = literal_items(cell.strip()) if is_bracketed else None
-    return None if items is None else [item for item in items if item.strip()]
-
-
-def _one_spelling(uses: Counter[str], known: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    variants = defaultdict(list)
-    for label in sorted(uses, key=lambda label: (-uses[label], label)):
-        variants[_fold(label)].append(label)
-    established = {_fold(label): label for label in known}
-    spelling, notes = {}, []
-    for folded, labels in variants.items():
-        chosen = established.get(folded, labels[0].strip())
-        spelling.update(dict.fromkeys(labels, chosen))
-        if others := [label for label in labels if label != chosen]:
-            notes.append(f"Read {', '.join(map(repr, others[:5]))} as the class {chosen!r}.")
-    return spelling, notes
+    return folded.index(fold(label))

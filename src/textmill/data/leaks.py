@@ -12,7 +12,7 @@ _LEVELS = 200  # that a number, date or time is cut into
 _GIVEAWAY = 0.9  # of the majority class's errors, put right by the column alone
 
 
-def giveaway_columns(data: Dataset) -> list[str]:
+def leaking_features(data: Dataset) -> list[str]:
     """A sentence for each such column. Half the rows learn a label for each value; half test it."""
     if len(data) < _FEWEST_ROWS or not data.batch.columns:
         return []

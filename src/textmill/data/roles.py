@@ -1,21 +1,32 @@
-"""Which column is the text, which the label, and what kind each feature column is."""
+"""Decides which columns are the text, the label and the features."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from textmill.config.job import Job
+from textmill.data.class_names import fold
 from textmill.data.columns import infer_kind
-from textmill.data.headers import match_column
+from textmill.data.headers import match_column, plain_name
 from textmill.data.inputs import Inputs
+from textmill.data.label_cells import NO, YES
 from textmill.data.label_rule import LabelRule
 from textmill.data.labels import Labelling
+from textmill.data.lineage import Lineage
 from textmill.data.reading import read_table
+from textmill.data.source_info import source_info
 from textmill.errors import InputError
 
 _TEXT_NAMES = ("text", "content", "message", "body", "tweet", "comment", "review", "sentence")
 _LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent", "topic")
+_TITLE_NAME = re.compile(r"(\w+_)?(title|subject|summary|headline)")
 _SAMPLE_ROWS = 2_000
+_FEWEST_TITLES = 30  # a `subject` with fewer distinct values is a category
+_FEWEST_FLAG_COLUMNS = 3  # two 0/1 columns may well be a label and something else
+_PROSE_SPACES = 4  # in the average cell
 
 
 def named_columns(job: Job) -> list[str]:
@@ -26,25 +37,49 @@ def named_columns(job: Job) -> list[str]:
 
 
 def read_job_data(job: Job) -> pd.DataFrame:
+    """The table that the job's `data` names."""
     return read_table(job.data, job, expected=named_columns(job), query=job.query, settle=True)
 
 
 def require_columns(table: pd.DataFrame, names: Sequence[str], source: str) -> None:
     if missing := [name for name in names if name not in table.columns]:
-        raise InputError(f"{source} has no column {_quoted(missing)}. {_found(table)}")
+        raise InputError(
+            f"{source} has no column {_quoted(missing)}. {_found(table)}",
+            summary="The data lacks a column that the job needs.",
+        )
 
 
-def assign_roles(table: pd.DataFrame, job: Job) -> tuple[Inputs, Labelling]:
-    """The job's columns, with the text and the label filled in where they are obvious."""
-    named = named_columns(job)
+def assign_roles(
+    table: pd.DataFrame, job: Job, champion: Lineage | None = None
+) -> tuple[Inputs, Labelling]:
+    """The model's inputs and the way to read its labels.
+
+    What the job leaves open follows the champion, then the file's format, then the columns' names
+    and contents.
+    """
+    named, source = named_columns(job), source_info(table)
     require_columns(table, named, "The data")
-    sample = table.iloc[:: max(1, len(table) // _SAMPLE_ROWS)].drop(columns=named)
-    text = job.text or [_obvious(table, "text", _TEXT_NAMES, sample, _longest(sample))]
+    sample = _sample(table).drop(columns=named)
+    text, label = job.text, job.label
+    if champion:
+        # A version that did not save its text columns was given at least its first input.
+        text = text or _present(champion.labelling.text_columns or champion.columns[:1], sample)
+        if not job.label_rule:
+            label = label or _present(champion.labelling.columns, sample)
+    sample = sample.drop(columns=label, errors="ignore")
+    text = text or _guess_text(table, sample, source.text)
     sample = sample.drop(columns=text, errors="ignore")
-    label = job.label
     if not label and not job.label_rule:
-        label = [_obvious(table, "label", _LABEL_NAMES, sample, _repeating(sample))]
-    labelling = Labelling(list(dict.fromkeys(label)), job.label_rule, job.class_names)
+        label = _present([source.label or ""], sample) or _guess_label(table, sample)
+    text, label = list(dict.fromkeys(text)), list(dict.fromkeys(label))
+
+    labelling = Labelling(label, job.label_rule, **_cell_settings(job))
+    if champion and label and keeps_reading(job, champion):
+        same_columns = set(label) == set(_present(champion.labelling.columns, table))
+        only_renamed = not job.label and len(label) == len(champion.labelling.columns)
+        if same_columns or only_renamed:
+            labelling = replace(champion.labelling, columns=label)
+    labelling = replace(labelling, class_names=job.class_names, text_columns=text)
     if leaking := [name for name in [*text, *job.feature] if name in labelling.sources]:
         raise InputError(
             f"{_quoted(leaking)} cannot be a text or a feature, because the label comes from it."
@@ -53,30 +88,117 @@ def assign_roles(table: pd.DataFrame, job: Job) -> tuple[Inputs, Labelling]:
         name: job.feature_kinds.get(name) or infer_kind(name, table[name].tolist())
         for name in job.feature
     }
-    return Inputs.from_table(table, list(dict.fromkeys(text)), kinds, job), labelling
+    return Inputs.from_table(table, text, kinds, job), labelling
 
 
-def _obvious(
-    table: pd.DataFrame, role: str, usual: Sequence[str], sample: pd.DataFrame, shaped: list[str]
-) -> str:
-    """The column named for the role, else the only one usually so named, else the only likely."""
-    named = [found for name in usual if (found := match_column(name, sample.columns))]
+def keeps_reading(job: Job, champion: Lineage) -> bool:
+    """Whether the job sets nothing that contradicts how the champion read its label cells."""
+    settings = _cell_settings(job).items()
+    return all(value in (None, getattr(champion.labelling, key)) for key, value in settings)
+
+
+def unused_texts(table: pd.DataFrame, left_out: list[str]) -> list[str]:
+    """A note if some of the columns that are left out hold titles or sentences."""
+    sample = _sample(table)
+    prose = [
+        name
+        for name in left_out
+        if _is_title(sample[name])
+        or (sample[name].str.count(" ").mean() >= _PROSE_SPACES and _is_words(sample[name]))
+    ]
+    advice = "To learn from it too, give --text once for each text column."
+    return [f"There is also text in {_quoted(prose)}. {advice}"] if prose else []
+
+
+def _cell_settings(job: Job) -> dict[str, Any]:
+    return {
+        "separator": job.label_separator,
+        "multilabel": job.multilabel,
+        "vectors": job.label_vectors,
+        "blank_is_zero": job.blank_is_zero,
+    }
+
+
+def _guess_text(table: pd.DataFrame, sample: pd.DataFrame, defined: str | None) -> list[str]:
+    """The main text column, after any title columns. `defined` is the format's own."""
+    titles = [name for name in sample if _is_title(sample[name])]
+    rest = sample.drop(columns=titles)
+    named = _present([defined or ""], sample) or _with_usual_name(_TEXT_NAMES, rest)
+    if description := match_column("description", rest.columns):
+        # In a help desk's export, the description is the request and comments are replies to it.
+        only_comment = [plain_name(name) for name in named] == ["comment"]
+        if titles and (only_comment or not named):
+            named = [description]
+        elif only_comment:
+            named.append(description)
+    wordy = [name for name in sample if _is_words(sample[name])] or list(sample)
+    lengths = {name: sample[name].str.len().mean() for name in wordy}
+    longest = [name for name, length in lengths.items() if 2 * length >= max(lengths.values())]
+    bodies = [name for name in longest if name not in titles]
+    if titles and not named and not bodies:
+        return titles
+    return [*titles, _only_choice(table, "text", named, bodies)]
+
+
+def _guess_label(table: pd.DataFrame, sample: pd.DataFrame) -> list[str]:
+    """One label column, or several 0/1 columns if nothing else could be the label."""
+    named = _with_usual_name(_LABEL_NAMES, sample)
+    repeating = [
+        name
+        for name in sample
+        if 2 <= sample[name].nunique() <= len(sample) / 2
+        and infer_kind(name, sample[name].tolist()) not in ("date", "time")
+    ]
+    flags = [n for n in repeating if set(map(fold, sample[n].unique())) <= {"", *YES, *NO}]
+    if not named and flags == repeating and len(flags) >= _FEWEST_FLAG_COLUMNS:
+        # A rare class may have no row in the sample, so every row is looked at.
+        values = {name: set(table[name].unique()) for name in sample}
+        return [
+            name
+            for name, cells in values.items()
+            if len(cells) > 1 and all(not c.strip() or fold(c) in YES | NO for c in cells)
+        ]
+    return [_only_choice(table, "label", named, repeating if sample.shape[1] > 1 else list(sample))]
+
+
+def _only_choice(table: pd.DataFrame, role: str, named: list[str], likely: list[str]) -> str:
+    """The column called `role`, else the only one with a usual name, else the only likely one."""
     if named and (len(named) == 1 or match_column(role, named[:1])):
         return named[0]
-    if not named and len(shaped) == 1:
-        return shaped[0]
-    raise InputError(f"Say which column holds the {role}, with --{role}. {_found(table)}")
+    if not named and len(likely) == 1:
+        return likely[0]
+    several = "several 0/1 columns" if role == "label" else "several columns"
+    raise InputError(
+        f"Say which column holds the {role}, with --{role}. {_found(table)} "
+        f"For {several}, repeat --{role}.",
+        summary="It is not clear which columns hold the text and the label.",
+    )
 
 
-def _longest(sample: pd.DataFrame) -> list[str]:
-    lengths = {name: sample[name].str.len().mean() for name in sample.columns}
-    return [name for name, length in lengths.items() if 2 * length >= max(lengths.values())]
+def _is_title(cells: "pd.Series[str]") -> bool:
+    named = _TITLE_NAME.fullmatch(plain_name(str(cells.name)))
+    return bool(named) and cells.nunique() > min(_FEWEST_TITLES, len(cells) / 4)
 
 
-def _repeating(sample: pd.DataFrame) -> list[str]:
-    if len(sample.columns) == 1:
-        return list(sample.columns)
-    return [name for name in sample.columns if 2 <= sample[name].nunique() <= len(sample) / 2]
+def _is_words(cells: "pd.Series[str]") -> bool:
+    """Whether a column holds language, and not dates, numbers, codes or JSON."""
+    start = "".join(cells.head(200).str[:200])
+    is_json = cells.str.startswith(('["', '[{"', '{"')).mean() > 0.5
+    return not is_json and sum(map(str.isalpha, start)) > sum(map(str.isdigit, start))
+
+
+def _sample(table: pd.DataFrame) -> pd.DataFrame:
+    return table.iloc[:: max(1, len(table) // _SAMPLE_ROWS)]
+
+
+def _with_usual_name(usual: Sequence[str], table: pd.DataFrame) -> list[str]:
+    return [found for name in usual if (found := match_column(name, table.columns))]
+
+
+def _present(names: list[str], table: pd.DataFrame) -> list[str]:
+    """The names as the table spells them, or none if any is missing."""
+    found = _with_usual_name(names, table)
+    return found if len(found) == len(names) else []
 
 
 def _found(table: pd.DataFrame) -> str:

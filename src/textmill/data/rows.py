@@ -1,6 +1,6 @@
 """What is known about each row besides its cells: its id, source, weight and origin."""
 
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +8,10 @@ import pandas as pd
 
 from textmill.arrays import Array, Floats, Rows
 from textmill.data.headers import match_column
+from textmill.data.source_info import SourceInfo
+
+_ID_NAME = re.compile(r"(?i:(.*[\s_.])?(id|idx|key)|(case|ticket)[\s_]number)|\w+(Id|ID)")
+_ID_SAMPLE_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class RowInfo:
 
     ids: Array  # from the id column; "" if there is none
     files: Array  # the name of the row's file; "" if only one file was read
-    numbers: Array  # the row's number in that file, as a spreadsheet counts it
+    numbers: Array  # in that file, as a spreadsheet counts; 0 if the whole file is one text
     weights: Floats  # how much the row counts in training; 1 is an ordinary row
     # The origin. A row is selected if it was picked because a model was unsure or wrong about it.
     # Any other row is sampled. Both kinds train a model, but only sampled rows may score one.
@@ -24,19 +28,17 @@ class RowInfo:
 
     @classmethod
     def of(
-        cls,
-        table: pd.DataFrame,
-        files: Sequence[tuple[str, int]] = (),
-        id_column: str | None = None,
+        cls, table: pd.DataFrame, source: SourceInfo | None = None, id_column: str | None = None
     ) -> "RowInfo":
-        """For sampled rows of weight 1. `files` gives each file's name and row count, in order."""
-        ids = names = np.full(len(table), "", object)
-        if id_column := match_column(id_column or "id", table.columns):
-            ids = table[id_column].str.strip().to_numpy(object)
-        if len(files) > 1:
-            names = np.repeat(np.array([name for name, _ in files], object), [n for _, n in files])
+        """For sampled rows of weight 1. With `source`, the table must be whole, as it was read."""
+        ids = files = np.full(len(table), "", object)
         numbers = table.index.to_numpy()
-        return cls(ids, names, numbers, np.ones(len(table)), np.zeros(len(table), bool))
+        if source and len(source.files) > 1:
+            files, sizes = source.row_files(), [rows for _, rows in source.files]
+            numbers = np.where((np.repeat(sizes, sizes) == 1) & (numbers == 1), 0, numbers)
+        if id_column := id_column or (source and source.id) or _find_id_column(table):
+            ids = table[id_column].str.strip().to_numpy(object)
+        return cls(ids, files, numbers, np.ones(len(table)), np.zeros(len(table), bool))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -44,9 +46,18 @@ class RowInfo:
     def __getitem__(self, rows: Rows) -> "RowInfo":
         return replace(self, **{name: values[rows] for name, values in vars(self).items()})
 
+    def place(self, row: int) -> str:
+        """Where the row is: `12`, `12 of b.csv`, or `refund/7.txt`."""
+        return " of ".join(str(part) for part in (self.numbers[row], self.files[row]) if part)
+
     def name(self, row: int) -> str:
-        """What follows the word "row" when a person must find it: `12 of b.csv (id T-7)`."""
-        file, id = self.files[row], self.ids[row]
-        return (
-            f"{self.numbers[row]}{f' of {file}' if file else ''}{f' (id {id:.40})' if id else ''}"
-        )
+        """A name by which a person can find the row: `row 12 of b.csv (id T-7)`."""
+        place = f"row {self.place(row)}" if self.numbers[row] else self.place(row)
+        return f"{place} (id {self.ids[row]:.40})" if self.ids[row] else place
+
+
+def _find_id_column(table: pd.DataFrame) -> str | None:
+    """The column `id`, or else the first that is named like an id and has no repeats."""
+    first = table.head(_ID_SAMPLE_ROWS)
+    likely = (name for name in first if _ID_NAME.fullmatch(name) and first[name].is_unique)
+    return match_column("id", table.columns) or next(likely, None)

@@ -115,8 +115,8 @@ def _recency(data: Dataset, column: str, job: Job) -> Floats:
     """The share of rows that are newer. A repeated text counts from when it first appeared."""
     times = parse_column(column, data.table[column].tolist(), "date", job)
     if np.isnat(times).any():
-        row = data.rows.name(int(np.isnat(times).argmax()))
-        raise InputError(f"A split by time needs {column!r} on every row, and row {row} has none.")
+        name = data.rows.name(int(np.isnat(times).argmax()))
+        raise InputError(f"A split by time needs {column!r} on every row, and {name} has none.")
     return _ranks(-pd.Series(times.astype(np.int64)).groupby(data.keys).transform("min").to_numpy())
 
 

@@ -1,5 +1,6 @@
 """Scores a model on labelled rows."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -15,6 +16,10 @@ from textmill.data.inputs import Inputs
 from textmill.data.labels import Labelling, LabelSet, indicators
 from textmill.data.reading import read_table
 from textmill.data.roles import require_columns
+from textmill.data.rows import RowInfo
+from textmill.data.separators import joined_classes
+from textmill.data.source_info import SourceInfo, source_info
+from textmill.data.summary import DataSummary
 from textmill.errors import InputError
 from textmill.evaluation.metrics import METRICS, Predictions
 from textmill.models.model import Model
@@ -23,8 +28,11 @@ from textmill.system.environment import without_secrets
 
 @dataclass(frozen=True)
 class TestFile:
+    """Labelled rows to score a model on."""
+
     name: str
     data: Dataset
+    summary: DataSummary
     notes: list[str]
 
 
@@ -35,31 +43,58 @@ def read_test_files(
     classes: list[str],
     options: ReadOptions,
 ) -> TestFile:
-    """Their labelled rows together, with each class spelled as in `classes`."""
-    options = inputs.default_options(options)
-    expected, name = inputs.names + labelling.sources, without_secrets(", ".join(sources))
-    tables = [read_table(source, options, expected=expected) for source in sources]
-    for source, each in zip(sources, tables, strict=True):
-        require_columns(each, expected, without_secrets(source))
+    """The files' labelled rows together, read as `labelling` says and spelled as in `classes`."""
+    options, name = inputs.default_options(options), without_secrets(", ".join(sources))
+    tables = [_read_columns(each, inputs, labelling, options) for each in sources]
+    infos = [source_info(each) for each in tables]
+    source = SourceInfo(
+        format=", ".join(dict.fromkeys(each.format for each in infos)),
+        files=[file for each in infos for file in each.files],
+        left_out=sum((Counter(each.left_out) for each in infos), Counter[str]()),
+    )
     table = pd.concat(tables).fillna("")
-    labels = labelling.read(table, options, classes)
-    rows = [row for row, each in enumerate(labels.sets) if each is not None]
-    if not rows:
-        raise InputError(f"No row of {name} has a label.")
-    sets = cast(list[LabelSet], [labels.sets[row] for row in rows])
-    data = Dataset.of(table.iloc[rows], inputs, labelling, sets, labels.multilabel, options)
+    info, labels = RowInfo.of(table, source), labelling.read(table, options, classes)
+    notes = [note for each in infos for note in each.notes] + labels.notes
+    if unclear := sum(labels.unclear):
+        several = "" if labels.multilabel else ", or has several classes for a single-label model"
+        notes.append(
+            f"In {unclear:,} rows of {name}, such as {info.name(labels.unclear.index(True))}, the "
+            f"label is not written like the others{several}. They are not scored."
+        )
+    rows = np.flatnonzero([each is not None for each in labels.sets])
+    if not len(rows):
+        raise InputError(" ".join([f"No row of {name} has a label.", *notes]))
+    sets = cast(list[LabelSet], [labels.sets[row] for row in rows.tolist()])
+    data = Dataset.of(
+        table.iloc[rows], inputs, labels.labelling, sets, labels.multilabel, options, info[rows]
+    )
     if len(data.classes) > MAX_CLASSES:
         raise InputError(f"{name} has {len(data.classes):,} classes; the limit is {MAX_CLASSES:,}.")
-    notes = [note for each in tables for note in each.attrs["notes"]] + labels.notes
-    if skipped := len(table) - len(rows):
-        notes.append(
-            f"{skipped:,} rows of {name} have a blank or unclear label, and are not scored."
-        )
+    left_out = {"not labelled yet": len(table) - len(rows) - unclear, "unclear label": unclear}
+    summary = DataSummary.of(table, source, inputs, labels, data.class_sizes, left_out)
+    if reasons := summary.facts().get("Rows left out"):
+        notes.append(f"Rows of {name} that are not scored: {reasons}.")
     if unknown := [label for label in data.classes if label not in classes]:
         notes.append(
-            f"{name} has classes that were never learned, so count as missed: {unknown[:20]}."
+            f"{name} has classes that the model never learned, which count as errors: "
+            f"{unknown[:20]}."
         )
-    return TestFile(name, data, notes)
+        notes += joined_classes([*unknown, *classes])
+    return TestFile(name, data, summary, notes)
+
+
+def _read_columns(
+    source: str, inputs: Inputs, labelling: Labelling, options: ReadOptions
+) -> pd.DataFrame:
+    """A table with the model's columns. A tool's export may give its text and label for them."""
+    expected = inputs.names + labelling.sources
+    table = read_table(source, options, expected=expected)
+    info = source_info(table)
+    for theirs, ours in ((info.text, inputs.text), (info.label, labelling.columns)):
+        if theirs and theirs not in expected and len(ours) == 1 and ours[0] not in table:
+            table = table.rename(columns={theirs: ours[0]})
+    require_columns(table, expected, without_secrets(source))
+    return table
 
 
 def predict_labelled(

@@ -22,6 +22,7 @@ _TELLING = 10
 _MOST_CELLS = 5_000_000  # words x classes
 _CHARACTERS = 10_000_000
 _MOST_GROUPS = 10
+_NAMED_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class Group(NamedTuple):
     """Rows with the same text."""
 
     text: str
-    rows: list[int]
+    rows: list[str]  # the names of the first few
+    more: bool
     labels: list[tuple[str, int]]
 
 
@@ -112,6 +114,7 @@ def _grouped(data: Dataset, rows: Rows) -> Repeats:
     for key in sizes.index[:_MOST_GROUPS]:
         members = rows[keys == key]
         labels = Counter(", ".join(data.labels[row]) or "(no label)" for row in members)
-        numbers = sorted(data.table.index[members].tolist())
-        groups.append(Group(data.batch.texts[members[0]], numbers, labels.most_common()))
+        names = [data.rows.name(row) for row in members[:_NAMED_ROWS]]
+        more = len(members) > _NAMED_ROWS
+        groups.append(Group(data.batch.texts[members[0]], names, more, labels.most_common()))
     return Repeats(len(rows), len(sizes), groups)

@@ -26,7 +26,7 @@ class Confusion(NamedTuple):
 
 @dataclass(frozen=True)
 class Suspect:
-    row: int  # in the file
+    row: str  # as `RowInfo.name` gives it
     text: str
     labels: list[str]
     given: list[str]
@@ -69,7 +69,7 @@ def suspects(p: Predictions, rows: Rows, train: Dataset) -> list[Suspect]:
         doubts = p.probabilities[p.decisions] - p.probabilities[p.targets]
     return [
         Suspect(
-            int(train.table.index[rows[at]]),
+            train.rows.name(rows[at]),
             train.batch.texts[rows[at]],
             list(compress(p.classes, p.targets[at])),
             list(compress(p.classes, p.decisions[at])),

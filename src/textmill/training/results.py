@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from textmill.data.summary import DataSummary
+
 
 @dataclass(frozen=True)
 class ModelSummary:
@@ -35,3 +37,4 @@ class TrainResult:
     notes: list[str] = field(default_factory=list)
     run_url: str | None = None
     report: str | None = None  # its path, or its URI in a remote store
+    read: DataSummary | None = None  # what was read from the data

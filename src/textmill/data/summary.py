@@ -1,0 +1,91 @@
+"""A summary of what was read, for the terminal, `--json`, the reports and MLflow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # `import textmill` loads this module, and must stay quick
+    import pandas as pd
+
+    from textmill.data.inputs import Inputs
+    from textmill.data.labels import Labels
+    from textmill.data.source_info import SourceInfo
+
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """How a source was read: its format, its columns, its rows and its classes."""
+
+    format: str
+    files: int
+    text: list[str]
+    label: list[str]  # the label's columns, or those that its rule uses
+    label_cells: str  # what they hold: "names joined by '|'"
+    features: list[str]
+    columns_left_out: list[str]
+    rows_read: int
+    rows_used: int
+    rows_left_out: dict[str, int]  # by reason
+    multilabel: bool
+    classes: dict[str, int]  # the rows of each, largest first
+
+    @classmethod
+    def of(
+        cls,
+        table: "pd.DataFrame",
+        source: "SourceInfo",
+        inputs: "Inputs",
+        labels: "Labels",
+        class_sizes: dict[str, int],
+        left_out: dict[str, int],
+        other_columns: Sequence[str] = (),
+    ) -> "DataSummary":
+        """`left_out` counts the table's unused rows. `other_columns` have some other use."""
+        label, rule = labels.labelling.sources, labels.labelling.rule
+        used = {*inputs.names, *label, *other_columns}
+        return cls(
+            format=source.format,
+            files=len(source.files),
+            text=inputs.text,
+            label=label,
+            label_cells=f"1 where {rule}" if rule else labels.description,
+            features=list(inputs.features),
+            columns_left_out=[name for name in table.columns if name not in used],
+            rows_read=len(table) + sum(source.left_out.values()),
+            rows_used=len(table) - sum(left_out.values()),
+            rows_left_out={why: rows for why, rows in (source.left_out | left_out).items() if rows},
+            multilabel=labels.multilabel,
+            classes=dict(sorted(class_sizes.items(), key=lambda pair: -pair[1])),
+        )
+
+    def facts(self) -> dict[str, str]:
+        """The summary in words, under short headings."""
+        left_out = ", ".join(f"{rows:,} ({why})" for why, rows in self.rows_left_out.items())
+        kind = "multi-label" if self.multilabel else "single-label"
+        sizes = [f"{name[:60]!r} ({rows:,})" for name, rows in self.classes.items()]
+        facts = {
+            "Format": self.format + (f", {self.files:,} files" if self.files > 1 else ""),
+            "Text": _columns(self.text),
+            "Label": f"{_columns(self.label)} ({self.label_cells})",
+            "Features": _columns(self.features),
+            "Columns left out": _columns(self.columns_left_out),
+            "Rows used": f"{self.rows_used:,} of {self.rows_read:,}",
+            "Rows left out": left_out,
+            "Classes": f"{len(sizes):,}, {kind}: {_listed(sizes)}" if sizes else "",
+        }
+        return {heading: text for heading, text in facts.items() if text}
+
+    def lines(self) -> list[str]:
+        """The facts as aligned lines for a terminal."""
+        return [f"{heading + ':':<18}{text}" for heading, text in self.facts().items()]
+
+
+def _columns(names: list[str]) -> str:
+    return _listed([repr(name[:60]) for name in names])
+
+
+def _listed(items: list[str]) -> str:
+    more = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
