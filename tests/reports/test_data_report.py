@@ -69,8 +69,8 @@ def test_duplicates_and_conflicts_come_with_their_row_numbers():
     conflicts, duplicates = section(data_report(**data_arguments(frame)), "repeats").split(
         "Duplicates Text"
     )
-    assert "Hi a × 1 b × 1 1, 3" in conflicts
-    assert "same b × 2 4, 5" in duplicates
+    assert "Hi a × 1 b × 1 row 1, row 3" in conflicts
+    assert "same b × 2 row 4, row 5" in duplicates
 
 
 def test_labels_stay_with_their_rows_when_several_files_repeat_row_numbers():

@@ -151,7 +151,7 @@ def test_it_finds_the_planted_terms_and_the_planted_wrong_label():
     flipped = model_arguments(frame)
     tuned, train = flipped["tuned"], flipped["split"].train
     first = suspects(tuned.out_of_fold, tuned.out_of_fold_rows, train)[0]
-    assert (first.row, first.text) == (row, frame["text"][row - 1])
+    assert (first.row, first.text) == (f"row {row}", frame["text"][row - 1])
     assert first.labels == [frame["label"][row - 1]] != first.given
     leading = {chart.title: chart.bars[0].label for chart in telling_terms(tuned.chosen, train)}
     assert leading == {"glad": "superb", "cross": "dreadful"}

@@ -104,7 +104,8 @@ def parse_structures(
         elif values[cell] is None:
             parsed.unclear.add(cell)
     several = any(len(set(names)) > 1 for names in parsed.names.values())
-    parsed.multilabel |= several or (len(listed) == 1 and not expects_plain)  # `["spam"]` or `[]`
+    one_class = bool(lists) and len(listed) == 1  # `["spam"]` against `[]`
+    parsed.multilabel |= several or one_class
     return parsed
 
 

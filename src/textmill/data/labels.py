@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LabelSet = tuple[str, ...]  # a row's classes: exactly one, unless the job is multi-label
+# A spreadsheet writes these where a formula, such as a look-up of the label, has no answer.
+_BLANKS = {"", "#n/a", "#ref!", "#value!", "#name?", "#div/0!"}
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,8 @@ class Labelling(Part, kind="labelling"):
     def _parse_column(
         self, counts: Counter[str], known: list[str]
     ) -> tuple["Labelling", Parsed[str]]:
-        cells = Counter({cell: rows for cell, rows in counts.items() if fold(cell)})
+        blanks = _BLANKS.difference(map(fold, known))
+        cells = Counter({cell: rows for cell, rows in counts.items() if fold(cell) not in blanks})
         multilabel, separator = self.multilabel, self.separator
         if multilabel == "if lists":
             lists = sum(isinstance(load_structure(cell), list) for cell in cells)

@@ -22,7 +22,7 @@ from textmill.errors import InputError
 
 _TEXT_NAMES = ("text", "content", "message", "body", "tweet", "comment", "review", "sentence")
 _LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent", "topic")
-_TITLE_NAME = re.compile(r"(\w+_)?(title|subject|summary|headline)")
+_TITLE_NAME = re.compile(r"(\w+[_.])?(title|subject|summary|headline)")
 _SAMPLE_ROWS = 2_000
 _FEWEST_TITLES = 30  # a `subject` with fewer distinct values is a category
 _FEWEST_FLAG_COLUMNS = 3  # two 0/1 columns may well be a label and something else
@@ -149,15 +149,10 @@ def _guess_label(table: pd.DataFrame, sample: pd.DataFrame) -> list[str]:
         if 2 <= sample[name].nunique() <= len(sample) / 2
         and infer_kind(name, sample[name].tolist()) not in ("date", "time")
     ]
-    flags = [n for n in repeating if set(map(fold, sample[n].unique())) <= {"", *YES, *NO}]
-    if not named and flags == repeating and len(flags) >= _FEWEST_FLAG_COLUMNS:
-        # A rare class may have no row in the sample, so every row is looked at.
-        values = {name: set(table[name].unique()) for name in sample}
-        return [
-            name
-            for name, cells in values.items()
-            if len(cells) > 1 and all(not c.strip() or fold(c) in YES | NO for c in cells)
-        ]
+    if not named and len(repeating) > 1 and all(_is_flags(sample[name]) for name in repeating):
+        flags = [name for name in sample if _is_flags(table[name])]  # a sample may miss rare ones
+        if len(flags) >= _FEWEST_FLAG_COLUMNS:
+            return flags
     return [_only_choice(table, "label", named, repeating if sample.shape[1] > 1 else list(sample))]
 
 
@@ -173,6 +168,12 @@ def _only_choice(table: pd.DataFrame, role: str, named: list[str], likely: list[
         f"For {several}, repeat --{role}.",
         summary="It is not clear which columns hold the text and the label.",
     )
+
+
+def _is_flags(cells: "pd.Series[str]") -> bool:
+    """Whether a column holds only ones, zeros and blanks, and not the same in every row."""
+    allowed, values = {"", fold(str(cells.name)), *YES, *NO}, cells.unique()
+    return len(values) > 1 and all(fold(value) in allowed for value in values)
 
 
 def _is_title(cells: "pd.Series[str]") -> bool:
