@@ -40,9 +40,8 @@ from textmill.errors import InputError
 from textmill.expectations.validation import validate
 from textmill.system.environment import cores
 from textmill.training.folds import search_folds
-from textmill.training.plan import Listener, Tuner
+from textmill.training.presets import run_search
 from textmill.training.records import SearchResult
-from textmill.training.workers import local_workers
 
 TWEETS = SETS["sentiment"]
 UNSEEN_TEXTS = 50_000
@@ -78,8 +77,7 @@ def prepare(rows: pd.DataFrame, scratch: Path, **settings: Any) -> tuple[Job, Sp
 
 
 def tune(job: Job, rows: Split) -> SearchResult:
-    with local_workers() as workers:
-        return Tuner(job, rows, "speed", workers, Listener()).run()
+    return run_search(job, rows, "speed")
 
 
 def as_columns(rows: Split) -> dict[str, list[Any]]:

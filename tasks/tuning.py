@@ -16,8 +16,9 @@ from textmill.evaluation.metrics import direction, format_score
 from textmill.store.tracking import Run
 from textmill.system.terminal import messages, note, printable
 from textmill.tasks.step import step
-from textmill.training.plan import Listener, Tuner
+from textmill.training.presets import run_search
 from textmill.training.records import SearchResult, TrialRecord
+from textmill.training.state import Listener
 
 
 @step("tune and fit")
@@ -32,12 +33,12 @@ def tune(job: Job, split: Split, fingerprint: str, run: Run) -> SearchResult:
             bar.on_trial(record)
             log(record)
 
-        return Tuner(job, split, fingerprint, workers, Listener(bar.on_stage, on_trial, note)).run()
+        return run_search(job, split, fingerprint, workers, Listener(bar.on_status, on_trial, note))
 
 
 @contextmanager
 def child_runs(run: Run, job: Job) -> Iterator[Callable[[TrialRecord], None]]:
-    """Writes trials from a thread, so that a search waits for no store, and outlives a restart."""
+    """A function that logs a trial to MLflow, from a thread so that an outage stops no search."""
     backlog: deque[TrialRecord] = deque()
 
     def catch_up() -> None:
@@ -55,7 +56,7 @@ def child_runs(run: Run, job: Job) -> Iterator[Callable[[TrialRecord], None]]:
                 writing = thread.submit(catch_up)
 
         yield log
-    catch_up()  # a fault that has lasted is raised here
+    catch_up()  # if the store is still down, this raises
 
 
 def _log_trial(run: Run, job: Job, record: TrialRecord) -> None:
@@ -74,7 +75,7 @@ def _log_trial(run: Run, job: Job, record: TrialRecord) -> None:
 
 
 class _Bar(BarColumn):
-    """Fills with the trials done or the budget spent, whichever is further along."""
+    """A bar that shows the trials done or the budget spent, whichever is further along."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(bar_width=24)
@@ -104,4 +105,4 @@ def _progress(job: Job) -> Iterator[Listener]:
             summary = f"trial {record.number}, best {job.metric} {format_score(job.metric, best)}"
             progress.update(bar, advance=1, best=summary)
 
-        yield Listener(lambda stage: progress.update(bar, description=printable(stage)), on_trial)
+        yield Listener(lambda text: progress.update(bar, description=printable(text)), on_trial)

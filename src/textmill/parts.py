@@ -13,8 +13,15 @@ from textmill.errors import TextmillError
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
 _KINDS: dict[str, type["Part"]] = {}
-# Importing these registers every kind, so they keep heavy libraries out of their module level.
-_PACKAGES = ("textmill.text", "textmill.features", "textmill.models", "textmill.neural")
+# Between them, these import every kind of part in a model, which registers it in _KINDS.
+_MODULES = (
+    "features.catalogue",
+    "models.boosted",
+    "models.gaussian",
+    "models.model",
+    "models.pipeline",
+    "neural.scorers",
+)
 
 
 class Part:
@@ -31,6 +38,10 @@ class Part:
             cls.kind = kind
             _KINDS[kind] = cls
 
+    def __getstate__(self: Any) -> dict[str, Any]:
+        """The fields alone, so that a part is sent to another process without its caches."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
 
 P = TypeVar("P", bound=Part)
 
@@ -44,8 +55,8 @@ def save(part: Part, folder: Path) -> None:
 
 def load(expected: type[P], folder: Path) -> P:
     """Read back what `save` wrote."""
-    for package in _PACKAGES:
-        importlib.import_module(package)
+    for module in _MODULES:
+        importlib.import_module(f"textmill.{module}")
     try:
         manifest = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
         if manifest["format_version"] > FORMAT_VERSION:
@@ -63,9 +74,9 @@ def load(expected: type[P], folder: Path) -> P:
 
 def _encode(value: Any, folder: Path, files: dict[int, str]) -> Any:
     match value:
-        case Part() if dataclasses.is_dataclass(value):
-            fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
-            return {"part": value.kind, "fields": _encode(fields, folder, files)["dict"]}
+        case Part():
+            fields = _encode(value.__getstate__(), folder, files)["dict"]
+            return {"part": value.kind, "fields": fields}
         case dict():
             return {"dict": {key: _encode(item, folder, files) for key, item in value.items()}}
         case tuple():

@@ -78,9 +78,10 @@ def test_a_saved_encoder_needs_neither_the_hub_nor_tensorflow(encoder, tmp_path)
     script = """
 import pathlib, sys
 sys.modules.update(dict.fromkeys(["tensorflow", "keras", "onnx", "huggingface_hub"]))
-from textmill import neural, parts
+from textmill import parts
+from textmill.neural.encoder import Encoder
 from textmill.data.batch import Batch
-encoder = parts.load(neural.Encoder, pathlib.Path("saved"))
+encoder = parts.load(Encoder, pathlib.Path("saved"))
 sys.stdout.buffer.write(encoder.transform(Batch(["hello"])).tobytes())
 """
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)

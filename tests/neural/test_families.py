@@ -11,8 +11,8 @@ from textmill.data.batch import Batch
 from textmill.errors import InputError, TextmillError
 from textmill.models.base import Scorer
 from textmill.neural.child import run_in_child
+from textmill.neural.config import Progress
 from textmill.neural.families import FINE_TUNED, LSTM
-from textmill.neural.lesson import Progress
 from textmill.neural.packing import batch_shape, pack
 
 

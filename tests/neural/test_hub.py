@@ -32,21 +32,27 @@ FOREIGN = {
 
 
 def test_english_gets_the_english_model():
-    assert hub.encoders_to_freeze(ENGLISH, 300) == [hub.WIDE_ENGLISH, hub.DEEP_ENGLISH, hub.ENGLISH]
-    assert hub.encoders_to_freeze(ENGLISH * 100_000, 300) == [hub.DEEP_ENGLISH, hub.ENGLISH]
-    assert hub.encoders_to_fine_tune(ENGLISH, 600) == [hub.DEEP_ENGLISH, hub.ENGLISH]
+    assert hub.encoders_to_freeze(ENGLISH, 300) == [
+        hub.LARGE_ENGLISH,
+        hub.MEDIUM_ENGLISH,
+        hub.ENGLISH,
+    ]
+    assert hub.encoders_to_freeze(ENGLISH * 100_000, 300) == [hub.MEDIUM_ENGLISH, hub.ENGLISH]
+    assert hub.encoders_to_fine_tune(ENGLISH, 600) == [hub.MEDIUM_ENGLISH, hub.ENGLISH]
     assert hub.encoders_to_fine_tune(ENGLISH * 100_000, 0.1) == [hub.ENGLISH]
 
 
-def test_a_second_network_is_the_wide_one_if_the_time_allows():
-    assert hub.encoders_to_fine_tune(ENGLISH, 600, may_be_wide=True)[0] == hub.WIDE_ENGLISH
-    assert hub.WIDE_ENGLISH not in hub.encoders_to_fine_tune(ENGLISH * 100_000, 1, may_be_wide=True)
+def test_a_second_network_is_the_large_one_if_the_time_allows():
+    assert hub.encoders_to_fine_tune(ENGLISH, 600, may_be_large=True)[0] == hub.LARGE_ENGLISH
+    assert hub.LARGE_ENGLISH not in hub.encoders_to_fine_tune(
+        ENGLISH * 100_000, 1, may_be_large=True
+    )
 
 
 @pytest.mark.parametrize("language", FOREIGN)
 def test_other_languages_get_the_multilingual_model(language):
     texts = FOREIGN[language]
-    assert hub.encoders_to_freeze(texts, 300) == [hub.WIDE_MULTILINGUAL, hub.MULTILINGUAL]
+    assert hub.encoders_to_freeze(texts, 300) == [hub.LARGE_MULTILINGUAL, hub.MULTILINGUAL]
     assert hub.encoders_to_fine_tune(texts, 600) == [hub.MULTILINGUAL]
 
 

@@ -29,4 +29,4 @@ def test_a_containers_memory_limit_rules_out_the_largest_encoder(tmp_path, monke
     assert environment.memory_limit() == psutil.virtual_memory().total
     limit.write_text("1500000000\n")
     assert environment.available_memory() < environment.memory_limit() == 1.5e9
-    assert hub.encoders_to_freeze(["Where is my card?"], 300) == [hub.DEEP_ENGLISH, hub.ENGLISH]
+    assert hub.encoders_to_freeze(["Where is my card?"], 300) == [hub.MEDIUM_ENGLISH, hub.ENGLISH]

@@ -1,12 +1,12 @@
-"""The tuner on a DataFrame, with no flow around it."""
+"""The search on a DataFrame, with no flow around it."""
 
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.data.reading import as_text_frame
 from textmill.data.roles import assign_roles
 from textmill.data.split import split
-from textmill.training.plan import Listener, Tuner
-from textmill.training.workers import local_workers
+from textmill.training.presets import run_search
+from textmill.training.state import Listener
 
 
 def job_of(**settings):
@@ -24,5 +24,4 @@ def tune(frame, on_trial=lambda record: None, **settings):
     """What the search found, and the split that it was given."""
     job = job_of(**settings)
     parts = split(dataset_of(frame, job), None, job)
-    with local_workers() as workers:
-        return Tuner(job, parts, "rows", workers, Listener(on_trial=on_trial)).run(), parts
+    return run_search(job, parts, "rows", listener=Listener(on_trial=on_trial)), parts

@@ -26,8 +26,8 @@ pytestmark = pytest.mark.usefixtures("project")
 
 @pytest.fixture(autouse=True)
 def _only_the_smallest_encoder_can_be_had(monkeypatch):
-    monkeypatch.setattr(hub, "DEEP_ENGLISH", "neither a folder nor a model")
-    monkeypatch.setattr(hub, "WIDE_ENGLISH", "no more a folder or a model")
+    monkeypatch.setattr(hub, "MEDIUM_ENGLISH", "neither a folder nor a model")
+    monkeypatch.setattr(hub, "LARGE_ENGLISH", "no more a folder or a model")
     try:
         hub.open_encoder(hub.ENGLISH)
     except UnavailableError as error:
@@ -56,7 +56,7 @@ def test_balanced_takes_the_encoder_where_validation_favours_it():
 
 @pytest.mark.usefixtures("_no_hub")
 def test_a_stand_in_is_noted_when_the_network_is_to_blame(monkeypatch):
-    monkeypatch.setattr(hub, "DEEP_ENGLISH", "never/fetched")
+    monkeypatch.setattr(hub, "MEDIUM_ENGLISH", "never/fetched")
     tuned, _ = tune(ROWS, preset="balanced", trials=2)
     assert [each.name for each in tuned.contenders] == ["sparse", "encoder"]
     assert len(tuned.notes) == 1 and "never/fetched is not on this machine" in tuned.notes[0]

@@ -9,8 +9,7 @@ from textmill.data.split import split
 from textmill.errors import InputError
 from textmill.evaluation.scoring import predict_labelled
 from textmill.models.linear import Linear
-from textmill.training.plan import Listener, Tuner
-from textmill.training.workers import local_workers
+from textmill.training.presets import run_search
 
 ROWS = corpus(500)
 
@@ -49,14 +48,13 @@ def test_rows_of_little_weight_teach_little(model):
     parts = split(dataset_of(pd.concat([rows, odd], ignore_index=True), job), None, job)
 
     def answer():
-        model = Tuner(job, parts, "", workers, Listener()).run().chosen.model
+        model = run_search(job, parts).chosen.model
         return model.classes[model.scorer.scores(Batch(["odd"])).argmax()]
 
-    with local_workers() as workers:
-        assert answer() == "a"
-        is_odd = np.char.startswith(parts.train.batch.texts, "odd")
-        parts.train.rows.weights[is_odd & parts.train.targets[:, 0]] = 0.001
-        assert answer() == "b"
+    assert answer() == "a"
+    is_odd = np.char.startswith(parts.train.batch.texts, "odd")
+    parts.train.rows.weights[is_odd & parts.train.targets[:, 0]] = 0.001
+    assert answer() == "b"
 
 
 def test_k_terms_are_kept():

@@ -72,8 +72,8 @@ class Reduced(Head, kind="reduced"):
         return self.head.scores([self.reduction.apply(side_by_side(features))])
 
 
-def behind(rescaling: Rescaling, head: Head) -> Head:
-    """`head` on the original columns. A linear one absorbs the rescaling, which is then free."""
+def with_rescaling(rescaling: Rescaling, head: Head) -> Head:
+    """A head that rescales its input first. A linear one does so in its weights, at no cost."""
     if isinstance(head, Linear):
         return Linear(rescaling.absorb(head.weights), head.intercepts)
     return Reduced(rescaling, head)

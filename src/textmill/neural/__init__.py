@@ -1,9 +1,4 @@
 """Pretrained encoders and networks: trained in Keras, saved as ONNX, run on ONNX Runtime.
 
-`bert`, `training`, `lstm` and `fine_tuning` import TensorFlow, and run only in a `child` process.
+`bert`, `training`, `lstm` and `fine_tuning` import TensorFlow, and run only in a child process.
 """
-
-from textmill.neural.encoder import Encoder
-from textmill.neural.scorers import FineTuned, WordLstm
-
-__all__ = ["Encoder", "FineTuned", "WordLstm"]

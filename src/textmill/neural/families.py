@@ -10,8 +10,8 @@ from textmill.data.batch import Batch
 from textmill.errors import TextmillError, require_extra
 from textmill.models.base import Family, Parameter, Scorer, TextProblem
 from textmill.neural.child import run_in_child
+from textmill.neural.config import TrainingConfig
 from textmill.neural.hub import encoders_to_fine_tune, find_trainable
-from textmill.neural.lesson import Lesson
 
 _PATIENCE = 3  # epochs without a better score...
 _PATIENT_ROWS = 20_000  # ...and rows, since a small set's epochs are only a few steps each
@@ -19,22 +19,22 @@ _PATIENT_ROWS = 20_000  # ...and rows, since a small set's epochs are only a few
 
 def _fit_lstm(problem: TextProblem, **params: Any) -> Scorer:
     require_extra("deep", "tensorflow", "The LSTM")
-    return _best_epoch(problem, "textmill.neural.lstm:train", _lesson(problem), params)
+    return _best_epoch(problem, "textmill.neural.lstm:train", _config(problem), params)
 
 
 def _fit_fine_tuned(
     problem: TextProblem, *, encoder: str | None, learning_rate: float | None, epochs: int | None
 ) -> Scorer:
     """A setting of None is chosen to suit the data, the model and the time."""
-    lesson = _lesson(problem)  # first, so that a download counts against the time
+    config = _config(problem)  # first, so that a download counts against the time
     name = encoder or encoders_to_fine_tune(problem.texts, problem.seconds)[0]
-    arguments = (lesson, find_trainable(name), learning_rate, epochs)
+    arguments = (config, find_trainable(name), learning_rate, epochs)
     # Its learning rate falls to zero, so a later epoch is better unless clearly shown to be worse.
     return _best_epoch(problem, "textmill.neural.fine_tuning:train", *arguments, leeway=1)
 
 
-def _lesson(problem: TextProblem) -> Lesson:
-    return Lesson(
+def _config(problem: TextProblem) -> TrainingConfig:
+    return TrainingConfig(
         problem.texts,
         problem.targets,
         problem.multilabel,

@@ -14,8 +14,8 @@ from textmill.arrays import Floats, Indicators, Rows
 from textmill.data.batch import Batch
 from textmill.neural.bert import Bert
 from textmill.neural.checkpoint import Checkpoint
+from textmill.neural.config import Progress, TrainingConfig
 from textmill.neural.encoder import Encoder
-from textmill.neural.lesson import Lesson, Progress
 from textmill.neural.packing import batch_shape, pack
 from textmill.neural.scorers import FineTuned
 from textmill.neural.training import cross_entropy, make_repeatable
@@ -30,33 +30,33 @@ _CHUNK = 128
 
 
 def train(
-    lesson: Lesson, checkpoint: Checkpoint, learning_rate: float | None, epochs: int | None
+    config: TrainingConfig, checkpoint: Checkpoint, learning_rate: float | None, epochs: int | None
 ) -> Iterator[tuple[float, FineTuned]]:
     """The training loss and the model, after each epoch and when the time is up."""
-    make_repeatable(lesson)
-    random = np.random.default_rng(lesson.seed)
+    make_repeatable(config)
+    random = np.random.default_rng(config.seed)
     if _has_bfloat16() and not tf.config.list_physical_devices("GPU"):
         keras.config.set_dtype_policy("mixed_bfloat16")
-    model = Classifier(checkpoint, lesson.targets.shape[1])
-    sample = random.permutation(len(lesson.texts))[
-        : _PROBE_ROWS_A_CLASS * lesson.targets.shape[1] + 2 * _CHUNK
+    model = Classifier(checkpoint, config.targets.shape[1])
+    sample = random.permutation(len(config.texts))[
+        : _PROBE_ROWS_A_CLASS * config.targets.shape[1] + 2 * _CHUNK
     ]
-    vectors, closing_seconds = _frozen_vectors(model, lesson, sample)
-    model.start_head(lesson, vectors, lesson.targets[sample[: len(vectors)]])
+    vectors, closing_seconds = _frozen_vectors(model, config, sample)
+    model.start_head(config, vectors, config.targets[sample[: len(vectors)]])
 
-    windows = token_windows(model.tokenizer, lesson.texts)
+    windows = token_windows(model.tokenizer, config.texts)
     shape = batch_shape([len(text[0]) for text in windows], 32 if len(windows) > 2000 else 16)
-    chances = _chances(lesson.targets)
+    chances = _chances(config.targets)
     # A model that is wider than MiniLM needs fewer epochs, and smaller steps.
     narrowness = 384 / len(model.centre)
-    epochs = epochs or math.ceil(narrowness * _enough_epochs(lesson.targets))
+    epochs = epochs or math.ceil(narrowness * _enough_epochs(config.targets))
     turns = [
         random.permutation(np.flatnonzero(random.random(len(chances)) < chances))
         for _ in range(epochs)
     ]
-    progress = Progress(sum(map(len, turns)), lesson.deadline - closing_seconds)
+    progress = Progress(sum(map(len, turns)), config.deadline - closing_seconds)
     peak = learning_rate or 1e-4 * narrowness**1.5
-    step = _make_step(model, lesson, shape)
+    step = _make_step(model, config, shape)
 
     for rows in turns:
         losses = []
@@ -68,7 +68,7 @@ def train(
             embedded = model.bert.embed(batch.ids, batch.positions)
             weights = (1 / chances[batch.rows]).astype(np.float32)
             losses.append(
-                float(step(embedded, batch.segments, lesson.targets[batch.rows], weights, rate))
+                float(step(embedded, batch.segments, config.targets[batch.rows], weights, rate))
             )
             progress.advance(len(batch.rows))
             if progress.share == 1:
@@ -92,22 +92,22 @@ class Classifier(keras.layers.Layer):  # type: ignore[misc]
         self.gain = _HEAD_GAIN
         self.built = True
 
-    def start_head(self, lesson: Lesson, vectors: Floats, targets: Indicators) -> None:
+    def start_head(self, config: TrainingConfig, vectors: Floats, targets: Indicators) -> None:
         """Fit the head to the frozen encoder, so that the first steps already refine a classifier.
 
         Its input is standardised, since some encoders put all texts in a narrow cone.
         """
         self.centre = vectors.mean(axis=0)
         self.gain = _HEAD_GAIN / max(float((vectors - self.centre).std()), 0.01)
-        positives = (lesson.targets.sum(axis=0) + 1) * lesson.class_weights
-        negatives = (~lesson.targets).sum(axis=0) + 1 if lesson.multilabel else positives.mean()
+        positives = (config.targets.sum(axis=0) + 1) * config.class_weights
+        negatives = (~config.targets).sum(axis=0) + 1 if config.multilabel else positives.mean()
         self.head.bias.assign(np.log(positives / negatives))
         optimizer = keras.optimizers.Adam(0.002)
         optimizer.build([self.head.kernel])
 
         def descend() -> None:
             with tf.GradientTape() as tape:
-                losses = cross_entropy(lesson, targets, self._scores(vectors))
+                losses = cross_entropy(config, targets, self._scores(vectors))
                 penalty = _PROBE_PENALTY * tf.reduce_sum((_HEAD_GAIN * self.head.kernel) ** 2)
                 loss = tf.reduce_sum(losses) + penalty
             optimizer.apply([tape.gradient(loss, self.head.kernel)])
@@ -133,7 +133,7 @@ class Classifier(keras.layers.Layer):  # type: ignore[misc]
         return FineTuned(encoder, weights, bias - self.centre @ weights)
 
 
-def _frozen_vectors(model: Classifier, lesson: Lesson, rows: Rows) -> tuple[Floats, float]:
+def _frozen_vectors(model: Classifier, config: TrainingConfig, rows: Rows) -> tuple[Floats, float]:
     """Vectors for as many rows as time allows, and the seconds to export and validate a model."""
     started = time.monotonic()
     encoder = model.export().encoder
@@ -141,15 +141,15 @@ def _frozen_vectors(model: Classifier, lesson: Lesson, rows: Rows) -> tuple[Floa
     loaded = time.monotonic()
     chunks = []
     for start in range(0, len(rows), _CHUNK):
-        chunks.append(encoder.transform(Batch(lesson.texts)[rows[start : start + _CHUNK]]))
-        if time.monotonic() - loaded > _PROBE_SHARE * (lesson.deadline - loaded):
+        chunks.append(encoder.transform(Batch(config.texts)[rows[start : start + _CHUNK]]))
+        if time.monotonic() - loaded > _PROBE_SHARE * (config.deadline - loaded):
             break
     vectors = np.concatenate(chunks)
-    validating = (time.monotonic() - loaded) * lesson.validation_rows / len(vectors)
+    validating = (time.monotonic() - loaded) * config.validation_rows / len(vectors)
     return vectors, 1 + 1.25 * (loaded - started + validating)
 
 
-def _make_step(model: Classifier, lesson: Lesson, shape: tuple[int, int]) -> Any:
+def _make_step(model: Classifier, config: TrainingConfig, shape: tuple[int, int]) -> Any:
     """A function that learns from one packed batch at a given rate, and returns its loss."""
     optimizer = keras.optimizers.Adam(beta_2=0.98, epsilon=1e-6, global_clipnorm=1.0)
     optimizer.build(model.trainable_variables)
@@ -158,7 +158,7 @@ def _make_step(model: Classifier, lesson: Lesson, shape: tuple[int, int]) -> Any
     def learn(embedded: Any, segments: Any, targets: Any, weights: Any, rate: Any) -> Any:
         optimizer.learning_rate = rate
         with tf.GradientTape() as tape:
-            losses = cross_entropy(lesson, targets, model(embedded, segments))
+            losses = cross_entropy(config, targets, model(embedded, segments))
             loss = tf.reduce_sum(losses * weights) / tf.reduce_sum(weights)
         update(tape.gradient(loss, model.trainable_variables))
         return loss
@@ -166,7 +166,7 @@ def _make_step(model: Classifier, lesson: Lesson, shape: tuple[int, int]) -> Any
     signature = [
         tf.TensorSpec((*shape, len(model.centre))),
         tf.TensorSpec(shape, tf.int32),
-        tf.TensorSpec((None, lesson.targets.shape[1]), tf.bool),
+        tf.TensorSpec((None, config.targets.shape[1]), tf.bool),
         tf.TensorSpec((None,)),
         tf.TensorSpec(()),
     ]

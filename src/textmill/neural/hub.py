@@ -16,43 +16,43 @@ from textmill.neural.encoder import Encoder
 from textmill.neural.language import is_english
 from textmill.neural.runtime import Network
 from textmill.neural.windows import MAX_WINDOWS, WINDOW_CHARACTERS
-from textmill.system.environment import cache_folder, cores, memory_limit
+from textmill.system.environment import cache_folder, memory_limit
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-DEEP_ENGLISH = "intfloat/e5-small-v2"  # twice the layers of ENGLISH, so half as fast
-WIDE_ENGLISH = "intfloat/e5-base-v2"  # twice the width of DEEP_ENGLISH, and a third as fast
-WIDE_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+MEDIUM_ENGLISH = "intfloat/e5-small-v2"  # twice the layers of ENGLISH, so half as fast
+LARGE_ENGLISH = "intfloat/e5-base-v2"  # twice the width of MEDIUM_ENGLISH, and a third as fast
+LARGE_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 _ONNX_COPIES = {ENGLISH: "Xenova/all-MiniLM-L6-v2"}  # for mirrors that lack the publisher's file
 # On a recent processor.
-_DEEP_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning
-_WIDE_CHARACTERS_A_CORE_SECOND = 9_000  # of encoding
+_MEDIUM_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning
+_LARGE_CHARACTERS_A_CORE_SECOND = 9_000  # of encoding
 # Converting a model to 8 bits takes several times its file's size, beside the rest of the run.
-_WIDE_BYTES = {WIDE_ENGLISH: 3e9, WIDE_MULTILINGUAL: 6e9}
+_LARGE_BYTES = {LARGE_ENGLISH: 3e9, LARGE_MULTILINGUAL: 6e9}
 _RECIPE = 1  # raise it when the same files would make a different Encoder
 
 
 def encoders_to_freeze(texts: list[str], core_seconds: float) -> list[str]:
-    """The most accurate first. The wide one is not worth its download if the time is too short."""
-    wide, *narrow = _suited_to(texts)
+    """The most accurate first. The large one is not worth its download if the time is too short."""
+    large, *smaller = _suited_to(texts)
     characters = sum(min(len(text), MAX_WINDOWS * WINDOW_CHARACTERS) for text in texts)
-    is_affordable = core_seconds * _WIDE_CHARACTERS_A_CORE_SECOND >= characters
-    return [wide, *narrow] if is_affordable and memory_limit() >= _WIDE_BYTES[wide] else narrow
+    is_affordable = core_seconds * _LARGE_CHARACTERS_A_CORE_SECOND >= characters
+    return [large, *smaller] if is_affordable and memory_limit() >= _LARGE_BYTES[large] else smaller
 
 
 def encoders_to_fine_tune(
-    texts: list[str], seconds: float, *, may_be_wide: bool = False
+    texts: list[str], core_seconds: float, *, may_be_large: bool = False
 ) -> list[str]:
     """The largest first, of those that the time suits.
 
-    In the same time on a processor, a wide model sees a third of the rows, and alone does little
+    In the same time on a processor, a large model sees a third of the rows, and alone does little
     better. As a second network it adds more than a twin of the first would.
     """
-    wide, *narrow = _suited_to(texts)
+    large, *smaller = _suited_to(texts)
     characters = sum(min(len(text), WINDOW_CHARACTERS) for text in texts)
-    epochs = seconds * cores() * _DEEP_CHARACTERS_A_CORE_SECOND / max(characters, 1)
-    narrow = [name for name in narrow if epochs >= 0.5 or name != DEEP_ENGLISH]
-    return [wide, *narrow] if may_be_wide and epochs >= 3 else narrow
+    epochs = core_seconds * _MEDIUM_CHARACTERS_A_CORE_SECOND / max(characters, 1)
+    smaller = [name for name in smaller if epochs >= 0.5 or name != MEDIUM_ENGLISH]
+    return [large, *smaller] if may_be_large and epochs >= 3 else smaller
 
 
 def find_trainable(name: str) -> Checkpoint:
@@ -82,8 +82,8 @@ def open_encoder(name: str) -> Encoder:
 
 def _suited_to(texts: list[str]) -> list[str]:
     if is_english(texts):
-        return [WIDE_ENGLISH, DEEP_ENGLISH, ENGLISH]
-    return [WIDE_MULTILINGUAL, MULTILINGUAL]
+        return [LARGE_ENGLISH, MEDIUM_ENGLISH, ENGLISH]
+    return [LARGE_MULTILINGUAL, MULTILINGUAL]
 
 
 def _fetch(name: str, formats: tuple[str, ...]) -> Checkpoint:

@@ -12,8 +12,8 @@ import tensorflow as tf
 from textmill.arrays import Floats, Rows
 from textmill.data.batch import Batch
 from textmill.features.vectors import read_vectors
+from textmill.neural.config import TrainingConfig
 from textmill.neural.graph import Graph
-from textmill.neural.lesson import Lesson
 from textmill.neural.runtime import Network
 from textmill.neural.scorers import UNKNOWN, WordLstm, read_words, word_ids
 from textmill.neural.training import cross_entropy, make_repeatable
@@ -24,11 +24,11 @@ _SORTED_BATCHES = 16  # batches are sorted by length in groups this large, to sa
 _SAMPLE = 100
 
 
-def train(lesson: Lesson, params: dict[str, Any]) -> Iterator[tuple[float, WordLstm]]:
+def train(config: TrainingConfig, params: dict[str, Any]) -> Iterator[tuple[float, WordLstm]]:
     """The training loss and the model, after each epoch."""
-    make_repeatable(lesson)
-    random = np.random.default_rng(lesson.seed)
-    texts = read_words(lesson.texts)
+    make_repeatable(config)
+    random = np.random.default_rng(config.seed)
+    texts = read_words(config.texts)
     counts = Counter(word for words in texts for word in words)
     commonest = counts.most_common(params["vocabulary"] - len(_RESERVED))
     vocabulary = (*_RESERVED, *(word for word, _ in commonest))
@@ -36,28 +36,28 @@ def train(lesson: Lesson, params: dict[str, Any]) -> Iterator[tuple[float, WordL
     sequences = word_ids(texts, ids)
 
     table = _first_table(ids, params["vectors"], random)
-    model = build(table, params["units"], lesson.targets.shape[1])
+    model = build(table, params["units"], config.targets.shape[1])
     optimizer = keras.optimizers.RMSprop(params["learning_rate"], global_clipnorm=5.0)
     optimizer.build(model.trainable_variables)
-    output = Output(params["activation"], lesson.multilabel)
+    output = Output(params["activation"], config.multilabel)
 
     def learn(padded: Any, targets: Any) -> Any:
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(cross_entropy(lesson, targets, output(model(padded))))
+            loss = tf.reduce_mean(cross_entropy(config, targets, output(model(padded))))
         gradients = tape.gradient(loss, model.trainable_variables)
         optimizer.apply([tf.convert_to_tensor(gradient) for gradient in gradients])
         return loss
 
     signature = [tf.TensorSpec((None, None), dtype) for dtype in (tf.int32, tf.bool)]
     step = tf.function(learn, input_signature=signature, autograph=False)
-    stop = lesson.deadline - _seconds_to_validate(
-        WordLstm(vocabulary, export(model, output)), lesson
+    stop = config.deadline - _seconds_to_validate(
+        WordLstm(vocabulary, export(model, output)), config
     )
     for _ in range(params["epochs"]):
         losses = []
         for rows in _batches(sequences, random):
             padded = keras.utils.pad_sequences([sequences[row] for row in rows], padding="post")
-            losses.append(float(step(padded, lesson.targets[rows])))
+            losses.append(float(step(padded, config.targets[rows])))
             if time.monotonic() >= stop:
                 break
         yield float(np.mean(losses)), WordLstm(vocabulary, export(model, output))
@@ -136,8 +136,8 @@ def _batches(sequences: list[list[int]], random: np.random.Generator) -> list[Ro
     return [batches[index] for index in random.permutation(len(batches))]
 
 
-def _seconds_to_validate(scorer: WordLstm, lesson: Lesson) -> float:
+def _seconds_to_validate(scorer: WordLstm, config: TrainingConfig) -> float:
     scorer.scores(Batch([]))  # loads it
     started = time.monotonic()
-    scorer.scores(Batch(lesson.texts[:_SAMPLE]))
-    return 1 + (time.monotonic() - started) * lesson.validation_rows / _SAMPLE
+    scorer.scores(Batch(config.texts[:_SAMPLE]))
+    return 1 + (time.monotonic() - started) * config.validation_rows / _SAMPLE

@@ -61,9 +61,6 @@ class Network(Part, kind="network"):
         options.log_severity_level = _FATAL_ONLY  # errors are raised as well
         return onnxruntime.InferenceSession(self.onnx, options, ["CPUExecutionProvider"])
 
-    def __reduce__(self) -> tuple[type["Network"], tuple[bytes]]:
-        return Network, (self.onnx,)
-
 
 def _equal_length_batches(sequences: Sequence[list[int]]) -> Iterator[list[int]]:
     by_length = defaultdict(list)

@@ -2,9 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import fields
 from functools import cached_property
-from typing import Any
 
 import regex
 
@@ -16,14 +14,7 @@ _LONGEST_WORD = 100
 _WORD = regex.compile(r"\w++(?:['’]\w++)*+")
 
 
-class CachingPart(Part):
-    """A worker process is sent its fields alone, and builds caches of its own."""
-
-    def __getstate__(self: Any) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-
-class Step(CachingPart, ABC):
+class Step(Part, ABC):
     """Rewrites one text. A frozen dataclass whose fields hold all the data that it needs."""
 
     @abstractmethod

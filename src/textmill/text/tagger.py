@@ -7,14 +7,14 @@ from functools import cache, cached_property
 import numpy as np
 
 from textmill.arrays import Array, Floats
-from textmill.text.base import CachingPart
+from textmill.parts import Part
 from textmill.text.nltk_files import read_nltk_file
 
 _MODEL = "averaged_perceptron_tagger_eng"
 
 
 @dataclass(frozen=True, eq=False)
-class Tagger(CachingPart, kind="tagger"):
+class Tagger(Part, kind="tagger"):
     """A greedy averaged perceptron. Its features x tags matrix is saved as the cells not zero."""
 
     tags: tuple[str, ...]

@@ -1,13 +1,13 @@
-"""Where a search looks unless the job says otherwise, and what it tries first.
+"""The default search spaces, and the portfolios of settings that are tried first.
 
-These follow from the data's size alone. They were chosen by cross-validation on training files.
+They depend only on the data's size, and were chosen by cross-validation on training files.
 """
 
 from typing import Any
 
-from textmill.config.candidate import Candidate
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
+from textmill.training.candidate import Candidate
 from textmill.training.space import Space, check_keys
 
 _MOST_WEIGHTS = 30_000_000  # terms x classes, over both n-gram blocks
@@ -16,7 +16,7 @@ _MOST_TERMS = 1_000_000
 _CHARACTER_GRAMS_UP_TO = 40_000_000
 _CHARACTER_GRAMS_A_SECOND = 600_000
 
-# Unlike one another, so that they make a good blend and show the sampler the lie of the land.
+# These differ widely, so that they blend well and give the sampler a broad start.
 SPARSE_PORTFOLIO: list[dict[str, Any]] = [
     {"model": "svm", "C": 0.2, "nb_weight": 0.4, "word_weight": 0.8, "class_weight": "balanced"},
     {"model": "svm", "C": 0.5, "nb_weight": 0.0, "word_weight": 0.5},
@@ -35,7 +35,7 @@ ENCODER_PORTFOLIO: list[dict[str, Any]] = [
 
 
 def sparse_space(job: Job, data: Dataset) -> Space:
-    """The job's variants, or else one called "sparse"."""
+    """The space of the job's variants or, if it has none, of one variant called "sparse"."""
     variants = job.variants or {"sparse": {}}
     for settings in (job.search, *variants.values()):
         check_keys(settings)
@@ -44,7 +44,7 @@ def sparse_space(job: Job, data: Dataset) -> Space:
 
 
 def encoder_space(job: Job, data: Dataset, sparse: Candidate) -> Space:
-    """The features of the best `sparse` candidate, with the encoder's vectors beside them."""
+    """The space that keeps the best `sparse` candidate's features and adds the encoder's."""
     best = sparse.features.model_dump(mode="json") | {"word_weight": sparse.word_weight}
     weight = {"encoder_weight": {"low": 0.5, "high": 6.0, "log": True}}
     fixed = {"encoded": True, "model": ["svm", "logistic"], "pca": None, "standardise": False}
@@ -68,7 +68,7 @@ def _defaults(job: Job, data: Dataset) -> dict[str, Any]:
         "model": ["svm", "logistic", "multinomial_nb"],
     }
     if affordable and not job.variants and "chars" not in job.search:
-        # Where words take many forms, as in Arabic, their pieces say more than they do.
+        # Where words take many forms, as in Arabic, character n-grams say more than whole words.
         settings["word_weight"] = {"low": 0.25, "high": 1.25, "log": True}
     if data.inputs.features:
         settings |= {"length": True, "column_weight": {"low": 0.2, "high": 2.0, "log": True}}

@@ -1,113 +1,81 @@
-"""Finds the pretrained models for a job: those that suit it, can be had and are quick enough."""
+"""Chooses and loads a job's pretrained encoder, and falls back on another where it must."""
 
-import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from textmill.config.job import PRESET_SECONDS, Job
-from textmill.data.batch import Batch
+from textmill.config.job import Job
 from textmill.errors import InputError, MissingExtraError, TextmillError, UnavailableError
-from textmill.models.latency import latency_ms
 from textmill.neural import hub
 from textmill.neural.checkpoint import ONNX, SAFETENSORS, find_checkpoint
 from textmill.neural.download import HubRefusalError
 from textmill.neural.encoder import Encoder
-from textmill.system.environment import available_memory
-from textmill.training.records import Form
+from textmill.system.environment import available_memory, cores
+from textmill.training.records import EncoderUse
+from textmill.training.state import SearchState
 
 T = TypeVar("T")
-_WIDE_TRAINING_BYTES = 8e9  # about what training the multilingual model takes at its peak
-_USES: dict[Form, str] = {"encoder": "a pretrained model", "checkpoint": "fine-tuning"}
+_LARGE_TRAINING_BYTES = 8e9  # about what fine-tuning the large multilingual model takes at its peak
+_MISSING: dict[EncoderUse, str] = {"encoder": "a pretrained model", "checkpoint": "fine-tuning"}
 
 
-@dataclass
-class Encoders:
-    job: Job
-    batch: Batch
-    on_stage: Callable[[str], None]
-    on_note: Callable[[str], None]
-    waited: float = 0  # seconds of downloading, which are not taken from the budget
-    unreachable: dict[Form, str] = field(default_factory=dict)  # for want of a network
-    _too_slow: set[str] = field(default_factory=set)
+def frozen_encoders(state: SearchState, share: float) -> Iterator[Encoder]:
+    """The encoders that suit this share of the budget, the most accurate first."""
+    job, texts = state.job, state.workspace.batch.texts
+    core_seconds = share * state.budget.core_seconds(state.workers.slots)
+    names = [job.encoder] if job.encoder else hub.encoders_to_freeze(texts, core_seconds)
+    for encoder in _load_each(state, names, hub.open_encoder, "encoder"):
+        is_last = encoder.name == names[-1]
+        # If there is a faster one to fall back on, leave time for the rest of the model.
+        if state.is_fast_enough(encoder.transform, times=1 if is_last else 1.5):
+            yield encoder
+            continue
+        state.slow_encoders.add(encoder.name)
+        if is_last:
+            limit = f"{job.max_latency_ms:g} ms a text"
+            state.note(f"{encoder.name} is left out: it alone takes over {limit}.")
 
-    def frozen(self, cores: int) -> Iterator[Encoder]:
-        """The most accurate first. Each is fetched only when it is asked for."""
-        job, texts = self.job, self.batch.texts
-        # A repeatable job chooses alike on any machine: as its preset would on two cores.
-        core_seconds = 2 * PRESET_SECONDS[job.preset] if job.repeatable else cores * job.seconds
-        core_seconds *= 0.3 if job.preset == "best" else 0.5  # the share that encoding may take
-        names = [job.encoder] if job.encoder else hub.encoders_to_freeze(texts, core_seconds)
-        for encoder in self._fetch_in_turn(names, hub.open_encoder, "encoder"):
-            # Where a quicker one follows, room is left for the rest of the model.
-            if self.is_quick_enough(encoder.transform, 1 if encoder.name == names[-1] else 1.5):
-                yield encoder
-                continue
-            self._too_slow.add(encoder.name)
-            if encoder.name == names[-1]:
-                limit = f"{job.max_latency_ms:g} ms a text"
-                self.on_note(f"{encoder.name} is left out: it alone takes over {limit}.")
 
-    def to_fine_tune(self, seconds: float, *, second: bool = False) -> str | None:
-        named, texts = self.job.encoder, self.batch.texts
-        wide = second and available_memory() >= _WIDE_TRAINING_BYTES
-        names = [named] if named else hub.encoders_to_fine_tune(texts, seconds, may_be_wide=wide)
-        names = [name for name in names if name not in self._too_slow]
-        found = self._fetch_in_turn(names, hub.find_trainable, "checkpoint")
-        return next((checkpoint.name for checkpoint in found), None)
+def encoder_to_fine_tune(state: SearchState, share: float, may_be_large: bool) -> str | None:
+    """The name of the best encoder that can be fine-tuned in this share of the remaining time."""
+    named, texts = state.job.encoder, state.workspace.batch.texts
+    core_seconds = share * state.budget.core_seconds(cores())
+    large = may_be_large and available_memory() >= _LARGE_TRAINING_BYTES
+    names = [named] if named else hub.encoders_to_fine_tune(texts, core_seconds, may_be_large=large)
+    names = [name for name in names if name not in state.slow_encoders]
+    checkpoints = _load_each(state, names, hub.find_trainable, "checkpoint")
+    return next((checkpoint.name for checkpoint in checkpoints), None)
 
-    def is_quick_enough(self, predict: Callable[[Batch], object], times: float = 1) -> bool:
-        limit = self.job.max_latency_ms
-        return not limit or times * latency_ms(predict, self.batch) <= limit
 
-    def _fetch_in_turn(
-        self, names: list[str], fetch: Callable[[str], T], form: Form
-    ) -> Iterator[T]:
-        """Those that can be had. A network fault is kept, so that a later run tries again."""
-        missed: tuple[str, TextmillError] | None = None
-        for name in names:
-            self.on_stage(f"Loading {name}")
-            started = time.monotonic()
-            try:
-                fetched = fetch(name)
-            except TextmillError as error:
-                if name == names[-1]:
-                    is_default_refused = isinstance(error, HubRefusalError) and not self.job.encoder
-                    if not (
-                        is_default_refused
-                        or isinstance(error, UnavailableError | MissingExtraError)
-                    ):
-                        raise
-                    self._go_without(_USES[form], name, form, error)
-                elif type(error) not in (
-                    InputError,
-                    HubRefusalError,
-                ):  # a mirror may lack it
-                    missed = name, error
-                continue
-            finally:
-                self.waited += time.monotonic() - started
-            if missed:
-                self._go_without("the preferred encoder", missed[0], form, missed[1])
-                missed = None
-            yield fetched
+def _load_each(
+    state: SearchState, names: list[str], load: Callable[[str], T], use: EncoderUse
+) -> Iterator[T]:
+    """Yield each model that loads, and tell the user of those that do not."""
 
-    def _go_without(self, use: str, name: str, form: Form, error: TextmillError) -> None:
-        self.on_note(f"Going on without {use}. {error}")
+    def go_on_without(what: str, name: str, error: TextmillError) -> None:
+        state.note(f"Going on without {what}. {error}")
         if isinstance(error, UnavailableError | HubRefusalError):
-            self.unreachable[form] = name
+            state.unreachable[use] = name  # so that the next run tries again
 
-
-def pretrained_in(part: object) -> Iterator[str]:
-    """The name and revision of each encoder in a model."""
-    if isinstance(part, Encoder):
-        yield f"{part.name}@{part.revision}"
-    elif isinstance(part, list):
-        for member in part:
-            yield from pretrained_in(member)
-    elif is_dataclass(part):
-        yield from pretrained_in([getattr(part, each.name) for each in fields(part)])
+    skipped: tuple[str, TextmillError] | None = None
+    for name in names:
+        state.listener.on_status(f"Loading {name}")
+        try:
+            with state.budget.paused():
+                loaded = load(name)
+        except TextmillError as error:
+            is_bad_model = isinstance(error, InputError) and type(error) is not MissingExtraError
+            if is_bad_model and state.job.encoder:
+                raise
+            if name == names[-1]:
+                go_on_without(_MISSING[use], name, error)
+            elif not is_bad_model:  # a mirror of the hub may lack it, which is not worth a note
+                skipped = name, error
+            continue
+        if skipped:
+            go_on_without("the preferred encoder", *skipped)
+            skipped = None
+        yield loaded
 
 
 def encoder_fingerprint(job: Job) -> list[str]:

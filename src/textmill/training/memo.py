@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Memo:
-    """With `most_bytes`, the least recently used values go first; each must have `nbytes`."""
+    """Computes each key's value once. With `most_bytes` it is an LRU cache, by values' `nbytes`."""
 
     def __init__(self, most_bytes: int | None = None) -> None:
         self._most_bytes = most_bytes

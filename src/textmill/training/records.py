@@ -1,21 +1,25 @@
-"""What a search leaves behind for MLflow, the summary and the report."""
+"""The results of a search: its trials, the models that it fitted, and the one that it chose."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from textmill.arrays import Rows
+import numpy as np
+
+from textmill.arrays import Floats, Rows
 from textmill.evaluation.metrics import Predictions
+from textmill.models.base import Scorer
 from textmill.models.model import Model
 
-TrialState = Literal["complete", "pruned", "failed"]
-Form = Literal["encoder", "checkpoint"]  # of a pretrained model: ready to run, or to train
+EncoderUse = Literal["encoder", "checkpoint"]  # frozen, or to be fine-tuned
 
 
 @dataclass(frozen=True)
 class TrialRecord:
+    """What is logged of a trial, for MLflow and the report."""
+
     number: int
-    variant: str  # the job's name for it, or else the kind of model
-    state: TrialState
+    variant: str  # one of the job's `variants`, or else "sparse", "encoder" or "fine-tuned"
+    state: Literal["complete", "pruned", "failed"]
     settings: dict[str, Any]  # flat: `model`, `k`, `C` and so on; `k` is the number of terms kept
     first_fold_score: float | None  # every trial that did not fail has one, so these compare
     score: float | None  # over all its folds, if it completed
@@ -26,12 +30,28 @@ class TrialRecord:
 
 
 @dataclass(frozen=True)
+class ValidatedModel:
+    """What a stage produces: a fitted scorer, and its raw scores on rows that it did not learn."""
+
+    name: str
+    description: str
+    settings: dict[str, Any]  # of the trial that it came from
+    scorer: Scorer
+    rows: Rows  # positions among the training rows
+    scores: Floats  # out of fold, for those rows
+
+    def scores_on(self, rows: Rows) -> Floats:
+        order = np.argsort(self.rows)
+        return self.scores[order[np.searchsorted(self.rows, rows, sorter=order)]]
+
+
+@dataclass(frozen=True)
 class FittedModel:
-    """The best model of one kind or variant, fitted and measured."""
+    """A stage's model once it is calibrated, measured and ready to save."""
 
     name: str
     model: Model
-    validation_score: float  # on the rows that every contender was validated on
+    validation_score: float  # on the rows that every model was validated on
     latency_ms: float  # of one text alone
     megabytes: float
     chosen: bool = False
@@ -39,7 +59,7 @@ class FittedModel:
 
 @dataclass(frozen=True)
 class SearchResult:
-    contenders: list[FittedModel]
+    contenders: list[FittedModel]  # the best model of each stage or variant
     description: str  # of the chosen one, such as "a blend of 3 linear models"
     settings: dict[str, Any]  # of its best trial
     trials: list[TrialRecord]
@@ -47,8 +67,8 @@ class SearchResult:
     out_of_fold_rows: Rows  # positions among the training rows
     notes: list[str]
     interrupted: bool = False
-    # The pretrained models that it went without, for want of a network.
-    unreachable: dict[Form, str] = field(default_factory=dict)
+    # The encoders that could not be downloaded.
+    unreachable: dict[EncoderUse, str] = field(default_factory=dict)
 
     @property
     def chosen(self) -> FittedModel:

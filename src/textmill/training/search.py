@@ -6,32 +6,30 @@ A trial first runs one fold. If the pruner lets it go on, the other folds follow
 import time
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import optuna
 from optuna.trial import TrialState
 
-from textmill.config.candidate import Candidate
 from textmill.config.job import Job
-from textmill.data.split import Fold
 from textmill.evaluation.metrics import direction
 from textmill.training import studies
-from textmill.training.families import FAMILIES
+from textmill.training.candidate import Candidate
 from textmill.training.records import TrialRecord
-from textmill.training.space import Space, flat_settings
+from textmill.training.space import Space
 from textmill.training.trial import TrialResult, cross_validate, train_network
 from textmill.training.workers import FatalCallError, Workers
 from textmill.training.workspace import UnfitError, Workspace
 
 _PATIENCE = 30  # trials with no gain, after which more time is unlikely to help
 _LEAST_GAIN = 3e-4
-_REPEATABLE_WIDTH = 2  # trials in flight; the sampler's choices depend on it
-_KEPT_OUTCOMES = 4
+_REPEATABLE_PARALLELISM = 2  # trials at once; fixed, since the sampler's choices depend on it
+_KEPT_RESULTS = 4
 
 
 @dataclass
-class _Running:
+class _RunningTrial:
     trial: optuna.Trial
     variant: str
     candidate: Candidate
@@ -41,39 +39,40 @@ class _Running:
 
 @dataclass
 class Search:
+    """Asks a study for candidates, runs them on the workers, and keeps the best results."""
+
     job: Job
     space: Space
     workspace: Workspace
-    network_fold: Fold
     workers: Workers
     study: optuna.Study
     on_trial: Callable[[TrialRecord], None]
-    outcomes: list[tuple[str, TrialResult]] = field(default_factory=list)  # by variant, best first
+    results: list[TrialResult] = field(default_factory=list)  # the best few, best first
     records: list[TrialRecord] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._shared = self.workers.share(self.workspace)
-        self._running: dict[Future[TrialResult], _Running] = {}
+        self._running: dict[Future[TrialResult], _RunningTrial] = {}
         self._objectives: dict[str, float | None] = {}  # of every candidate that was started
         self._queued: list[Candidate] = []
         self._required = 0  # trials that run whatever the time
         self._since_gain = 0
         self._deadline = 0.0
 
-    def enqueue(self, wish: Mapping[str, Any], *, required: bool = False) -> None:
+    def enqueue(self, settings: Mapping[str, Any], *, required: bool = False) -> None:
         """Try these settings early, and without pruning."""
-        parameters, candidate = self.space.nearest(wish)
+        parameters, candidate = self.space.nearest(settings)
         if candidate not in self._queued:
             self._queued.append(candidate)
             self.study.enqueue_trial(parameters)
             self._required += required
 
     def run(self, deadline: float, trials: int | None) -> None:
-        """Until `trials` have run in all, or only the time for the final fit is left."""
+        """Run `trials` trials, or stop when there is only time for the final fit."""
         self._deadline, self._since_gain = deadline, 0
         while True:
-            width = _REPEATABLE_WIDTH if self.job.repeatable else self.workers.slots
-            while len(self._running) < width and self._may_start(trials):
+            at_once = _REPEATABLE_PARALLELISM if self.job.repeatable else self.workers.slots
+            while len(self._running) < at_once and self._may_start(trials):
                 self._start()
             if not self._running:
                 break
@@ -92,88 +91,86 @@ class Search:
         # With a set number of trials, only a space that has run out of candidates ends it early.
         if self._since_gain >= (_PATIENCE if trials is None else trials + 100):
             return False
-        one_fold = self.outcomes[0][1].fold_seconds if self.outcomes else 0
+        one_fold = self.results[0].fold_seconds if self.results else 0
         return self._has_time_for(one_fold * len(self.workspace.folds))
 
     def _has_time_for(self, seconds: float) -> bool:
-        refit = self.outcomes[0][1].refit_seconds if self.outcomes else 0
+        refit = self.results[0].refit_seconds if self.results else 0
         return time.monotonic() + seconds + refit < self._deadline
 
     def _start(self) -> None:
         trial = self.study.ask()
         variant, candidate = self.space.suggest(trial)
-        trial.set_user_attr(studies.SETTINGS, flat_settings(candidate) | {"variant": variant})
+        trial.set_user_attr(studies.SETTINGS, candidate.flat_settings() | {"variant": variant})
         key = candidate.model_dump_json()
         if key in self._objectives:
             self._tell(trial, self._objectives[key], TrialState.FAIL)
             self._since_gain += 1
             return
         self._objectives[key] = None
-        running = _Running(trial, variant, candidate)
-        if FAMILIES[candidate.model].reads_text:
+        running = _RunningTrial(trial, variant, candidate)
+        if candidate.family.reads_text:
             self._train_network(running)
         else:
             self._submit(running, [0])
 
-    def _submit(self, running: _Running, folds: list[int]) -> None:
+    def _submit(self, running: _RunningTrial, folds: list[int]) -> None:
         timed = self.job.max_latency_ms is not None
         arguments = (self._shared, running.candidate, folds, running.first_fold, timed)
         self._running[self.workers.submit(cross_validate, *arguments)] = running
 
-    def _advance(self, running: _Running, future: Future[TrialResult]) -> None:
+    def _advance(self, running: _RunningTrial, future: Future[TrialResult]) -> None:
         try:
-            outcome = future.result()
+            result = future.result()
         except (UnfitError, FatalCallError) as error:
             return self._finish(running, None, error=str(error))
         if running.first_fold is not None:
-            return self._finish(running, outcome)
-        running.first_fold = outcome
-        running.trial.report(outcome.objective, step=0)
+            return self._finish(running, result)
+        running.first_fold = result
+        running.trial.report(result.objective, step=0)
         others = list(range(1, len(self.workspace.folds)))
         required = running.candidate in self._queued[: self._required]
-        if not others or self._is_too_slow(outcome):
-            self._finish(running, outcome)
-        elif not required and not self._has_time_for(outcome.fold_seconds * len(others)):
-            self._finish(running, outcome, pruned=bool(self.outcomes))
+        if not others or self._is_too_slow(result):
+            self._finish(running, result)
+        elif not required and not self._has_time_for(result.fold_seconds * len(others)):
+            self._finish(running, result, pruned=bool(self.results))
         elif running.candidate not in self._queued and running.trial.should_prune():
-            self._finish(running, outcome, pruned=True)
+            self._finish(running, result, pruned=True)
         else:
             self._submit(running, others)
 
-    def _train_network(self, running: _Running) -> None:
-        """Here and not on a worker: a network uses every core, and reports as it goes."""
+    def _train_network(self, running: _RunningTrial) -> None:
+        """Train in this process, since a network uses every core and reports each epoch."""
 
         def on_epoch(epoch: int, objective: float) -> None:
             running.trial.report(objective, step=epoch + 1)
             if running.candidate not in self._queued and running.trial.should_prune():
                 raise optuna.TrialPruned
 
-        sharing = max(1, self._required - len(self.records))
-        seconds = (self._deadline - time.monotonic()) / sharing
+        networks_left = max(1, self._required - len(self.records))
+        seconds = (self._deadline - time.monotonic()) / networks_left
         try:
-            running.first_fold = train_network(
-                self.workspace, running.candidate, self.network_fold, seconds, on_epoch
-            )
+            running.first_fold = train_network(self.workspace, running.candidate, seconds, on_epoch)
         except optuna.TrialPruned:
             return self._finish(running, None, pruned=True)
         self._finish(running, running.first_fold)
 
-    def _is_too_slow(self, outcome: TrialResult) -> bool:
-        return (outcome.latency_ms or 0) > (self.job.max_latency_ms or float("inf"))
+    def _is_too_slow(self, result: TrialResult) -> bool:
+        return (result.latency_ms or 0) > (self.job.max_latency_ms or float("inf"))
 
     def _finish(
         self,
-        running: _Running,
-        outcome: TrialResult | None,
+        running: _RunningTrial,
+        result: TrialResult | None,
         *,
         pruned: bool = False,
         error: str | None = None,
     ) -> None:
         self._since_gain += 1
         objective = None
-        if outcome and not pruned:
-            self._keep(running.variant, outcome)
-            objective = None if self._is_too_slow(outcome) else outcome.objective
+        if result and not pruned:
+            self._keep(replace(result, variant=running.variant))
+            objective = None if self._is_too_slow(result) else result.objective
         self._objectives[running.candidate.model_dump_json()] = objective
         self._tell(running.trial, objective, TrialState.FAIL if error else TrialState.PRUNED)
         sign = direction(self.job.metric)
@@ -181,12 +178,12 @@ class Search:
             running.trial.number,
             running.variant,
             "failed" if error else "pruned" if objective is None else "complete",
-            flat_settings(running.candidate) | ({"k": outcome.terms or None} if outcome else {}),
+            running.candidate.flat_settings() | ({"k": result.terms or None} if result else {}),
             sign * running.first_fold.objective if running.first_fold else None,
             None if objective is None else sign * objective,
             running.started,
             time.time() - running.started,
-            outcome.curves if outcome else {},
+            result.curves if result else {},
             error,
         )
         self.records.append(record)
@@ -195,25 +192,24 @@ class Search:
     def _tell(self, trial: optuna.Trial, objective: float | None, otherwise: TrialState) -> None:
         self.study.tell(trial, objective, otherwise if objective is None else TrialState.COMPLETE)
 
-    def _keep(self, variant: str, outcome: TrialResult) -> None:
-        """Keep the scores of the best few, and of the best of each variant and kind."""
+    def _keep(self, result: TrialResult) -> None:
+        """Keep the best few results, and the best of each kind for blending."""
 
-        def rank(entry: tuple[str, TrialResult]) -> tuple[float, int, float]:
-            each = entry[1]
+        def rank(each: TrialResult) -> tuple[float, int, float]:
             excess = each.latency_ms if self._is_too_slow(each) else None
             return (excess or 0, -len(each.rows), -each.objective)
 
-        if not self.outcomes or outcome.objective > self.outcomes[0][1].objective + _LEAST_GAIN:
+        if not self.results or result.objective > self.results[0].objective + _LEAST_GAIN:
             self._since_gain = 0
-        ranked = sorted([*self.outcomes, (variant, outcome)], key=rank)
-        kinds = [(name, _kind(each.candidate)) for name, each in ranked]
-        self.outcomes = [
-            entry
-            for place, entry in enumerate(ranked)
-            if place < _KEPT_OUTCOMES or kinds[place] not in kinds[:place]
+        ranked = sorted([*self.results, result], key=rank)
+        kinds = [(each.variant, _kind(each.candidate)) for each in ranked]
+        self.results = [
+            each
+            for place, each in enumerate(ranked)
+            if place < _KEPT_RESULTS or kinds[place] not in kinds[:place]
         ]
 
 
 def _kind(candidate: Candidate) -> Hashable:
-    """Candidates of different kinds make different mistakes, and so blend well."""
+    """What tells candidates apart for blending: those that differ in it make other mistakes."""
     return candidate.features, candidate.model, candidate.class_weight, candidate.nb_weight > 0.25

@@ -1,4 +1,4 @@
-"""The search space: a job's `search` and `variants`, laid over the defaults.
+"""The search space: the defaults, overridden by a job's `search` and `variants`.
 
 A key holds one value, a list of choices (the first is tried first), or `{low, high, log}`.
 """
@@ -12,15 +12,15 @@ from typing import Any
 import optuna
 from pydantic import ValidationError
 
-from textmill.config.candidate import Candidate
 from textmill.config.loading import settings_error
 from textmill.config.reading import Settings
 from textmill.errors import InputError
 from textmill.models.base import Parameter
+from textmill.training.candidate import Candidate
 from textmill.training.families import FAMILIES
 
 _KEYS = [key for key in Candidate.model_fields if key not in ("params", "encoded")]
-_HOLD_LISTS = ("steps", "lexicons", "column_parts")  # their choices are lists of lists
+_LIST_KEYS = ("steps", "lexicons", "column_parts")  # their choices are lists of lists
 _INTEGER_KEYS = {"k", "pca", "max_terms"} | {
     key
     for family in FAMILIES.values()
@@ -43,11 +43,13 @@ _Pick = Callable[[str, str, Dimension, Any], Any]
 
 @dataclass(frozen=True)
 class Space:
+    """For each variant, the values that each key may take."""
+
     variants: dict[str, dict[str, Dimension]]
 
     @classmethod
     def of(cls, variants: Mapping[str, Mapping[str, Any]]) -> "Space":
-        """Raises InputError unless every choice, and both ends of every range, is valid."""
+        """The space of these settings. Raises InputError if any choice or bound is invalid."""
         space = cls(
             {
                 name: {key: _dimension(key, value) for key, value in settings.items()}
@@ -69,17 +71,17 @@ class Space:
 
         return self._choose(pick)
 
-    def nearest(self, wish: Mapping[str, Any]) -> tuple[dict[str, Any], Candidate]:
-        """The study parameters, and the candidate, that come closest to some settings."""
+    def nearest(self, wanted: Mapping[str, Any]) -> tuple[dict[str, Any], Candidate]:
+        """The study parameters, and the candidate, that come closest to the wanted settings."""
         parameters: dict[str, Any] = {}
 
         def pick(name: str, key: str, dimension: Dimension, default: Any) -> Any:
             if isinstance(dimension, list):
                 choices = {_label(choice): choice for choice in dimension}
-                wished = key in wish and _label(wish[key]) in choices
-                parameters[name] = _label(wish[key] if wished else dimension[0])
+                is_allowed = key in wanted and _label(wanted[key]) in choices
+                parameters[name] = _label(wanted[key] if is_allowed else dimension[0])
                 return choices[parameters[name]]
-            value = wish.get(key, default)
+            value = wanted.get(key, default)
             value = float(value) if isinstance(value, int | float) else dimension.high
             value = min(max(value, dimension.low), dimension.high)
             parameters[name] = int(value) if key in _INTEGER_KEYS else value
@@ -104,7 +106,7 @@ class Space:
 
         variant = value("variant", "variant", list(self.variants))
         dimensions = self.variants[variant]
-        prefix = f"{variant}: " if len(self.variants) > 1 else ""  # their choices may differ
+        prefix = f"{variant}: " if len(self.variants) > 1 else ""  # Optuna needs distinct names
         settings = {
             key: value(prefix + key, key, dimension, _DEFAULTS[key])
             for key, dimension in dimensions.items()
@@ -132,10 +134,6 @@ def check_keys(settings: Mapping[str, Any]) -> None:
         raise InputError(f"A search has no key {key!r}. {advice}")
 
 
-def flat_settings(candidate: Candidate) -> dict[str, Any]:
-    return candidate.model_dump(mode="json", exclude={"params"}) | candidate.params
-
-
 def _dimension(key: str, value: Any) -> Dimension:
     if isinstance(value, dict):
         try:
@@ -145,7 +143,7 @@ def _dimension(key: str, value: Any) -> Dimension:
         if bounds.low > bounds.high or (bounds.log and bounds.low <= 0):
             raise InputError(f"The range of {key} needs low <= high, and low > 0 with `log`.")
         return bounds
-    if key in _HOLD_LISTS:
+    if key in _LIST_KEYS:
         value = [] if value is None else value if isinstance(value, list) else [value]
         return value if value and all(isinstance(each, list) for each in value) else [value]
     return (value or [None]) if isinstance(value, list) else [value]

@@ -1,4 +1,4 @@
-"""Optuna's storage: what lets a search start from the last one's best, or resume a killed one."""
+"""Stores Optuna studies, so that a search can start from the last one's best, or resume it."""
 
 import os
 import time
@@ -26,9 +26,9 @@ from textmill.system.postgres import with_driver
 T = TypeVar("T")
 RETRY_PAUSES = (0.5, 1.0, 2.0, 4.0)  # long enough for a database to restart
 SETTINGS = "settings"  # a trial's user attribute
-FINISHED = "finished"  # a study's
-_HINTS = 3
-_KEPT = 3
+FINISHED = "finished"  # a study's user attribute
+_BEST_TRIALS = 3  # that the next search tries again
+_KEPT_STUDIES = 3
 
 
 def open_study(
@@ -36,25 +36,25 @@ def open_study(
 ) -> tuple[optuna.Study, list[dict[str, Any]]]:
     """A new study, and the settings of the last one's best trials.
 
-    If the last one had the same data and job and was cut short, its trials are carried over.
-    They are copied, so that no run ever writes to a study that another may still be using.
+    If the last one had the same data and job and was cut short, its trials are copied into the new
+    one. No run writes to an earlier study, which another run may still be using.
     """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study_name = f"{kind}-{time.time_ns()}-{uuid.uuid4().hex[:6]}"
     url = os.environ.get("TEXTMILL_STUDY_URL")
-    shelf = _Database(url, name) if url else _Journals(name)
-    earlier = sorted(each for each in shelf.names() if each.startswith(f"{kind}-"))
-    last, trials = _last_with_trials(earlier, shelf.load) if learn_from_last else (None, [])
+    archive = _Database(url, name) if url else _Journals(name)
+    earlier = sorted(each for each in archive.names() if each.startswith(f"{kind}-"))
+    last, trials = _last_with_trials(earlier, archive.load) if learn_from_last else (None, [])
     resumed = last and last.get("fingerprint") == fingerprint and not last.get(FINISHED)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-        # The same seed would only suggest the carried trials again.
+        # The same seed would only suggest the copied trials again.
         sampler = optuna.samplers.TPESampler(
             seed=seed + (len(trials) if resumed else 0), n_startup_trials=4
         )
     study = optuna.create_study(
-        storage=shelf.storage(study_name),
-        study_name=shelf.prefix + study_name,
+        storage=archive.storage(study_name),
+        study_name=archive.prefix + study_name,
         direction="maximize",
         sampler=sampler,
         pruner=optuna.pruners.MedianPruner(n_startup_trials=3),
@@ -62,10 +62,10 @@ def open_study(
     study.set_user_attr("fingerprint", fingerprint)
     if resumed:
         study.add_trials(trials)
-    for stale in earlier[:-_KEPT]:
-        shelf.discard(stale)
+    for stale in earlier[:-_KEPT_STUDIES]:
+        archive.discard(stale)
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
-    best = sorted(complete, key=lambda trial: -trial.values[0])[:_HINTS]
+    best = sorted(complete, key=lambda trial: -trial.values[0])[:_BEST_TRIALS]
     return study, [trial.user_attrs[SETTINGS] for trial in best]
 
 
@@ -81,7 +81,7 @@ def _last_with_trials(
 
 
 class _Journals:
-    """A file for each study: five times quicker than SQLite for each trial."""
+    """Studies in local journal files, one each. A trial costs a fifth of what it does in SQLite."""
 
     prefix = ""
 
@@ -103,7 +103,7 @@ class _Journals:
 
 
 class _Database:
-    """A database that a team's machines share. A fault is tried again, and then explained."""
+    """Studies in a database that several machines share. A call that fails is retried."""
 
     def __init__(self, url: str, name: str) -> None:
         self.prefix = f"{name}/"
@@ -119,7 +119,7 @@ class _Database:
                 "TEXTMILL_STUDY_URL must be a database URL such as postgresql://user:password@"
                 "host/optuna, with any @ in the password written %40."
             ) from None
-        except (RuntimeError, CommandError):  # Optuna's and Alembic's word for another schema
+        except (RuntimeError, CommandError):  # what Optuna and Alembic raise for another schema
             raise InputError(
                 f"{self._place} holds the tables of another tool or another version of Optuna. "
                 "Give it a database of its own."
@@ -168,10 +168,10 @@ class _Database:
 
 
 class _Mirrored(InMemoryStorage):
-    """A study in memory, each of whose trials is copied out in one transaction as it ends.
+    """A study in memory, each of whose trials is copied to the database when it ends.
 
-    In the database itself a trial takes a transaction for each setting while a worker waits, and
-    cannot be taken up again after a fault.
+    Run directly on the database, a trial would take a transaction for each setting while a worker
+    waits, and could not be retried after a lost connection.
     """
 
     def __init__(

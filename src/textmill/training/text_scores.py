@@ -1,4 +1,4 @@
-"""What boosted trees are told of a row's text and lists: their linear scores."""
+"""The linear scores of a row's text and of its list columns, which boosted trees take as input."""
 
 from dataclasses import replace
 from typing import cast
@@ -6,27 +6,21 @@ from typing import cast
 import numpy as np
 
 from textmill.arrays import Floats
-from textmill.config.candidate import Candidate
 from textmill.features.base import Block
 from textmill.features.columns import Column
 from textmill.features.length import TextLength
 from textmill.models.linear import SVM, Linear
 from textmill.models.pipeline import Pipeline
-from textmill.training.finalists import is_linear
+from textmill.training.candidate import Candidate
 from textmill.training.workers import local_workers, map_in_order
 from textmill.training.workspace import Workspace
 
-_LEVELS = (
-    0.03,
-    0.15,
-    0.5,
-    0.85,
-    0.97,
-)  # of soft_labels: a model is fitted at each, and they are summed
+# Soft labels are cut at each of these. A model is fitted for each cut, and the models are summed.
+_CUTS = (0.03, 0.15, 0.5, 0.85, 0.97)
 
 
 def out_of_fold(workspace: Workspace, best: Candidate, soft_labels: Floats | None) -> Floats:
-    """The scores of each fold's validation rows in turn."""
+    """The text model's scores for the validation rows of all the folds, in order."""
 
     def score(fold: int) -> Floats:
         validation = workspace.features(best.features, fold).validation
@@ -39,24 +33,24 @@ def out_of_fold(workspace: Workspace, best: Candidate, soft_labels: Floats | Non
 def text_model(
     workspace: Workspace, best: Candidate, soft_labels: Floats | None, fold: int | None
 ) -> Pipeline:
-    """Fitted with the columns, which are then taken out again.
+    """A linear model of the text. It is fitted with the columns, whose weights are then removed.
 
-    Fitted to the text alone, it would be spent on guessing what the trees know, such as the author.
+    Fitted to the text alone, it would learn to guess the columns, which the trees already have.
     """
-    if not is_linear(best):
+    if not best.is_linear:
         best = best.model_copy(update={"model": "svm", "params": dict(SVM.defaults), "pca": None})
-    features = workspace.features(best.features, fold)  # now: another fold may soon evict them
+    features = workspace.features(best.features, fold)  # first, or the cache may drop them
     pipeline = workspace.fit(
-        best, fold, None if soft_labels is None else soft_labels[:, None] > _LEVELS
+        best, fold, None if soft_labels is None else soft_labels[:, None] > _CUTS
     )
     weights = cast(Linear, pipeline.head).weights
     if soft_labels is not None:
         weights = weights.sum(axis=1, keepdims=True)
-    # Of a list column the trees see only the length, so its items get a score of their own.
+    # The trees see only the length of a list column, so its items get a score of their own.
     groups = [_reads_words, _is_list] if any(map(_is_list, features.blocks)) else [_reads_words]
     masks = [np.isin(np.arange(len(weights)), features.columns_of(group)) for group in groups]
     weights = np.hstack([weights * mask[:, None] for mask in masks])
-    # Centred, since each fold's model may leave another part of its intercept with the columns.
+    # Centre the scores: the removed weights held part of the intercept, which differs by fold.
     return replace(pipeline, head=Linear(weights, -(features.train @ weights).mean(axis=0)))
 
 

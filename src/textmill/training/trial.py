@@ -1,4 +1,4 @@
-"""The work of one trial: fit a candidate on some folds, and score what it says of the rest."""
+"""The work of one trial: fit a candidate on some folds, and score it on their validation rows."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -7,16 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from textmill.arrays import Floats, Rows
-from textmill.config.candidate import Candidate
-from textmill.data.split import Fold
 from textmill.evaluation.metrics import direction
 from textmill.models.base import Scorer, TextProblem
 from textmill.models.latency import latency_ms
 from textmill.models.pipeline import Cleaned
-from textmill.training.families import FAMILIES
+from textmill.training.candidate import Candidate
+from textmill.training.records import ValidatedModel
 from textmill.training.workspace import Workspace
 
-_BLEND_REFITS = 2  # fits that the final blend is given time for, on each core
+_BLEND_REFITS = 2  # how many fits on each core the final blend is expected to need
 
 
 @dataclass(frozen=True)
@@ -26,14 +25,18 @@ class TrialResult:
     candidate: Candidate
     rows: Rows
     scores: Floats
-    objective: float
-    seconds: float
-    fold_seconds: float = 0
-    refit_seconds: float = 0  # a guess at the final fit, on every row
+    objective: float  # the job's metric, signed so that higher is better
+    fold_seconds: float  # to fit one fold
+    refit_seconds: float = 0  # an estimate for the final fit, on every row
     terms: int = 0  # the n-grams that it kept
     latency_ms: float | None = None
     network: Scorer | None = None  # a network is kept as validated, and not fitted again
     curves: dict[str, list[float]] = field(default_factory=dict)
+    variant: str = ""  # filled in by the search
+
+    def as_model(self, scorer: Scorer, description: str) -> ValidatedModel:
+        settings = self.candidate.flat_settings() | {"k": self.terms or None}
+        return ValidatedModel(self.variant, description, settings, scorer, self.rows, self.scores)
 
 
 def cross_validate(
@@ -43,8 +46,7 @@ def cross_validate(
     earlier: TrialResult | None,
     measure_latency: bool,
 ) -> TrialResult:
-    """Run these folds, and join them to the `earlier` ones. This is what a worker is given."""
-    started = time.monotonic()
+    """Run these folds, and join them to the `earlier` ones. Workers run this."""
     rows, scores = ([earlier.rows], [earlier.scores]) if earlier else ([], [])
     for fold in folds:
         features = workspace.features(candidate.features, fold)
@@ -60,7 +62,6 @@ def cross_validate(
         all_rows,
         all_scores,
         workspace.goal.judge(all_scores, workspace.targets[all_rows]).objective,
-        seconds=time.monotonic() - started + (earlier.seconds if earlier else 0),
         fold_seconds=fit_seconds,
         refit_seconds=growth * (features.seconds + _BLEND_REFITS * fit_seconds),
         terms=min(len(features.terms), candidate.k or len(features.terms)),
@@ -71,17 +72,16 @@ def cross_validate(
 def train_network(
     workspace: Workspace,
     candidate: Candidate,
-    fold: Fold,
     seconds: float,
     on_epoch: Callable[[int, float], None],
 ) -> TrialResult:
-    """`on_epoch` is told each epoch's objective, and may raise to end the trial."""
-    started = time.monotonic()
+    """Train on the first fold. `on_epoch` is told each objective, and may raise to prune."""
+    started, fold = time.monotonic(), workspace.folds[0]
     goal, cleaned = workspace.goal, workspace.cleaned(candidate.steps)
     targets, validation_targets = workspace.targets[fold.train], workspace.targets[fold.validation]
     curves: dict[str, list[float]] = {"loss": [], goal.metric: []}
 
-    def judge_epoch(epoch: int, loss: float, scores: Floats) -> float:
+    def score_epoch(epoch: int, loss: float, scores: Floats) -> float:
         objective = goal.judge(scores, validation_targets).objective
         curves["loss"].append(loss)
         curves[goal.metric].append(direction(goal.metric) * objective)
@@ -97,17 +97,16 @@ def train_network(
         workspace.class_weights(candidate, targets),
         workspace.seed,
         seconds - (time.monotonic() - started),
-        judge_epoch,
+        score_epoch,
     )
-    trained = FAMILIES[candidate.model].fit(problem, **candidate.params)
+    trained = candidate.family.fit(problem, **candidate.params)
     scores = trained.scores(cleaned[fold.validation])
-    network = Cleaned(workspace.materials.chains[candidate.steps], trained)
+    network = Cleaned(workspace.chains[candidate.steps], trained)
     return TrialResult(
         candidate,
         fold.validation,
         scores,
         goal.judge(scores, validation_targets).objective,
-        seconds=time.monotonic() - started,
         fold_seconds=time.monotonic() - started,
         latency_ms=latency_ms(network.scores, workspace.batch),
         network=network,

@@ -2,27 +2,29 @@
 
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from textmill.arrays import Floats, Indicators, Matrix, Rows
-from textmill.config.candidate import Candidate, Features
+from textmill.config.job import Job
 from textmill.data.batch import Batch
-from textmill.data.split import Fold
+from textmill.data.split import Fold, Split
 from textmill.evaluation.goal import Goal
 from textmill.features.base import Block
+from textmill.features.catalogue import BlockFactory, Features
 from textmill.features.columns import Column
 from textmill.features.ngrams import Ngrams
 from textmill.features.reduction import Projection, Rescaling, inverse_deviations, side_by_side
 from textmill.features.statistics import SELECTORS, naive_bayes_ratios
 from textmill.models.base import Head, Problem
-from textmill.models.pipeline import Pipeline, Reduced, behind
+from textmill.models.pipeline import Pipeline, Reduced, with_rescaling
 from textmill.neural.encoder import Encoder
 from textmill.system.environment import memory_limit
-from textmill.training.families import FAMILIES
-from textmill.training.materials import Materials
+from textmill.text import Chain, build_chain
+from textmill.training.candidate import Candidate
+from textmill.training.folds import network_fold, search_folds
 from textmill.training.memo import Memo
 
 _FOLD_CACHE_BYTES = 1_000_000_000
@@ -34,7 +36,7 @@ class UnfitError(Exception):
 
 @dataclass(frozen=True)
 class FoldFeatures:
-    """Blocks fitted on one fold's training rows, and what they give on both of its sides."""
+    """Blocks fitted on one fold's training rows, and its training and validation matrices."""
 
     blocks: list[Block]
     widths: list[int]
@@ -42,7 +44,7 @@ class FoldFeatures:
     targets: Indicators
     row_weights: Floats
     validation: list[Matrix]
-    seconds: float  # that fitting and encoding took
+    seconds: float  # to fit the blocks and encode the rows
     statistics: Memo = field(default_factory=Memo)
 
     @property
@@ -59,36 +61,64 @@ class FoldFeatures:
 
 @dataclass(frozen=True)
 class Workspace:
+    """All that a trial needs. A Dask worker is sent it once, and needs none of the job's files."""
+
     batch: Batch
     targets: Indicators
+    row_weights: Floats
     folds: list[Fold]
     goal: Goal
-    materials: Materials
+    chains: dict[tuple[str, ...], Chain]  # by the names of their steps
+    factory: BlockFactory
     seed: int
-    row_weights: Floats | None = None  # None gives every row the same
     # Work that is already done, and travels with the workspace: encoder vectors, cleaned texts.
     ready: dict[Hashable, Any] = field(default_factory=dict)
-    _once: Memo = field(default_factory=Memo)
-    _folds: Memo = field(default_factory=lambda: Memo(min(_FOLD_CACHE_BYTES, memory_limit() // 4)))
+    _extractions: Memo = field(default_factory=Memo)
+    _fold_features: Memo = field(
+        default_factory=lambda: Memo(min(_FOLD_CACHE_BYTES, memory_limit() // 4))
+    )
+
+    @classmethod
+    def of(cls, job: Job, split: Split, candidates: list[Candidate]) -> "Workspace":
+        """The workspace for a search. Between them, `candidates` name every file that it uses."""
+        data, folds = split.train, search_folds(split, job)
+        if any(candidate.family.reads_text for candidate in candidates):
+            folds = [network_fold(split, folds[0])]  # for all trials, so that their scores compare
+        goal = Goal.of(job, data.classes, data.targets, data.multilabel)
+        chains = {steps: build_chain(steps) for steps in {(), *(c.steps for c in candidates)}}
+        factory = BlockFactory(data.inputs)
+        for candidate in candidates:
+            factory.blocks(candidate)  # reads its files
+        weights = data.rows.weights
+        return cls(data.batch, data.targets, weights, folds, goal, chains, factory, job.seed)
+
+    @property
+    def materials(self) -> "Workspace":
+        return self
+
+    def with_encoder(self, encoder: Encoder, vectors: Floats) -> "Workspace":
+        """A copy that can use this encoder, given its vector for each row."""
+        ready = self.ready | {((), encoder.extraction): vectors}
+        return replace(self, factory=replace(self.factory, encoder=encoder), ready=ready)
 
     def cleaned(self, steps: tuple[str, ...]) -> Batch:
-        chain = self.materials.chains[steps]
-        texts = self._computed(steps, lambda: chain.apply(self.batch.texts))
+        """The rows after these text steps."""
+        texts = self._computed(steps, lambda: self.chains[steps].apply(self.batch.texts))
         return Batch(texts, self.batch.columns)
 
     def features(self, features: Features, fold: int | None) -> FoldFeatures:
-        """With no fold, for the final fit on every row."""
-        return self._folds.get((features, fold), lambda: self._build(features, fold))
+        """The feature matrices of one fold or, with None, of every row."""
+        return self._fold_features.get((features, fold), lambda: self._build(features, fold))
 
     def fit(
         self, candidate: Candidate, fold: int | None, labels: Indicators | None = None
     ) -> Pipeline:
-        """`labels`, of which a row may have several, are learned in place of the job's."""
+        """Fit to one fold, or with None to every row. Multi-label `labels` replace the job's."""
         features = self.features(candidate.features, fold)
         if labels is not None and fold is not None:
             labels = labels[self.folds[fold].train]
         head = self._fit_head(candidate, features, labels)
-        return Pipeline(self.materials.chains[candidate.steps], features.blocks, head)
+        return Pipeline(self.chains[candidate.steps], features.blocks, head)
 
     def class_weights(self, candidate: Candidate, targets: Indicators) -> Floats:
         sizes = np.maximum(targets.sum(axis=0), 1)
@@ -96,19 +126,18 @@ class Workspace:
             return np.ones(len(sizes))
         return np.asarray(len(targets) / sizes / (2 if self.goal.multilabel else len(sizes)))
 
-    def forget_folds(self) -> None:
-        """Free the memory that a finished search holds."""
-        self._folds.clear()
+    def clear_fold_cache(self) -> None:
+        self._fold_features.clear()
 
     def _computed(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        return self.ready[key] if key in self.ready else self._once.get(key, compute)
+        return self.ready[key] if key in self.ready else self._extractions.get(key, compute)
 
     def _extracted(self, block: Block, steps: tuple[str, ...]) -> Any:
         steps = () if block.reads_raw_text else steps
         return self._computed((steps, block.extraction), lambda: block.extract(self.cleaned(steps)))
 
     def _build(self, features: Features, fold: int | None) -> FoldFeatures:
-        wanted = [(b, self._extracted(b, features.steps)) for b in self.materials.blocks(features)]
+        wanted = [(b, self._extracted(b, features.steps)) for b in self.factory.blocks(features)]
         started = time.monotonic()
         blocks, train, validation = [], [], []
         for unfitted, extracted in wanted:
@@ -122,15 +151,14 @@ class Workspace:
         if not sum(widths):
             raise UnfitError("no feature is left: loosen `min_df`, `max_df` or the text steps")
         rows = slice(None) if fold is None else self.folds[fold].train
-        targets = self.targets[rows]
-        weights = np.ones(len(targets)) if self.row_weights is None else self.row_weights[rows]
+        targets, weights = self.targets[rows], self.row_weights[rows]
         matrix, seconds = side_by_side(train), time.monotonic() - started
         return FoldFeatures(blocks, widths, matrix, targets, weights, validation, seconds)
 
     def _fit_head(
         self, candidate: Candidate, features: FoldFeatures, labels: Indicators | None
     ) -> Head:
-        family = FAMILIES[candidate.model]
+        family = candidate.family
         rescaling = Rescaling(self._factors(candidate, features))
         matrix = rescaling.apply(features.train)
         projection = Projection.fit(matrix, candidate.pca, self.seed) if candidate.pca else None
@@ -146,7 +174,7 @@ class Workspace:
             matrix, labels, multilabel, class_weights, self.seed, features.row_weights
         )
         head = family.fit(problem, **candidate.params)
-        return behind(rescaling, Reduced(projection, head) if projection else head)
+        return with_rescaling(rescaling, Reduced(projection, head) if projection else head)
 
     def _factors(self, candidate: Candidate, features: FoldFeatures) -> Floats:
         """What each column is multiplied by: 0 for the terms that are not among the best k."""

@@ -7,7 +7,7 @@ from textmill.arrays import Floats, Indicators
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingConfig:
     """The part of a `TextProblem` that a network learns from. Validation stays with the caller."""
 
     texts: list[str]

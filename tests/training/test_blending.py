@@ -2,7 +2,8 @@ import numpy as np
 
 from textmill.data.batch import Batch
 from textmill.evaluation.goal import Goal
-from textmill.training.finalists import Finalist, averaged
+from textmill.training.blending import average
+from textmill.training.records import ValidatedModel
 from textmill.training.workspace import Workspace
 
 
@@ -11,12 +12,12 @@ def test_a_bolder_member_does_not_outvote_the_other():
     targets = np.eye(3, dtype=bool)[random.integers(3, size=2000)]
     scores = 2.0 * targets + random.normal(size=targets.shape)
     goal = Goal(["a", "b", "c"], False, "accuracy")
-    workspace = Workspace(Batch([]), targets, [], goal, None, 0)
+    workspace = Workspace(Batch([]), targets, np.ones(2000), [], goal, {}, None, 0)
     meek, bold = (
-        Finalist("network", "", {}, rows, scale * scores[rows], lambda: None)
+        ValidatedModel("network", "", {}, None, rows, scale * scores[rows])
         for rows, scale in ((np.arange(1000), 1), (np.arange(1000, 2000), 10))
     )
-    pair = averaged([meek, bold], workspace)
-    meek_weight, bold_weight = pair.fit().weights
+    pair = average([meek, bold], workspace)
+    meek_weight, bold_weight = pair.scorer.weights
     assert 8 < meek_weight / bold_weight < 12
     assert 0.8 < pair.scores_on(meek.rows).std() / pair.scores_on(bold.rows).std() < 1.2

@@ -1,0 +1,42 @@
+"""The time and the trials that a search has left. All its stages share one budget."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from textmill.config.job import PRESET_SECONDS, Job
+
+
+class Budget:
+    """A job with `trials` and no `budget` has infinite time, so that it repeats exactly."""
+
+    def __init__(self, job: Job) -> None:
+        self.trials_left = job.trials  # None if only the time is limited
+        self._job = job
+        self._deadline = time.monotonic() + job.seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)
+
+    def deadline(self, share: float) -> float:
+        """When this share of the remaining time will have passed, by `time.monotonic`."""
+        return time.monotonic() + share * self.seconds_left
+
+    def core_seconds(self, cores: int) -> float:
+        """The processor time that is left, by which an encoder's size is chosen."""
+        if self._job.repeatable:  # a fixed figure, so that every machine chooses alike
+            return 2 * PRESET_SECONDS[self._job.preset]
+        return cores * self.seconds_left
+
+    def shorten_to(self, seconds: float) -> None:
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop the clock for the block, as for a download."""
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._deadline += time.monotonic() - started

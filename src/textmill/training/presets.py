@@ -1,0 +1,55 @@
+"""The presets, each a list of stages, and the function that runs one."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+
+from textmill.config.job import Job, Preset
+from textmill.data.split import Split
+from textmill.training.networks import fine_tune
+from textmill.training.records import SearchResult
+from textmill.training.selection import choose_model
+from textmill.training.stages import load_encoder, search_sparse, search_with_encoder
+from textmill.training.state import Listener, SearchState
+from textmill.training.workers import Workers, local_workers
+
+# A stage spends some of `state.budget`, and adds any model that it fits to `state.models`.
+PRESETS: dict[Preset, list[Callable[[SearchState], None]]] = {
+    "fast": [search_sparse],
+    "balanced": [
+        partial(load_encoder, encoding_share=0.5),
+        search_sparse,
+        partial(search_with_encoder, encoding_share=0.8, search_share=1),
+    ],
+    "best": [
+        partial(load_encoder, encoding_share=0.3),
+        search_sparse,
+        partial(search_with_encoder, encoding_share=0.25, search_share=0.05, trials_kept=1),
+        fine_tune,
+    ],
+}
+
+
+def run_search(
+    job: Job,
+    split: Split,
+    fingerprint: str = "",
+    workers: Workers | None = None,
+    listener: Listener | None = None,
+) -> SearchResult:
+    """Run the stages of the job's preset, and choose the best of the models that they fit.
+
+    `fingerprint` identifies the data and the job, so that a search that was killed can resume.
+    With no `workers`, trials run on threads of this process.
+    """
+    with nullcontext(workers) if workers else local_workers() as pool:
+        state = SearchState(job, split, fingerprint, pool, listener or Listener())
+        try:
+            for stage in PRESETS[job.preset]:
+                stage(state)
+        except KeyboardInterrupt:
+            if not state.models:
+                raise
+            state.note("The search was interrupted, so this is the best model found until then.")
+            return choose_model(state, interrupted=True)
+        return choose_model(state, interrupted=False)
