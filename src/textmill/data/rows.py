@@ -52,8 +52,9 @@ class RowInfo:
 
     def name(self, row: int) -> str:
         """A name by which a person can find the row: `row 12 of b.csv (id T-7)`."""
-        place = f"row {self.place(row)}" if self.numbers[row] else self.place(row)
-        return f"{place} (id {self.ids[row]:.40})" if self.ids[row] else place
+        if not self.numbers[row]:
+            return self.place(row)
+        return f"row {self.place(row)}" + (f" (id {self.ids[row]:.40})" if self.ids[row] else "")
 
 
 def _find_id_column(table: pd.DataFrame) -> str | None:
