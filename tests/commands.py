@@ -6,18 +6,16 @@ import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import cache
 from unittest.mock import patch
 
 from textmill.cli import main
-from textmill.orchestration.temporary_server import TemporaryServer
+from textmill.orchestration.server import temporary_server
 
 COMMAND = [sys.executable, "-m", "textmill"]
-_server = cache(TemporaryServer)
 
 
 def prefect_url():
-    return _server().url
+    return temporary_server().wait_until_ready()
 
 
 @dataclass

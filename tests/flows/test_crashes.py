@@ -81,7 +81,7 @@ def test_a_run_can_be_cancelled_and_each_process_killed(folder):
         assert [run["id"] for run in schedule.runs("CANCELLED")] == [stuck["id"]]
 
         with schedule.saying("Trying again", "unchanged"):
-            schedule.child("store_server").kill()
+            schedule.child("orchestration.server").kill()
         with schedule.saying("unchanged", "unchanged"):
             schedule.child("forkserver").kill()
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.flows.scheduled import ask, in_state, until
 from textmill.api import open_registry
-from textmill.orchestration.store_server import StoreServer
+from textmill.orchestration.server import store_server
 
 ROOT = Path(__file__).parents[2]
 PREFECT = [sys.executable, "-m", "prefect"]
@@ -23,9 +23,10 @@ def test_a_process_worker_runs_each_deployment_of_prefect_yaml(tmp_path, monkeyp
     monkeypatch.setenv("PWD", str(tmp_path))
     monkeypatch.setenv("TEXTMILL_HOME", str(tmp_path / "mlruns"))
     monkeypatch.setenv("PREFECT_WORKER_QUERY_SECONDS", "1")
-    server = StoreServer()
+    server = store_server()
     with server.in_use():
-        api = server.start(0)
+        server.start(0)
+        api = server.wait_until_ready()
         monkeypatch.setenv("PREFECT_API_URL", api)
         worker = subprocess.Popen(
             [*PREFECT, "worker", "start", "--pool", "textmill", "--type", "process"]

@@ -7,7 +7,6 @@ import sys
 
 from tests.commands import COMMAND, run
 from tests.flows.scheduled import JOB, export, until
-from textmill.orchestration import launch
 
 CALLER = """
 import logging
@@ -54,7 +53,6 @@ def test_a_callers_logging_is_left_as_it_was(project):
 
 
 def test_a_server_that_is_down_is_named_without_its_password(tmp_path, monkeypatch):
-    monkeypatch.setattr(launch, "_RETRY_PAUSES", (0, 0))
     export(tmp_path, 100)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

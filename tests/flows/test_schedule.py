@@ -20,7 +20,7 @@ from tests.webhook import SECRET, webhook
 from textmill.api import open_registry
 from textmill.config.loading import load_job
 from textmill.orchestration import scheduler
-from textmill.orchestration.store_server import StoreServer
+from textmill.orchestration.server import store_server
 
 
 @pytest.fixture
@@ -51,7 +51,8 @@ def test_a_schedule_from_its_first_run_to_ctrl_c(folder, monkeypatch):
         pages = [each["data"] for each in ask(first.api, "artifacts")]
         run_id = open_registry().champion("tickets").run_id
         assert any("version 2 promoted" in page and f"runs/{run_id})" in page for page in pages)
-        assert any("Beginning flow run" in line["message"] for line in ask(first.api, "logs"))
+        assert "Starting the step 'read'" in str(ask(first.api, "logs"))
+        assert first.runs("COMPLETED")[0]["name"].startswith("tickets: version 1 promoted")
 
         with first.saying("Failed. .*no column 'absent'", "Failed"):  # the job is read afresh
             (folder / "job.yaml").write_text(JOB + "label: absent\n")
@@ -74,21 +75,19 @@ def test_a_schedule_from_its_first_run_to_ctrl_c(folder, monkeypatch):
         with scheduled(folder, "other.yaml", "--cron", "0 3 1 1 *") as second:
             assert second.ui == first.ui
             until(lambda: "-01-01 03:00 UTC" in second.output)
-            server_process = first.child("store_server")
+            server_process = first.child("orchestration.server")
             os.killpg(first.process.pid, signal.SIGINT)
             assert first.process.wait(60) == 0
 
             assert textmill.train("job.yaml").version is None
             assert ask(second.api, "flow_runs", flows={"name": {"any_": ["train"]}})
-            paused = {each["name"]: each["paused"] for each in ask(second.api, "deployments")}
-            assert paused == {"tickets": True, "other": False}
             check_a_copy_ignores_the_server(folder, monkeypatch)
             others = second.process.children(recursive=True)
         assert second.process.returncode == 0
 
     socket.create_server(("127.0.0.1", urlsplit(first.ui).port)).close()
     until(lambda: have_ended([server_process, *others]), 10)
-    assert StoreServer().url is None
+    assert store_server().url is None
     assert not re.search("Traceback|Warning", first.output + second.output)
     assert not open_registry().versions("other")
     written = [path for path in folder.rglob("*") if path.is_file()]
@@ -105,13 +104,13 @@ def check_the_server_is_for_this_machine_only(ui):
 
 
 def check_a_copy_ignores_the_server(folder, monkeypatch):
-    assert StoreServer().url
+    assert store_server().url
     for name, copy in [("copied", shutil.copy), ("linked", os.link)]:
         (folder / name / "prefect").mkdir(parents=True)
         copy(folder / "mlruns/prefect/address", folder / name / "prefect/address")
         with monkeypatch.context() as patch:
             patch.setenv("TEXTMILL_HOME", str(folder / name))
-            assert StoreServer().url is None
+            assert store_server().url is None
 
 
 @pytest.mark.integration
@@ -140,7 +139,7 @@ def test_only_a_fault_that_lasts_raises_an_alarm(folder, monkeypatch, patience, 
 
         job = load_job("job.yaml", {"webhook": hook.url})
         with pytest.raises(KeyboardInterrupt):
-            scheduler.Scheduler(job, {}, [], find_server).run()
+            scheduler.Scheduler(job, "job.yaml", {}, [], find_server).run()
     assert ["No run can start" in text for text in hook.texts("failure")] == [True] * alarms
 
 

@@ -1,41 +1,55 @@
-"""Runs a flow from the command line or from Python, with nothing to start beforehand."""
+"""Runs a flow from the command line or from Python, with no server to start beforehand.
+
+Prefect is imported inside the functions, so that a temporary server starts during the import.
+"""
 
 import gc
 import importlib
 import logging
 import os
-import time
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.request import getproxies
 
 from textmill.errors import InputError, UnavailableError
 from textmill.monitoring.redaction import original_errors
-from textmill.orchestration.store_server import StoreServer
-from textmill.orchestration.temporary_server import TemporaryServer
+from textmill.orchestration import prefect_internals
+from textmill.orchestration.server import store_server, temporary_server
 from textmill.system.environment import without_secrets
+from textmill.system.ports import LOOPBACK
 
-_RETRY_PAUSES = (1.0, 2.0)
-_ANSWER_SECONDS = 10
-_temporary_server = cache(TemporaryServer)
+_TIMEOUT_SECONDS = 10
 
 
 def run_flow(name: str, *arguments: Any) -> Any:
-    """Call the flow `name` of the module `name`. It is imported here, while the server starts."""
+    """Call the flow `name`, and return its result.
+
+    It uses the server that `PREFECT_API_URL` names, else the store's if that is running, else a
+    temporary one. Inside a caller's own flow, it is a subflow on that flow's server.
+    """
+    with _choose_server(name), original_errors():
+        return load_flow(name)(*arguments)
+
+
+@contextmanager
+def _choose_server(flow_name: str) -> Iterator[None]:
+    context = sys.modules.get("prefect.context")
     with ExitStack() as stack:
-        store_server, named = StoreServer(), os.environ.get("PREFECT_API_URL")
-        if not named and store_server.url:
-            stack.enter_context(store_server.in_use())
-            stack.callback(_send_the_rest)  # before we let go, for the server may then stop
-        if not named and not store_server.url:
-            _temporary_server()
-        flow = load_flow(name)
-        url = users_server() or store_server.url or _temporary_server().url
-        with connected(url), original_errors():
-            return flow(*arguments)
+        if not (context and context.FlowRunContext.get()):
+            url = configured_server()
+            if not url and (server := store_server()).url:
+                stack.enter_context(server.in_use())
+                stack.callback(prefect_internals.flush, _TIMEOUT_SECONDS)  # before it may stop
+                url = server.url
+            if not url:
+                temporary_server()
+                load_flow(flow_name)
+                url = temporary_server().wait_until_ready()
+            stack.enter_context(connected(url))
+        yield
 
 
 def load_flow(name: str) -> Any:
@@ -45,51 +59,41 @@ def load_flow(name: str) -> Any:
 
 @contextmanager
 def importing_prefect() -> Iterator[None]:
-    """Quickly, and without the logging set-up that would close the caller's own handlers."""
+    """Import Prefect quickly, and skip its logging set-up, which closes the caller's handlers."""
     was_enabled = gc.isenabled()
-    gc.disable()  # Prefect and Great Expectations make a million objects and free next to none
+    gc.disable()  # Prefect and Great Expectations make a million objects and free almost none
     try:
         from prefect.settings import PREFECT_LOGGING_SETTINGS_PATH, temporary_settings
 
-        nothing = Path(__file__).with_name("no_logging_setup.json")
-        with temporary_settings({PREFECT_LOGGING_SETTINGS_PATH: nothing}):
-            importlib.import_module("prefect.main")
+        no_setup = Path(__file__).with_name("no_logging_setup.json")
+        with temporary_settings({PREFECT_LOGGING_SETTINGS_PATH: no_setup}):
+            prefect_internals.import_core()
             yield
     finally:
         if was_enabled:
             gc.enable()
 
 
-def users_server() -> str | None:
-    """The API that the environment names, once it has answered."""
-    import httpx
-    from prefect import settings
-    from prefect.client.orchestration import get_client
-
-    url = os.environ.get("PREFECT_API_URL")
-    if not url:
+def configured_server() -> str | None:
+    """The URL in the environment variable `PREFECT_API_URL`, once that server has answered."""
+    if not (url := os.environ.get("PREFECT_API_URL")):
         return None
     if not url.startswith(("http://", "https://")):
         raise InputError(f"PREFECT_API_URL must be an http(s) URL, not {without_secrets(url)!r}.")
-    impatient: dict[Any, int] = {
-        settings.PREFECT_API_REQUEST_TIMEOUT: _ANSWER_SECONDS,
-        settings.PREFECT_CLIENT_MAX_RETRIES: 0,
+    with importing_prefect():
+        from prefect import get_client, settings
+    limits: dict[Any, int] = {
+        settings.PREFECT_API_REQUEST_TIMEOUT: _TIMEOUT_SECONDS,
+        settings.PREFECT_CLIENT_MAX_RETRIES: 2,
     }
-    with connected(url), settings.temporary_settings(impatient):
-        client = get_client(sync_client=True)
-        for pause in _RETRY_PAUSES:
-            try:
-                client.hello()
-                return url
-            except httpx.HTTPError:
-                time.sleep(pause)
-        client.hello()
+    with connected(url), settings.temporary_settings(limits):
+        get_client(sync_client=True).hello()
     return url
 
 
 @contextmanager
 def connected(url: str) -> Iterator[None]:
-    """Flows in this block use the server at `url`, and its faults come out as our own errors."""
+    """Use the Prefect server at `url` in this block. If it fails, raise `UnavailableError`."""
     import httpx
     from prefect import settings
 
@@ -101,29 +105,19 @@ def connected(url: str) -> Iterator[None]:
         settings.PREFECT_API_KEY: given.get("PREFECT_API_KEY"),
         settings.PREFECT_API_AUTH_STRING: given.get("PREFECT_API_AUTH_STRING"),
     }
-    if url.startswith("http://127.0.0.1:"):
-        _bypass_proxy("127.0.0.1")
+    if url.startswith(f"http://{LOOPBACK}:"):
+        _bypass_proxy(LOOPBACK)
     try:
         with settings.temporary_settings(connection), _logging_to_server():
             yield
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        fault = f"cannot be reached ({type(error).__name__})"
+        problem = f"cannot be reached ({type(error).__name__})"
         if isinstance(error, httpx.HTTPStatusError):
-            fault = f"answered {error.response.status_code} {error.response.reason_phrase}"
-        advice = "Check PREFECT_API_URL, or unset it to do without that server."
+            problem = f"answered {error.response.status_code} {error.response.reason_phrase}"
+        advice = " Check PREFECT_API_URL and PREFECT_API_KEY, or unset them." if given else ""
         raise UnavailableError(
-            f"Prefect's server at {without_secrets(url)} {fault}."
-            + (f" {advice}" if os.environ.get("PREFECT_API_URL") else "")
+            f"Prefect's server at {without_secrets(url)} {problem}.{advice}"
         ) from None
-
-
-def _send_the_rest() -> None:
-    """Prefect sends logs and task states in the background."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    APILogWorker.drain_all(timeout=_ANSWER_SECONDS)
-    EventsWorker.drain_all(timeout=_ANSWER_SECONDS)
 
 
 def _bypass_proxy(host: str) -> None:
@@ -134,7 +128,7 @@ def _bypass_proxy(host: str) -> None:
 
 @contextmanager
 def _logging_to_server() -> Iterator[None]:
-    """Prefect's log goes to its UI and nowhere else, and the loggers are then put back."""
+    """Send Prefect's log to its server and nowhere else, and restore the loggers afterwards."""
     from prefect.logging.handlers import APILogHandler
 
     to_server = APILogHandler()

@@ -1,50 +1,61 @@
-"""Prefect runs whose process is gone. Left alone, they would stay Running for ever."""
+"""Marks as Crashed the Prefect runs whose process has died, which would stay Running for ever."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
+from uuid import UUID
 
 import httpx
-from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
-from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
 from prefect.states import Crashed
 
 from textmill.store import liveness
-from textmill.store.heartbeat import heartbeat
 
 TAG = "textmill"  # on each of our runs, since a server may hold other people's too
-UNDER_WAY: dict[str, Any] = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
-GONE = "Its process ended without a word: it was killed, or memory ran out."
+MESSAGE = "Its process died: it was killed, or memory ran out."
+_UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
 
 
 @contextmanager
 def owned() -> Iterator[None]:
-    """Close what earlier processes left, and mark the current flow run as this one's."""
-    context: Any = FlowRunContext.get()
+    """Label the current flow run with this process, and close the runs of dead processes."""
+    client, run_id = get_client(sync_client=True), UUID(flow_run.id)
 
-    def sign() -> None:
+    def send_heartbeat() -> None:
         with suppress(httpx.HTTPError, ObjectNotFound):
-            context.client.update_flow_run_labels(context.flow_run.id, liveness.owner_tags())
+            client.update_flow_run_labels(run_id, dict(liveness.owner_tags()))
 
     # Not `prefect.tags`: tasks would inherit it, and a tagged task asks the server for a slot.
-    context.client.update_flow_run(context.flow_run.id, tags={*context.flow_run.tags, TAG})
-    sign()
-    close_orphans(context.client)
-    with heartbeat(sign, liveness.HEARTBEAT_SECONDS):
+    client.update_flow_run(run_id, tags={*flow_run.tags, TAG})
+    send_heartbeat()
+    close_orphans(client)
+    with liveness.heartbeat(send_heartbeat, liveness.HEARTBEAT_SECONDS):
         yield
 
 
 def close_orphans(client: SyncPrefectClient) -> None:
+    """Close textmill's flow runs whose labelled process is gone, and their tasks."""
     ours = {"tags": {"all_": [TAG]}}
-    under_way = FlowRunFilter.model_validate(ours | {"state": UNDER_WAY})
-    for run in client.read_flow_runs(flow_run_filter=under_way):
+    for run in client.read_flow_runs(flow_run_filter=_filter(ours | _UNDER_WAY)):
         if liveness.is_gone({key: str(value) for key, value in run.labels.items()}):
-            client.set_flow_run_state(run.id, Crashed(message=GONE))  # refused if it has just ended
-    cut_short = {"state": {"type": {"any_": ["CRASHED", "CANCELLED"]}}}
+            client.set_flow_run_state(run.id, Crashed(message=MESSAGE))  # refused if it just ended
     for task in client.read_task_runs(
-        flow_run_filter=FlowRunFilter.model_validate(ours | cut_short),
-        task_run_filter=TaskRunFilter.model_validate({"state": UNDER_WAY}),
+        flow_run_filter=_filter(ours | {"state": {"type": {"any_": ["CRASHED", "CANCELLED"]}}}),
+        task_run_filter=TaskRunFilter.model_validate(_UNDER_WAY),
     ):
-        client.set_task_run_state(task.id, Crashed(message=GONE), force=True)
+        client.set_task_run_state(task.id, Crashed(message=MESSAGE), force=True)
+
+
+def close_runs_of(client: SyncPrefectClient, deployment_id: UUID) -> bool:
+    """Close every run of a deployment that is under way. True if there was one."""
+    wanted = _filter({"deployment_id": {"any_": [deployment_id]}} | _UNDER_WAY)
+    for run in (runs := client.read_flow_runs(flow_run_filter=wanted)):
+        client.set_flow_run_state(run.id, Crashed(message=MESSAGE), force=True)
+    return bool(runs)
+
+
+def _filter(conditions: dict[str, Any]) -> FlowRunFilter:
+    return FlowRunFilter.model_validate(conditions)

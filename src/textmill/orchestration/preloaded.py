@@ -1,4 +1,4 @@
-"""Imported once by the process that scheduled runs are forked from, and by no other."""
+"""What the fork server imports, so that each scheduled run need not. Nothing else imports this."""
 
 import gc
 import importlib

@@ -1,6 +1,6 @@
-"""A process for each scheduled run, so that its memory is given back and its death ends no more.
+"""A process for each scheduled run, so that its memory is freed and a crash ends only that run.
 
-Each is forked from a process that has done the imports and nothing else, and so starts at once.
+Each is forked from a fork server that has already imported the libraries, so it starts at once.
 """
 
 import multiprocessing
@@ -16,21 +16,24 @@ from multiprocessing.connection import Connection
 from typing import Any
 from uuid import UUID
 
+from prefect.exceptions import ObjectNotFound, PrefectSignal
+
 from textmill.errors import TextmillError
 from textmill.monitoring.redaction import original_errors
 from textmill.orchestration.launch import connected, load_flow
+from textmill.orchestration.prefect_internals import execute_run
 from textmill.system.environment import without_secrets
 from textmill.system.terminal import show
 
 _GRACE_SECONDS = 10
-_TIDYING_WARNING = "ignore:resource_tracker"  # that it freed what a killed run had left
+_LEAK_WARNING = "ignore:resource_tracker"  # that it freed what a killed run had left
 
 
-def warm_up() -> None:
-    """Start on the imports, in a process that leaves Ctrl-C to us."""
+def start_fork_server() -> None:
+    """Start importing the libraries in the fork server, which ignores Ctrl-C."""
     multiprocessing.set_forkserver_preload(["textmill.orchestration.preloaded"])
-    if _TIDYING_WARNING not in sys.warnoptions:  # multiprocessing hands these to its helpers
-        sys.warnoptions.append(_TIDYING_WARNING)
+    if _LEAK_WARNING not in sys.warnoptions:  # multiprocessing hands these to its helpers
+        sys.warnoptions.append(_LEAK_WARNING)
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         multiprocessing.forkserver.ensure_running()
@@ -39,13 +42,13 @@ def warm_up() -> None:
 
 
 class RunProcess:
-    """`parameters` go straight to it, for they may hold secrets that Prefect must not see."""
+    """Executes one flow run. `parameters` bypass Prefect's server, as they may hold secrets."""
 
     def __init__(self, url: str, flow: str, run_id: UUID, parameters: dict[str, Any]) -> None:
-        self.run_id = run_id
-        warm_up()
+        self.flow, self.run_id = flow, run_id
+        start_fork_server()
         context = multiprocessing.get_context("forkserver")
-        theirs, self._lifeline = context.Pipe(duplex=False)
+        theirs, self._parent_alive = context.Pipe(duplex=False)
         self._scratch = tempfile.TemporaryDirectory(prefix="textmill-", ignore_cleanup_errors=True)
         arguments = (theirs, self._scratch.name, url, flow, run_id, parameters)
         self._process = context.Process(target=_run, args=arguments)
@@ -57,13 +60,13 @@ class RunProcess:
         return not self._process.is_alive()
 
     def close(self) -> None:
-        """End it if need be, with whatever it started."""
+        """Stop the process and its children if they still run, and delete its temporary files."""
         assert self._process.pid
         try:
             self._process.terminate()
             self._process.join(_GRACE_SECONDS)
         finally:
-            self._lifeline.close()
+            self._parent_alive.close()
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.join()
@@ -71,14 +74,14 @@ class RunProcess:
         self._scratch.cleanup()
 
 
-def report(flow: str, text: str, style: str | None = None) -> None:
-    """One line of the schedule's log."""
+def log(flow: str, text: str, style: str | None = None) -> None:
+    """Print one line of the schedule's log."""
     with suppress(OSError):  # it may go to a file on a disk that is full
         show(f"{datetime.now():%Y-%m-%d %H:%M:%S} {flow}: {without_secrets(text)}", style)
 
 
 def _run(
-    lifeline: Connection,
+    parent_alive: Connection,
     scratch: str,
     url: str,
     name: str,
@@ -86,22 +89,22 @@ def _run(
     parameters: dict[str, Any],
 ) -> None:
     def end_with_parent() -> None:
-        lifeline.poll(None)
+        parent_alive.poll(None)  # returns when the pipe closes
         os.killpg(0, signal.SIGKILL)
 
     os.setsid()
-    os.environ["TMPDIR"] = tempfile.tempdir = scratch  # removed for us, however we end
+    os.environ["TMPDIR"] = tempfile.tempdir = scratch  # the parent deletes it
     threading.Thread(target=end_with_parent, daemon=True).start()
     flow = load_flow(name)
-    from prefect.flow_engine import load_flow_run, run_flow_sync
-
     try:
         with connected(url), original_errors():
-            result: Any = run_flow_sync(flow, load_flow_run(run_id), parameters)
-    except Exception as error:  # Prefect has the traceback
+            result = execute_run(flow, run_id, parameters)
+    except (PrefectSignal, ObjectNotFound):  # it was paused, cancelled or deleted
+        return None  # the scheduler reports that
+    except Exception as error:  # the failure log has the traceback
         cause = str(error) if isinstance(error, TextmillError) else repr(error)
-        return report(name, f"Failed. {cause}", "red")
+        return log(name, f"Failed. {cause}", "red")
     verdict = ""
     if name == "retrain" and result.version:
         verdict = f"Version {result.version} was {'' if result.promoted else 'not '}promoted. "
-    report(name, verdict + result.reason)
+    log(name, verdict + result.reason)

@@ -1,40 +1,26 @@
-"""When each of a job's flows is due."""
+"""Turns a job's `cron` and `every` keys into Prefect schedules."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from cronsim import CronSim, CronSimError
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 
 from textmill.config.job import Job
 from textmill.errors import InputError
+from textmill.orchestration.prefect_internals import next_cron_time
 
-_SHORTEST, _LONGEST = timedelta(seconds=1), timedelta(days=3650)
-
-
-@dataclass(frozen=True)
-class Timetable:
-    when: str | timedelta  # a cron expression or an interval
-    zone: ZoneInfo
-
-    def __str__(self) -> str:
-        if isinstance(self.when, str):
-            return f"on the cron '{self.when}' ({self.zone})"
-        return f"every {self.when}"
-
-    def after(self, moment: datetime) -> datetime:
-        if isinstance(self.when, str):
-            return next(CronSim(self.when, moment.astimezone(self.zone)))
-        return (moment + self.when).astimezone(self.zone)
+Schedule = CronSchedule | IntervalSchedule
 
 
-def timetables(job: Job) -> dict[str, Timetable]:
-    """By the name of the flow. The drift check keeps the job's times unless it has its own."""
+def schedules_by_flow(job: Job) -> dict[str, Schedule]:
+    """The schedule of each flow. The drift check keeps the job's times unless it has its own."""
+    zone = job.timezone or "UTC"
     try:
-        zone = ZoneInfo(job.timezone or "UTC")
+        ZoneInfo(zone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise InputError(
-            f"`timezone` must be a name such as Europe/Paris or UTC, not {job.timezone!r}."
+            f"`timezone` must be a name such as Europe/Paris or UTC, not {zone!r}."
         ) from None
     times = {"retrain": job.cron or job.every}
     if job.drift.data:
@@ -46,22 +32,19 @@ def timetables(job: Job) -> dict[str, Timetable]:
             "The job does not say when to run. Pass --cron '0 3 * * *' or --every SECONDS, "
             "or give it a `cron` or an `every` key."
         )
-    return {flow: _checked(Timetable(when, zone)) for flow, when in times.items() if when}
+    return {flow: _schedule(when, zone) for flow, when in times.items() if when}
 
 
-def _checked(timetable: Timetable) -> Timetable:
-    when = timetable.when
+def _schedule(when: str | timedelta, zone: str) -> Schedule:
     if isinstance(when, timedelta):
-        if not _SHORTEST <= when <= _LONGEST:
+        if not timedelta(seconds=1) <= when <= timedelta(days=3650):
             raise InputError(f"`every` must be from one second to ten years, not {when}.")
-        return timetable
-    try:
-        if len(when.split()) != 5:  # libraries disagree on what a sixth means
-            raise CronSimError("Wrong number of fields")
-        timetable.after(datetime.now(timetable.zone))
-    except (CronSimError, StopIteration) as error:
-        raise InputError(
-            "`cron` must be five fields (minute, hour, day, month, weekday), such as '0 3 * * *', "
-            f"not {when!r}. {str(error) or 'That day never comes'}."
-        ) from None
-    return timetable
+        return IntervalSchedule(interval=when, anchor_date=datetime.now(UTC), timezone="UTC")
+    with suppress(ValueError):
+        if len(when.split()) == 5:  # cron programs disagree on what a sixth field means
+            next_cron_time(when, zone)
+            return CronSchedule(cron=when, timezone=zone)
+    raise InputError(
+        "`cron` must be five fields (minute, hour, day, month, weekday) that name a real date, "
+        f"such as '0 3 * * *', not {when!r}."
+    )

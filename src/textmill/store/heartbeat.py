@@ -1,3 +1,0 @@
-from textmill.store.liveness import heartbeat
-
-__all__ = ["heartbeat"]
