@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from uuid import UUID
 
 import httpx
+from prefect import get_client, get_run_logger
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
+from prefect.runtime import flow_run
 
 from textmill.config.job import Job
 from textmill.data.lineage import read_lineage
+from textmill.data.split import Split
 from textmill.errors import TextmillError
 from textmill.evaluation.metrics import format_score
 from textmill.monitoring import notify
@@ -43,6 +47,15 @@ def failures(job: Job, flow: str) -> Iterator[None]:
 def link(run: Run) -> None:
     """Made as the run starts, so that one that fails or is killed has it too."""
     create_link_artifact(run.url, "MLflow run")
+
+
+def log_search(job: Job, split: Split) -> None:
+    """Say in Prefect's log what the search is about to do."""
+    get_run_logger().info(
+        f"Searching with the {job.preset} preset for the best {job.metric}, on "
+        f"{len(split.train):,} rows of {len(split.train.classes):,} classes. "
+        f"{len(split.held_out):,} rows are held out."
+    )
 
 
 def post_verdict(job: Job, version: int, verdict: Verdict, score: float | None, run: Run) -> None:
@@ -100,11 +113,15 @@ def redacted(reason: str, registry: Registry, name: str, version: int | None) ->
 def publish(
     job: Job, flow: str, headline: str, paragraphs: list[str], url: str | None = None
 ) -> None:
-    """Artifacts that share a key are shown by Prefect as one history."""
-    page = [f"# {as_markdown(f'{job.name}: {headline}')}", *map(as_markdown, paragraphs)]
+    """Give the outcome to Prefect: as the run's name, in its log, and as an artifact."""
+    title = f"{job.name}: {headline}"
+    get_client(sync_client=True).set_flow_run_name(UUID(flow_run.id), title)
+    for line in (title, *paragraphs):
+        get_run_logger().info(line)
+    page = [f"# {as_markdown(title)}", *map(as_markdown, paragraphs)]
     if url:
         page.append(f"[MLflow run]({url})")
-    key = re.sub("[^a-z0-9]+", "-", f"{flow}-{job.name}".lower())
+    key = re.sub("[^a-z0-9]+", "-", f"{flow}-{job.name}".lower())  # one key is one history
     create_markdown_artifact("\n\n".join(page), key, as_markdown(headline))
 
 

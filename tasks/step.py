@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from prefect import task
+from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import quote
 
@@ -24,6 +24,12 @@ def step(name: str, *, retry: bool = False) -> Callable[[Callable[P, R]], Callab
     """
 
     def declare(function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def run(*args: P.args, **kwargs: P.kwargs) -> R:
+            get_run_logger().info(f"Starting the step '{name}'.")
+            with redacted_errors(name):
+                return function(*args, **kwargs)
+
         declared: Any = task(
             name=name,
             cache_policy=NO_CACHE,
@@ -31,7 +37,7 @@ def step(name: str, *, retry: bool = False) -> Callable[[Callable[P, R]], Callab
             retries=len(_RETRY_DELAYS) if retry else 0,
             retry_delay_seconds=_RETRY_DELAYS,
             retry_condition_fn=_is_passing_fault,
-        )(redacted_errors(name)(function))
+        )(run)
 
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
