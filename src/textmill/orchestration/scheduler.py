@@ -14,7 +14,7 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import StateType
 from prefect.exceptions import ObjectNotFound, PrefectException
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
-from prefect.states import Cancelled, Suspended
+from prefect.states import Cancelled, State, Suspended
 
 from textmill.config.job import Job
 from textmill.config.loading import load_job
@@ -177,5 +177,5 @@ def _mark_stopped(client: SyncPrefectClient, process: RunProcess, *, resumable: 
     """Correct the state of a run that we ended, since Prefect records SIGTERM as a crash."""
     if _read_state(client, process) not in (StateType.COMPLETED, StateType.FAILED, None):
         # Resuming a suspended run queues it again.
-        state = Suspended() if resumable else Cancelled(message="It was stopped.")
+        state: State[None] = Suspended() if resumable else Cancelled(message="It was stopped.")
         client.set_flow_run_state(process.run_id, state, force=True)
