@@ -40,6 +40,15 @@ def test_numbers_lists_and_objects_are_written(tmp_path, suffix):
     assert rows == [["-0.25", "[]", '{"a": 1}'], ["", '["x"]', '{"b": 2}']]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "jsonl"])
+def test_texts_that_look_like_formulas_read_back(tmp_path, suffix):
+    texts = ["+", "-", "@bob", "=1+1", " =1", "'+", "''@bob", "'tis", "'", "-1.5", "'-1.5", "-1\n"]
+    frame = pd.DataFrame({"text": texts, "@bob": texts, "'+": "x"})
+    write_chunks([frame], path := tmp_path / f"a.{suffix}")
+    table = read_table(str(path), ReadOptions(), expected=["text", "@bob"])
+    assert table.to_dict("list") == frame.to_dict("list")
+
+
 def test_a_formula_stays_text(tmp_path):
     texts = ["=1+1", "@you", "-1+1", "-1.5", ""]
     frame = pd.DataFrame({"=name": texts})

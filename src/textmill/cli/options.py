@@ -45,7 +45,7 @@ Set = Annotated[
 _LAYOUT_FLAGS = {
     "encoding": Option(help="Text encoding, if not UTF-8.", metavar="NAME"),
     "delimiter": Option(help="Column separator; `tab` for a tab.", metavar="CHAR"),
-    "header": Option(help="Line of the header; 0 if none.", metavar="LINE"),
+    "header": Option(help="Row of the header; 0 if none.", metavar="ROW"),
     "sheet": Option(help="Sheet of a workbook.", metavar="NAME"),
     "decimal": Option(help="Decimal mark in numbers.", metavar=".|,"),
     "date_order": Option(help="Day or month first in dates like 01/02/2024.", metavar="dmy|mdy"),

@@ -18,7 +18,7 @@ class ReadOptions(Settings):
 
     encoding: str = Field("utf-8", description="Text encoding of the file.")
     delimiter: str | None = Field(None, description="Column separator; `tab` for a tab.")
-    header: int | None = Field(None, ge=0, description="Line of the header; 0 if there is none.")
+    header: int | None = Field(None, ge=0, description="Row of the header; 0 if there is none.")
     sheet: str | None = Field(None, description="Sheet of a workbook.")
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark in numbers.")
     date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read 01/02/2024.")

@@ -13,7 +13,13 @@ from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.cells import literal_items
 from textmill.data.dates import infer_date_order, parse_date, parse_time
 from textmill.data.headers import plain_name
-from textmill.data.numbers import TypedNumber, check_decimal_marks, infer_decimal_mark, parse_number
+from textmill.data.numbers import (
+    TypedNumber,
+    check_decimal_marks,
+    infer_decimal_mark,
+    parse_number,
+    with_decimal_comma,
+)
 from textmill.errors import InputError
 
 # Missing numbers, dates and times. In a category these are values: NA is also Namibia.
@@ -80,7 +86,7 @@ def parse_cells(name: str, cells: Sequence[str], kind: ColumnKind, format: str |
     `datetime64[s]`, with NaT. A category is a string, and a list a tuple of strings.
     """
     if kind == "number" and format == ",":
-        cells = [cell.replace(".", ",") if type(cell) is TypedNumber else cell for cell in cells]
+        cells = [*map(with_decimal_comma, cells)]
     positions: dict[str, int] = {}  # so that each distinct cell is parsed once
     codes = [positions.setdefault(cell, len(positions)) for cell in cells]
     distinct = [cell.strip() for cell in positions]

@@ -30,6 +30,11 @@ class TypedNumber(str):
     __slots__ = ()
 
 
+def with_decimal_comma(cell: str) -> str:
+    """A real number written with a decimal comma. Any other cell is unchanged."""
+    return cell.replace(".", ",") if type(cell) is TypedNumber else cell
+
+
 def parse_number(cell: str, decimal: str | None) -> float | None:
     """A cell's finite value, or None if it is not a number with this decimal mark.
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
+from textmill.data.numbers import with_decimal_comma
 from textmill.data.reading import CHUNK_ROWS, read_chunks
 from textmill.data.source_info import source_info
 from textmill.models.model import Model
@@ -25,10 +26,15 @@ class FileScorer:
 
     def chunks(self, source: str, on_note: Callable[[str], None]) -> Iterator[pd.DataFrame]:
         """The file's rows. `on_note` is told what the reader inferred about the layout."""
+        inputs = self.model.inputs
         rows = min(CHUNK_ROWS, _CHUNK_SCORES // len(self.model.classes))
-        for chunk in read_chunks(source, self.options, expected=self.model.inputs.names, rows=rows):
-            for note in source_info(chunk).notes:
+        for chunk in read_chunks(source, self.options, expected=inputs.names, rows=rows):
+            info = source_info(chunk)
+            for note in info.notes:
                 on_note(note)
+            # A format such as fastText says which column is the text, whatever the model calls it.
+            if info.text and info.text not in inputs.names and inputs.text[0] not in chunk:
+                chunk = chunk.rename(columns={info.text: inputs.text[0]})
             yield chunk
 
     def batch(self, chunk: pd.DataFrame) -> Batch:
@@ -53,6 +59,11 @@ class FileScorer:
             columns |= dict(zip(names, probabilities.round(6).T, strict=True))
         if self.explain:
             columns["explanation"] = [answer["explanation"] for answer in answers]
+        # Input cells are written as text, so a real number needs the mark it would be read with.
+        chunk = chunk.copy(deep=False)
+        for name in model.inputs.features:
+            if model.inputs.format_of(name, self.options) == ",":
+                chunk[name] = [*map(with_decimal_comma, chunk[name].tolist())]
         renamed = {}
         for name in chunk.columns.intersection(list(columns)):
             renamed[name] = f"input_{name}"

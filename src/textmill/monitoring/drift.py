@@ -9,11 +9,12 @@ import pandas as pd
 
 from textmill import parts
 from textmill.arrays import Array
+from textmill.config.limits import MAX_LINE_CHARACTERS
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.dataset import text_keys
 from textmill.data.lineage import read_lineage
-from textmill.data.sources import MAX_LINE_CHARACTERS, locate
+from textmill.data.sources import locate
 from textmill.errors import InputError
 from textmill.models.batch_scoring import FileScorer
 from textmill.models.model import Model
