@@ -1,4 +1,4 @@
-"""Runs a suite, kept as JSON, on a table."""
+"""Runs a Great Expectations suite from a JSON file on a table."""
 
 import json
 from collections.abc import Mapping
@@ -15,11 +15,14 @@ from textmill.errors import InputError
 
 
 class Result(NamedTuple):
+    """The outcome of one expectation."""
+
     check: Check
     failing_rows: list[int]  # positions, for an expectation that judges row by row
 
 
 def built_in(name: str) -> Path:
+    """The file of a suite that comes with textmill."""
     return Path(__file__).with_name(f"{name}.json")
 
 
@@ -30,10 +33,13 @@ def run_suite(
     *,
     skip_absent: bool = False,
 ) -> list[Result]:
-    """An expectation's `meta.consequence` says what its failure leads to.
+    """The result of each expectation in the suite at `path`.
 
-    Without one, failing rows are set aside, and a failure of the whole table stops the run. With
-    `skip_absent`, an expectation on a column that the table lacks does not apply.
+    An expectation's `meta.consequence` says what its failure leads to. By default, failing rows are
+    set aside, and a failure of the whole table stops the run. `meta.failure` is the message to
+    show, in which `$found` is the observed value and `$NAME` is one of the `parameters`.
+
+    With `skip_absent`, expectations on columns that the table lacks are skipped.
     """
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
@@ -69,7 +75,7 @@ def _result(result: Any, table: pd.DataFrame, path: Path, figures: dict[str, str
     consequence: Consequence = config.meta.get("consequence", "set_aside" if by_row else "stop")
     if not by_row:
         observed = str(found.get("observed_value"))[:200]
-    elif len(table) == 1:  # a profile is one row of figures
+    elif len(table) == 1:  # a table of statistics, where the value itself is of interest
         observed = str(table[column].iloc[0])
     else:
         observed = f"{found['unexpected_count']:,} of {found['element_count']:,} fail"

@@ -1,4 +1,4 @@
-"""Reading, validating and splitting."""
+"""The Prefect tasks that read, validate and split a job's data."""
 
 from dataclasses import dataclass, replace
 
@@ -27,9 +27,9 @@ class Checked:
 
     @property
     def data(self) -> Dataset:
-        """The usable rows, unless validation says to stop."""
+        """The usable rows. Raises `InputError` if they cannot be trained on."""
         if self.validation.problem or self.usable is None:
-            raise InputError(self.validation.problem)
+            raise InputError(self.validation.problem, summary="The data failed validation.")
         return self.usable
 
 
@@ -48,6 +48,7 @@ def check(job: Job, table: pd.DataFrame, champion: Lineage | None) -> Checked:
 
 @step("read test files", retry=True)
 def add_test_files(job: Job, checked: Checked) -> Checked:
+    """Read the job's test files, if it has any, in the same way as its data."""
     if not job.test or checked.validation.problem:
         return checked
     data = checked.data

@@ -129,7 +129,7 @@ def test_words_are_counted_overall_and_by_class():
     assert dict(words.commonest.bars) == {"the": 5, "cat": 2, "dog": 2, "end": 1, "🐕": 1}
     assert dict(words.by_class[0].bars) == {"the": 3, "cat": 2, "end": 1}
     assert words.rarest == ["end", "🐕"]
-    assert {bar.label for bar in words.telling.bars[:2]} == {"cat", "dog"}
+    assert {bar.label for bar in words.predictive.bars[:2]} == {"cat", "dog"}
 
 
 def test_jaccard_overlap():

@@ -14,7 +14,7 @@ from textmill.promotion.verdict import Comparison, Verdict
 from textmill.reports.curves import calibration_curve, ranking_curves
 from textmill.reports.mistakes import confusion_matrix, suspects
 from textmill.reports.model_report import model_report
-from textmill.reports.terms import telling_terms
+from textmill.reports.terms import predictive_terms
 from textmill.reports.trials import epoch_curves, importance, score_against_k
 
 CHARTS = {"confusion-matrix.svg", "roc.svg", "precision-recall.svg", "score-against-k.svg"}
@@ -110,7 +110,7 @@ def test_the_confusion_matrix_agrees_with_scikit_learn():
     np.fill_diagonal(expected, 0)
     assert confusions[0].rows == expected.max()
     for each in confusions:
-        assert each.rows == expected[p.classes.index(each.label), p.classes.index(each.given)]
+        assert each.rows == expected[p.classes.index(each.label), p.classes.index(each.predicted)]
 
     p = drawn(2_000, 4, multilabel=True)
     expected = metrics.multilabel_confusion_matrix(p.targets, p.decisions).reshape(4, 4)
@@ -152,8 +152,8 @@ def test_it_finds_the_planted_terms_and_the_planted_wrong_label():
     tuned, train = flipped["tuned"], flipped["split"].train
     first = suspects(tuned.out_of_fold, tuned.out_of_fold_rows, train)[0]
     assert (first.row, first.text) == (f"row {row}", frame["text"][row - 1])
-    assert first.labels == [frame["label"][row - 1]] != first.given
-    leading = {chart.title: chart.bars[0].label for chart in telling_terms(tuned.chosen, train)}
+    assert first.labels == [frame["label"][row - 1]] != first.predicted
+    leading = {chart.title: chart.bars[0].label for chart in predictive_terms(tuned.chosen, train)}
     assert leading == {"glad": "superb", "cross": "dreadful"}
 
 

@@ -24,7 +24,7 @@ def evaluate(
     context: Context,
     reference: o.Reference,
     files: Annotated[
-        list[str], Argument(help="Labelled files, each scored apart.", metavar="FILE...")
+        list[str], Argument(help="Labelled files, each scored separately.", metavar="FILE...")
     ],
     label: o.Label = None,
     label_separator: LabelSeparator = None,

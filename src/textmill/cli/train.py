@@ -1,4 +1,4 @@
-"""`textmill train`."""
+"""The `train` command."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -23,7 +23,8 @@ def train(
     feature: o.Feature = None,
     name: o.ModelName = None,
     test: Annotated[
-        list[str] | None, Option(help="Score on this, and learn from all of DATA.", metavar="FILE")
+        list[str] | None,
+        Option(help="Score on this file, and train on all of DATA.", metavar="FILE"),
     ] = None,
     metric: Annotated[
         str | None,
@@ -35,16 +36,17 @@ def train(
         str | None, Option(help="fast (30 s), balanced (300 s, the default) or best (1,200 s).")
     ] = None,
     budget: Annotated[
-        float | None, Option(help="For featurising, search and the final fit.", metavar="SECONDS")
+        float | None, Option(help="Time for features, search and the final fit.", metavar="SECONDS")
     ] = None,
     trials: Annotated[
-        int | None, Option(help="With no --budget, the run repeats exactly.", metavar="N")
+        int | None,
+        Option(help="Number of trials. With no --budget, the run repeats exactly.", metavar="N"),
     ] = None,
     max_latency_ms: Annotated[
-        float | None, Option(help="The most that one text may take.", metavar="MS")
+        float | None, Option(help="Limit on the time to predict one text.", metavar="MS")
     ] = None,
     seed: Annotated[
-        int | None, Option(help="Seeds the search, and never the split.", metavar="N")
+        int | None, Option(help="Seed of the search. It does not affect the split.", metavar="N")
     ] = None,
     encoder: Annotated[
         str | None,
@@ -55,9 +57,10 @@ def train(
         str | None, Option(help="A Dask scheduler to run trials on.", metavar="ADDRESS")
     ] = None,
     accept_changes: Annotated[
-        bool, Option("--accept-changes", help="The data's changes were meant.")
+        bool,
+        Option("--accept-changes", help="Confirm that large changes in the data are intended."),
     ] = False,
-    force: Annotated[bool, Option("--force", help="Train though nothing has changed.")] = False,
+    force: Annotated[bool, Option("--force", help="Train even if nothing has changed.")] = False,
     assignments: o.Set = None,
     as_json: o.Json = False,
 ) -> None:
@@ -88,7 +91,8 @@ def _summarise(result: TrainResult) -> None:
         style="bold",
     )
     show(
-        f"It is {result.description}, from {result.training_rows:,} rows in {result.trials} trials."
+        f"The model is {result.description}, trained on {result.training_rows:,} rows. "
+        f"Trials: {result.trials}."
     )
     if len(result.standings) > 1:
         rows = [
@@ -101,7 +105,7 @@ def _summarise(result: TrainResult) -> None:
             )
             for each in result.standings
         ]
-        show_table(["Model (* chosen)", "Validation", "Held out", "One text", "Size"], rows)
+        show_table(["Model (* chosen)", "Validation", "Held out", "Latency", "Size"], rows)
     outcome = "Promoted to champion." if result.promoted else "Not promoted."
     show(f"{outcome} {result.reason}", style="green" if result.promoted else "yellow")
     show(f"Report: {result.report}")

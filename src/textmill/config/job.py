@@ -58,7 +58,7 @@ class DriftSettings(Settings):
 
 
 class Job(ReadOptions):
-    """docs/jobs.md describes every key."""
+    """The settings of a training job. docs/jobs.md describes every key."""
 
     name: str = Field(pattern=f"^{NAME_PATTERN}$")
     data: str
@@ -112,16 +112,17 @@ class Job(ReadOptions):
 
     @property
     def seconds(self) -> float:
-        """The time allowed. A number of trials with no budget has no limit, and so repeats."""
+        """The time budget. It is infinite if the job gives `trials` and no `budget`."""
         if self.budget is not None:
             return self.budget
         return PRESET_SECONDS[self.preset] if self.trials is None else float("inf")
 
     @property
     def repeatable(self) -> bool:
+        """Whether the run has no time limit, and so gives the same model each time."""
         return self.trials is not None and self.budget is None
 
-    # Prefect and MLflow record a job in its JSON form, so that form holds no secret.
+    # Prefect and MLflow record a job in its JSON form, so that form must hold no secret.
     @field_serializer("data", "cluster", when_used="json-unless-none")
     def _mask_url(self, url: str) -> str:
         return without_secrets(url)

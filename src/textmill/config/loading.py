@@ -1,4 +1,4 @@
-"""From a job file or a data file, and the flags that override it, to a `Job`."""
+"""Builds a `Job` from a job file or a data file, and the flags that override it."""
 
 import io
 import re
@@ -16,11 +16,14 @@ from textmill.errors import InputError
 from textmill.system.environment import without_secrets
 
 
-class _AsTyped(yaml.SafeLoader):
-    """Leaves `007`, `no` and `1.0` as typed, for they may be labels. Each key converts its own."""
+class _StringLoader(yaml.SafeLoader):
+    """A YAML loader that keeps `007`, `no` and `1.0` as strings, since they may be class names.
+
+    Pydantic then converts each value to its key's type.
+    """
 
 
-_AsTyped.yaml_implicit_resolvers = {
+_StringLoader.yaml_implicit_resolvers = {
     first: [entry for entry in resolvers if entry[0].endswith((":null", ":merge"))]
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
@@ -31,7 +34,7 @@ def is_job_file(source: str) -> bool:
 
 
 def load_job(source: str, overrides: Mapping[str, Any]) -> Job:
-    """`overrides` may reach nested keys with dots: `{"split.share": 0.1}`."""
+    """The job for a job file or a data file. `overrides` may have dotted keys: `split.share`."""
     settings = _read_job_file(Path(source)) if is_job_file(source) else {"data": source}
     settings.setdefault("name", _name_from(source))
     for key, value in overrides.items():
@@ -50,7 +53,7 @@ def load_job(source: str, overrides: Mapping[str, Any]) -> Job:
 
 
 def parse_assignment(assignment: str) -> tuple[str, Any]:
-    """`--set KEY=VALUE`, where the value is written as in a job file."""
+    """The key and value of a `--set KEY=VALUE`. The value is written as in a job file."""
     key, equals, value = assignment.partition("=")
     if not equals:
         raise InputError(f"--set takes KEY=VALUE, and was given {assignment!r}.")
@@ -59,6 +62,7 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
 
 
 def settings_error(error: ValidationError, model: type[BaseModel], subject: str) -> InputError:
+    """Pydantic's error as a message for users, with a line for each wrong key."""
     lines = [f"{subject} is not valid:"]
     for problem in error.errors():
         key = ".".join(map(str, problem["loc"]))
@@ -81,8 +85,8 @@ def _name_from(source: str) -> str:
 
 def _parse_yaml(text: bytes, origin: str) -> Any:
     try:
-        # From a stream, an error does not quote its line, which may hold a secret.
-        return yaml.load(io.BytesIO(text), _AsTyped)
+        # Given a stream, PyYAML does not quote the faulty line, which may hold a secret.
+        return yaml.load(io.BytesIO(text), _StringLoader)
     except yaml.YAMLError as error:
         raise InputError(without_secrets(f"{origin} is not valid YAML: {error}")) from None
 
@@ -100,7 +104,7 @@ def _read_job_file(path: Path) -> dict[str, Any]:
         if key in ("data", "test"):
             settings[key] = _each_string(value, lambda name: data_path(name, folder))
         elif key in ("validation", "encoder", "search", "variants"):
-            settings[key] = _each_string(value, lambda name: _beside(name, folder))
+            settings[key] = _each_string(value, lambda name: _resolve_file(name, folder))
     return settings
 
 
@@ -113,12 +117,13 @@ def _each_string(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def data_path(name: str, folder: Path) -> str:
+    """A data source, with a relative path resolved against `folder`."""
     is_path = "://" not in name and not name.startswith("${")
     return str(folder / Path(name).expanduser()) if is_path else name
 
 
-def _beside(value: str, folder: Path) -> str:
-    """A file that lies beside the job, alone or as a step's argument, gets its full path."""
+def _resolve_file(value: str, folder: Path) -> str:
+    """The value with a full path, if it names a file in `folder`, as `a.txt` or `step:a.txt`."""
     step, colon, name = value.rpartition(":")
     looks_like_path = "/" in name or re.search(r"\.[a-z]+$", name)
     return (

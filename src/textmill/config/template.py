@@ -18,7 +18,7 @@ label: {label}  # several 0/1 columns make a multi-label job
 # Numbers, categories, dates, times and lists to learn from too. Name only columns that will be
 # known at prediction time. The other columns are: {others}
 # feature: []
-# id: ticket_id  # of rows with one id, the last wins
+# id: ticket_id  # of rows with the same id, only the last is used
 
 metric: macro_f1  # or accuracy, macro_recall, roc_auc, average_precision, log_loss
 preset: balanced  # fast: n-grams, 30 s; balanced: adds an encoder, 300 s; best: fine-tunes, 1,200 s
@@ -36,7 +36,7 @@ preset: balanced  # fast: n-grams, 30 s; balanced: adds an encoder, 300 s; best:
 
 
 def job_template(job: Job, columns: list[str], folder: Path) -> str:
-    """For a job whose text and label are settled, to be saved in `folder`."""
+    """The YAML for a job whose text and label columns are chosen, to be saved in `folder`."""
     data = job.model_dump(mode="json")["data"]
     if "://" not in data and not data.startswith("${") and not Path(data).is_absolute():
         data = os.path.relpath(data, folder)
@@ -52,6 +52,6 @@ def job_template(job: Job, columns: list[str], folder: Path) -> str:
 
 
 def _quoted(value: object) -> str:
-    """JSON is YAML. What cannot be printed is escaped, so no column's name can end its line."""
+    """The value as JSON, which is valid YAML, on one line whatever characters it holds."""
     text = json.dumps(value, ensure_ascii=False)
     return text if text.isprintable() else json.dumps(value)

@@ -21,7 +21,7 @@ from textmill.data.rows import RowInfo
 from textmill.errors import InputError
 from textmill.text.normal_forms import normal_form
 
-_GRADE_SLOPE = 3.0  # log-odds for each standard deviation of rank from the threshold
+_SOFT_LABEL_SLOPE = 3.0  # log-odds for each standard deviation from the rule's threshold
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ class Dataset:
         options: ReadOptions,
         rows: RowInfo | None = None,
     ) -> "Dataset":
+        """The dataset for a table in which every row has a label."""
         batch = inputs.batch(table, options)
         classes = sorted({label for each in set(labels) for label in each})
         if multilabel and len(labelling.columns) > 1:  # in the columns' order, even if unused
@@ -82,7 +83,7 @@ class Dataset:
         )
 
     def with_gaps_filled(self, options: ReadOptions) -> "Dataset":
-        """Each blank feature cell takes the value of the row before it, or else after it."""
+        """A copy in which each blank feature has the value of the row before, or else after."""
         table = self.table.copy()
         for name in self.inputs.features:
             table[name] = table[name].mask(table[name].str.strip() == "").ffill().bfill().fillna("")
@@ -90,6 +91,7 @@ class Dataset:
 
     @cached_property
     def targets(self) -> Indicators:
+        """A rows x classes matrix that is true where the row has the class."""
         return indicators(self.labels, self.classes)
 
     @cached_property
@@ -102,15 +104,15 @@ class Dataset:
         return sizes
 
     def soft_labels(self, options: ReadOptions) -> Floats | None:
-        """Where a rule's threshold makes the label: how firmly each row is in the second class.
+        """Targets from 0 to 1 for the second class, if a rule such as `likes > 50` made the labels.
 
-        They run from 0 to 1, with the threshold at a half. Under `likes > 50`, a row with 49 says
-        much the same as one with 51, and its label alone hides that.
+        A row at the threshold gets 0.5. Rows with 49 and 51 likes are nearly alike, which their
+        0/1 labels hide.
         """
         from scipy.special import expit, ndtri
 
         rule, margins = self.labelling.rule, None
-        with suppress(InputError):  # the rows that settled the decimal mark may be held out
+        with suppress(InputError):  # these rows alone may not show which decimal mark is used
             margins = LabelRule(rule).margins(self.table, options) if rule else None
         if margins is None or len(self.classes) != 2:
             return None
@@ -118,39 +120,42 @@ class Dataset:
         if second.all() or not second.any():
             return None
         # By rank, so that neither the unit nor a few huge values matter.
-        places = ndtri(pd.Series(margins).rank().to_numpy() / (len(self) + 1))
-        if places[second].mean() < places[~second].mean():
-            places = -places
-        below, above = places[~second].max(), places[second].min()
-        return expit(_GRADE_SLOPE * (places - (below + above) / 2)) if below < above else None
+        z_scores = ndtri(pd.Series(margins).rank().to_numpy() / (len(self) + 1))
+        if z_scores[second].mean() < z_scores[~second].mean():
+            z_scores = -z_scores
+        below, above = z_scores[~second].max(), z_scores[second].min()
+        return (
+            expit(_SOFT_LABEL_SLOPE * (z_scores - (below + above) / 2)) if below < above else None
+        )
 
     @cached_property
     def row_hashes(self) -> Array:
-        """Equal for rows with the same text, feature values and labels."""
+        """A hash of each row's text, feature values and labels."""
         values = [map(repr, column.tolist()) for column in self.batch.columns.values()]
         rows = zip(map(str, self.keys.tolist()), map(repr, self.labels), *values, strict=True)
         return stable_hashes("\0".join(row) for row in rows)
 
     @property
     def fingerprint(self) -> str:
-        """Changes when a row is added, removed, edited or relabelled, but not with their order."""
+        """A hash of all the rows, which does not depend on their order."""
         return hashlib.sha256(np.sort(self.row_hashes).tobytes()).hexdigest()[:16]
 
     def conflicting_rows(self) -> Rows:
-        """The rows whose text also stands in the data with other labels."""
+        """The positions of the rows whose text also occurs with other labels."""
         labels = pd.Series(pd.factorize(pd.Series(self.labels))[0])
         return np.flatnonzero(labels.groupby(self.keys).transform("nunique").to_numpy() > 1)
 
 
 def text_keys(texts: Iterable[str]) -> Array:
-    """Equal for texts that differ only in case, spacing or Unicode form.
+    """A hash of each text, ignoring case, spacing and Unicode form.
 
-    Splits and stored lineage rest on these, so no setting may change them, and no release.
+    The split and every stored version depend on these hashes, so they must never change.
     """
     return stable_hashes(" ".join(normal_form("NFKC", text).casefold().split()) for text in texts)
 
 
 def stable_hashes(strings: Iterable[str]) -> Array:
+    """A 64-bit hash of each string, the same in every process and release."""
     digests = (
         hashlib.blake2b(string.encode(errors="surrogatepass"), digest_size=8).digest()
         for string in strings

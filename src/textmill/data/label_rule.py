@@ -42,7 +42,7 @@ _SYNTAX = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Name, ast.Load, 
 
 
 class LabelRule:
-    """A condition on a row's columns. It is parsed and walked here, never run as Python."""
+    """A condition on a row's columns. It is interpreted here, and never run as Python."""
 
     def __init__(self, expression: str) -> None:
         self.expression = expression
@@ -51,7 +51,7 @@ class LabelRule:
         names.sort(key=lambda node: (node.lineno, node.col_offset))
         self.columns = list(dict.fromkeys(node.id for node in names))
         if not self.columns:
-            raise _refusal(expression, "names no column")
+            raise _rule_error(expression, "names no column")
 
     def apply(self, frame: "pd.DataFrame", options: ReadOptions) -> list[str]:
         """For each row "1" or "0", or "" (not labelled yet) if a cell that is needed is blank."""
@@ -62,7 +62,7 @@ class LabelRule:
         return labels
 
     def margins(self, frame: "pd.DataFrame", options: ReadOptions) -> Floats | None:
-        """For a rule that is one inequality, its left side less its right."""
+        """Each row's left side minus its right side, or None unless the rule is one inequality."""
         match self._condition:
             case ast.Compare(left, [sign], [right]) if not _is_equality(sign):
                 rows = self._evaluation(frame, options)
@@ -82,7 +82,7 @@ class LabelRule:
 
 
 class _Evaluation:
-    """Works out a rule for all rows at once, and marks those for which it has no answer."""
+    """Evaluates a rule for all rows at once. `unknown` marks the rows that have no answer."""
 
     def __init__(self, cells: Mapping[str, list[str]], rows: int, options: ReadOptions) -> None:
         self._cells = cells
@@ -91,7 +91,7 @@ class _Evaluation:
 
     def number(self, node: ast.expr) -> Array:
         values = np.asarray(self._value(node), dtype=np.float64)
-        self.unknown |= np.isnan(values)  # a gap, or 0 / 0
+        self.unknown |= np.isnan(values)  # a blank cell, or 0 / 0
         return values
 
     def _value(self, node: ast.expr) -> Any:
@@ -125,13 +125,14 @@ class _Evaluation:
 
 
 def _parse(expression: str) -> ast.expr:
+    """The rule's syntax tree. Raises `InputError` for anything that a rule may not use."""
     if len(expression) > _MAX_CHARACTERS:
-        raise _refusal(expression, f"is over {_MAX_CHARACTERS} characters")
+        raise _rule_error(expression, f"is over {_MAX_CHARACTERS} characters")
     try:
         condition = ast.parse(expression.strip(), mode="eval").body
     except (SyntaxError, ValueError):
-        raise _refusal(expression, "cannot be parsed") from None
-    strings: list[ast.AST] = []  # those in a place where a string may stand
+        raise _rule_error(expression, "cannot be parsed") from None
+    strings: list[ast.AST] = []  # allowed only beside a column, with == or !=
     for node in ast.walk(condition):
         if isinstance(node, ast.Compare) and len(node.ops) == 1 and _is_equality(node.ops[0]):
             sides = [node.left, *node.comparators]
@@ -139,12 +140,12 @@ def _parse(expression: str) -> ast.expr:
                 strings += filter(_is_string, sides)
         is_number = isinstance(node, ast.Constant) and isinstance(node.value, int | float)
         if not (isinstance(node, _SYNTAX) or is_number or node in strings):
-            raise _refusal(
+            raise _rule_error(
                 expression, f"cannot use {ast.unparse(node) or type(node).__name__} there"
             )
     is_negation = isinstance(condition, ast.UnaryOp) and isinstance(condition.op, ast.Not)
     if not (isinstance(condition, ast.Compare | ast.BoolOp) or is_negation):
-        raise _refusal(expression, "is not a condition")
+        raise _rule_error(expression, "is not a condition")
     return condition
 
 
@@ -156,7 +157,7 @@ def _is_equality(sign: ast.cmpop) -> bool:
     return isinstance(sign, ast.Eq | ast.NotEq)
 
 
-def _refusal(expression: str, fault: str) -> InputError:
+def _rule_error(expression: str, fault: str) -> InputError:
     return InputError(
         f"The label rule {expression[:120]!r} {fault}. A rule is made of columns, numbers, "
         "arithmetic, comparisons, `and`, `or`, `not` and column == 'text', as in: "

@@ -1,4 +1,4 @@
-"""Finds a feature column that alone all but gives the label away."""
+"""Finds target leakage: a feature column that predicts almost every label by itself."""
 
 import numpy as np
 import pandas as pd
@@ -8,12 +8,15 @@ from textmill.data.dataset import Dataset
 
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 50
-_LEVELS = 200  # that a number, date or time is cut into
-_GIVEAWAY = 0.9  # of the majority class's errors, put right by the column alone
+_LEVELS = 200  # the most bins for a number, date or time
+_LEAK = 0.9  # a column leaks if it removes this share of the majority-class baseline's errors
 
 
 def leaking_features(data: Dataset) -> list[str]:
-    """A sentence for each such column. Half the rows learn a label for each value; half test it."""
+    """A warning for each feature column that predicts almost every label.
+
+    Half of the rows give the commonest label for each value, and the other half test it.
+    """
     if len(data) < _FEWEST_ROWS or not data.batch.columns:
         return []
     sample = np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS]
@@ -27,15 +30,16 @@ def leaking_features(data: Dataset) -> list[str]:
         commonest = rows[:half].value_counts().reset_index().drop_duplicates("level")
         guesses = rows["level"][half:].map(commonest.set_index("level")["label"]).fillna(majority)
         errors = (guesses != labels[half:]).mean()
-        if errors < (1 - _GIVEAWAY) * baseline_errors:
+        if errors < (1 - _LEAK) * baseline_errors:
             notes.append(
-                f"The feature {name!r} alone gives the label of {1 - errors:.1%} of rows. If it is "
-                "known only after the label is, leave it out: the score would not hold in use."
+                f"The feature {name!r} alone predicts {1 - errors:.1%} of the labels. If it will "
+                "not be known at prediction time, leave it out, or the score will be too high."
             )
     return notes
 
 
 def _levels(values: Array) -> Array:
+    """An integer for each value: its category's code, or its quantile bin."""
     if values.dtype == object:
         return np.asarray(pd.factorize(values)[0])
     levels = min(_LEVELS, len(values) // 10)

@@ -1,7 +1,7 @@
-"""Held-out rows and folds.
+"""Splits a dataset into held-out rows and cross-validation folds.
 
-Both come from a hash of the text (or of a group column), never from a shuffle. So a row keeps its
-side as the file grows, duplicates stay together, and neither row order nor the seed moves anything.
+Both come from a hash of the text (or of a group column), never from a shuffle. So a row stays where
+it is as the file grows, duplicates stay together, and row order and the seed have no effect.
 """
 
 from dataclasses import dataclass
@@ -16,29 +16,33 @@ from textmill.data.columns import parse_column
 from textmill.data.dataset import Dataset, stable_hashes
 from textmill.errors import InputError
 
-TINY_CLASS = 5  # a class with fewer training rows cannot spare any
+TINY_CLASS = 5  # a class with fewer training rows has none held out
 
 
 class Fold(NamedTuple):
+    """Positions among the training rows."""
+
     train: Rows
     validation: Rows
 
 
 @dataclass(frozen=True)
 class Folding:
-    """Each training row's place from 0 to 1. A fold validates on one stretch of those places."""
+    """The training rows' folds. Each row has a place from 0 to 1, and each fold is an interval."""
 
     places: Floats
-    count: int
+    count: int  # of folds
     by_time: bool  # then the newest rows come first, and a fold learns only from older ones
     selected: Array  # true for the rows that are never validated on
 
     def fold(self, low: float, high: float) -> Fold:
+        """The fold that validates on the rows whose place is from `low` up to `high`."""
         inside = (low <= self.places) & (self.places < high)
         train = self.places >= high if self.by_time else ~inside
         return Fold(np.flatnonzero(train), np.flatnonzero(inside & ~self.selected))
 
     def folds(self) -> list[Fold]:
+        """Folds of equal width, without any that has no rows to train or to validate on."""
         width = 1 / (self.count + self.by_time)
         folds = [self.fold(index * width, (index + 1) * width) for index in range(self.count)]
         return [fold for fold in folds if len(fold.train) and len(fold.validation)]
@@ -46,10 +50,12 @@ class Folding:
 
 @dataclass(frozen=True)
 class Split:
+    """A dataset divided into training rows, with their folds, and held-out rows."""
+
     train: Dataset
     held_out: Dataset
     folding: Folding
-    tiny_classes: list[str]
+    tiny_classes: list[str]  # too small to have any row held out
 
 
 def split(data: Dataset, test: Dataset | None, job: Job) -> Split:
@@ -60,12 +66,12 @@ def split(data: Dataset, test: Dataset | None, job: Job) -> Split:
     """
     units, selected = resampling_units(data, job), data.rows.selected
     if job.split.time:
-        sides = np.ones(len(data))
-        sides[~selected] = _recency(data[np.flatnonzero(~selected)], job.split.time, job)
-        places = sides
-    else:  # the two halves of a hash are independent
-        sides, places = (units >> 32) / 2**32, (units & 0xFFFFFFFF) / 2**32
-    is_held = ~selected & (sides < (job.split.share if test is None else 0))
+        draws = np.ones(len(data))
+        draws[~selected] = _recency(data[np.flatnonzero(~selected)], job.split.time, job)
+        places = draws
+    else:  # one half of the hash decides what is held out, and the other half the fold
+        draws, places = (units >> 32) / 2**32, (units & 0xFFFFFFFF) / 2**32
+    is_held = ~selected & (draws < (job.split.share if test is None else 0))
     tiny = data.targets[~selected & ~is_held].sum(axis=0) < TINY_CLASS
     is_held &= ~np.isin(units, units[~selected & data.targets[:, tiny].any(axis=1)])
     held_out = test or data[np.flatnonzero(is_held)]
@@ -104,7 +110,7 @@ def _folding(places: Floats, units: Array, train: Dataset, job: Job) -> Folding:
 
 
 def resampling_units(data: Dataset, job: Job) -> Array:
-    """A hash that is equal for rows that are not independent: one group's, or else one text's."""
+    """A hash of each row's group, or else its text. Rows with the same hash stay together."""
     if job.split.group is None or job.split.group not in data.table:
         return data.keys
     groups = data.table[job.split.group].str.strip()
@@ -112,7 +118,7 @@ def resampling_units(data: Dataset, job: Job) -> Array:
 
 
 def _recency(data: Dataset, column: str, job: Job) -> Floats:
-    """The share of rows that are newer. A repeated text counts from when it first appeared."""
+    """For each row, the share of rows that are newer. A repeated text takes its first date."""
     times = parse_column(column, data.table[column].tolist(), "date", job)
     if np.isnat(times).any():
         name = data.rows.name(int(np.isnat(times).argmax()))
@@ -121,5 +127,5 @@ def _recency(data: Dataset, column: str, job: Job) -> Floats:
 
 
 def _ranks(values: Array) -> Floats:
-    """The share of values that are smaller."""
+    """For each value, the share of values that are smaller."""
     return np.asarray(np.searchsorted(np.sort(values), values) / len(values))

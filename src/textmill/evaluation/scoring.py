@@ -100,7 +100,7 @@ def _read_columns(
 def predict_labelled(
     model: Model, data: Dataset, positive: str | None, batch: Batch | None = None
 ) -> Predictions:
-    """A class that the data has and the model lacks is given a probability of 0."""
+    """The model's predictions beside the true labels. A class that it lacks has probability 0."""
     present = {label for labels in set(data.labels) for label in labels}
     classes = model.classes + sorted(present - set(model.classes))
     probabilities = model.probabilities(data.batch if batch is None else batch)
@@ -119,7 +119,7 @@ def predict_labelled(
 
 
 def all_scores(predictions: Predictions) -> dict[str, Any]:
-    """Every metric, overall and for each class. One that the rows cannot give is None."""
+    """Every metric, overall and for each class. A metric that is undefined here is None."""
     overall = {metric: predictions.score(metric) for metric in METRICS}
     return {
         "metrics": {

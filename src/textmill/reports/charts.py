@@ -1,4 +1,4 @@
-"""The four kinds of chart. These hold the figures and the scales; `templates/charts.html` draws."""
+"""The data and scales of each kind of chart. `templates/charts.html` draws them."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -16,7 +16,7 @@ Format = Callable[[float], str]
 
 @dataclass(frozen=True)
 class Axis:
-    """It runs from the first tick to the last."""
+    """An axis of a plot, which runs from its first tick to its last."""
 
     title: str
     ticks: list[float]
@@ -25,11 +25,12 @@ class Axis:
 
     @classmethod
     def shares(cls, title: str) -> "Axis":
+        """An axis from 0% to 100%."""
         return cls(title, [0, 0.2, 0.4, 0.6, 0.8, 1], "{:.0%}".format)
 
     @classmethod
     def around(cls, title: str, values: Array, *, whole: bool = False) -> "Axis":
-        """Round ticks that span the values."""
+        """An axis with round ticks that span the values. With `whole`, they are integers."""
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
         if math.isclose(low, high):
             margin = max(abs(low) / 100, 1 if whole else 0.01)
@@ -50,7 +51,7 @@ class Axis:
         return cls(title, [0, *ticks] if values.min() < 1 else ticks, _compact, logarithmic=True)
 
     def place(self, values: Array | float) -> Floats:
-        """From 0 at the first tick to 1 at the last."""
+        """Each value's position along the axis, from 0 at the first tick to 1 at the last."""
         low, high, at = (
             np.log1p(each) if self.logarithmic else np.asarray(each)
             for each in (self.ticks[0], self.ticks[-1], values)
@@ -60,6 +61,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Series:
+    """One line or set of points in a plot. A "guide" is dashed, and a "cloud" is faint dots."""
+
     name: str
     x: Array
     y: Array
@@ -69,6 +72,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Plot:
+    """A line or scatter plot. `empty` is shown if it has no series."""
+
     title: str
     x: Axis
     y: Axis
@@ -87,7 +92,7 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class Bars:
-    """Drawn across, for things with names, or upright, for steps of a scale."""
+    """A bar chart. The template draws it with horizontal bars, or upright as a histogram."""
 
     title: str
     bars: list[Bar]
@@ -113,6 +118,8 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class HeatMap:
+    """A grid that shows `values` as text and `strengths` as colour."""
+
     title: str
     rows: list[str]
     columns: list[str]
@@ -123,7 +130,7 @@ class HeatMap:
 
     @property
     def cells(self) -> list[Cell]:
-        """Zeros are left blank, which keeps a large confusion matrix small."""
+        """The cells that are not zero. Leaving out the rest keeps a large matrix's file small."""
         return [
             Cell(row, column, self.format(self.values[row, column]), self.strengths[row, column])
             for row, column in np.argwhere(np.nan_to_num(self.values)).tolist()

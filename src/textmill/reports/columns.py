@@ -17,7 +17,7 @@ from textmill.reports.charts import Axis, Bars
 from textmill.reports.rendering import number
 
 _COMMONEST = 8
-_PROSE_SPACES = 4  # on average, in a column that nobody has called the text
+_PROSE_SPACES = 4  # a column whose cells average this many spaces is shown as text
 _MOST_STEPS = 32
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -31,19 +31,22 @@ _CALENDAR: dict[str, dict[int, str]] = {
 
 @dataclass
 class Column:
+    """What the data report shows about one column."""
+
     name: str
     role: str  # in the job, if it has one
     kind: str
     filled: float  # the share of its cells that are not blank
     distinct: int
     note: str = ""
-    measures: dict[str, Floats] = field(default_factory=dict)  # the numbers read off it, by name
-    spread: Bars | None = None
+    measures: dict[str, Floats] = field(default_factory=dict)  # its value, length or date parts
+    spread: Bars | None = None  # a histogram
     commonest: Bars | None = None
     volumes: list[Bars] = field(default_factory=list)  # rows by year, month, day and hour
 
 
 def describe_column(cells: "pd.Series[str]", data: Dataset | None, options: ReadOptions) -> Column:
+    """The kind, statistics and charts of a column."""
     name = str(cells.name)
     counts = cells[cells.str.strip() != ""].value_counts()
     column = Column(name, _role(name, data), "empty", counts.sum() / len(cells), len(counts))
@@ -87,6 +90,7 @@ def _role(name: str, data: Dataset | None) -> str:
 
 
 def _explore(column: Column, values: Array) -> None:
+    """Add the measures and charts that suit the column's kind."""
     for part, read in NUMERIC_PARTS[column.kind].items():
         numbers = read(values)
         if part == "value":
@@ -106,6 +110,7 @@ def _explore(column: Column, values: Array) -> None:
 
 
 def _measure(column: Column, name: str, numbers: Floats) -> None:
+    """Add one measure to the column, with its histogram."""
     numbers = np.where(np.abs(numbers) < 1e100, numbers, np.nan)  # their squares must be finite
     known = numbers[~np.isnan(numbers)]
     if len(known):
@@ -114,7 +119,7 @@ def _measure(column: Column, name: str, numbers: Floats) -> None:
 
 
 def _histogram(title: str, values: Floats) -> Bars:
-    """Each bar is named for the least value that it takes in."""
+    """A histogram in which each bar is labelled with its lower edge."""
     low, high, whole = values.min(), values.max(), bool((values % 1 == 0).all())
     if whole and high - low < _MOST_STEPS:
         edges = low + np.arange(high - low + 1)

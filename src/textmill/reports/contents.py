@@ -18,7 +18,7 @@ _MOST_OVERLAPS = 30
 _COMMONEST = 30
 _MOST_CLASSES = 12  # that get their own commonest words
 _RAREST = 40
-_TELLING = 10
+_PREDICTIVE = 10
 _MOST_CELLS = 5_000_000  # words x classes
 _CHARACTERS = 10_000_000
 _MOST_GROUPS = 10
@@ -27,14 +27,16 @@ _NAMED_ROWS = 3
 
 @dataclass(frozen=True)
 class Words:
+    """The data report's Words section."""
+
     total: int
     distinct: int
-    once: int
+    once: int  # words that occur only once
     cut_at: int | None  # the characters read of each text, if not all
     commonest: Bars
     by_class: list[Bars]
     rarest: list[str]
-    telling: Bars | None
+    predictive: Bars | None
 
 
 class Group(NamedTuple):
@@ -48,12 +50,15 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Repeats:
+    """Repeated texts: how many rows and texts there are, and the most repeated."""
+
     rows: int
     texts: int
     largest: list[Group]
 
 
 def label_shares(data: Dataset) -> Bars:
+    """A chart of each class's rows, largest first."""
     pairs = list(zip(data.classes, data.targets.sum(axis=0), strict=True))
     pairs.sort(key=lambda pair: -pair[1])
     if data.multilabel:
@@ -62,22 +67,23 @@ def label_shares(data: Dataset) -> Bars:
 
 
 def label_overlap(classes: list[str], targets: Indicators) -> HeatMap:
+    """How often each pair of labels occurs on the same row."""
     shown = np.sort(np.argsort(-targets.sum(axis=0), kind="stable")[:_MOST_OVERLAPS])
     members, names = targets[:, shown].astype(np.float32), [classes[label] for label in shown]
     both, sizes = members.T @ members, members.sum(axis=0)
     jaccard = both / np.maximum(sizes + sizes[:, None] - both, 1)
-    caption = "Rows with both labels, of those with either."
+    caption = "Of the rows with either label, the share with both."
     return HeatMap("Jaccard overlap", names, names, jaccard, jaccard, "{:.0%}".format, caption)
 
 
 def count_words(texts: list[str], data: Dataset | None) -> Words:
-    """`data`, where there are labels, holds the same rows as `texts`."""
+    """Word counts for `texts`. If they are labelled, `data` holds the same rows."""
     cut_at = _CHARACTERS // len(texts) if sum(map(len, texts)) > _CHARACTERS else None
     counts = TermCounts.of([text[:cut_at] for text in texts])
     uses = counts.matrix.sum(axis=0, dtype=float)
     used = np.flatnonzero(uses)
     rare = used[uses[used] == uses[used].min(initial=np.inf)]
-    by_class, telling = [], None
+    by_class, predictive = [], None
     if data is not None:
         for label in np.argsort(-data.targets.sum(axis=0), kind="stable")[:_MOST_CLASSES]:
             in_class = counts.matrix.T @ data.targets[:, label].astype(float)
@@ -87,7 +93,9 @@ def count_words(texts: list[str], data: Dataset | None) -> Words:
             scores = np.zeros(len(uses))
             # A word that one row repeats says nothing of a class, so only its presence counts.
             scores[common] = anova_f(counts.matrix[:, common].sign(), data.targets, data.multilabel)
-            telling = counts.highest("Most telling words, by ANOVA F", scores, _TELLING)
+            predictive = counts.highest(
+                "Words that best separate the classes (ANOVA F)", scores, _PREDICTIVE
+            )
     return Words(
         total=int(uses.sum()),
         distinct=len(used),
@@ -96,7 +104,7 @@ def count_words(texts: list[str], data: Dataset | None) -> Words:
         commonest=counts.highest("In all rows", uses, _COMMONEST),
         by_class=by_class,
         rarest=counts.terms[rare[:: len(rare) // _RAREST + 1]].tolist(),
-        telling=telling,
+        predictive=predictive,
     )
 
 

@@ -19,12 +19,12 @@ _DIAGONAL = Series("", np.array([0, 1]), np.array([0, 1]), "guide")
 
 @dataclass(frozen=True)
 class _Ranking:
-    """One class against the rest. The counts are of the rows at or above each distinct score."""
+    """One class against the rest, with cumulative counts at each distinct score, highest first."""
 
     name: str
     predictions: Predictions
-    hits: Floats
-    false_alarms: Floats
+    true_positives: Floats
+    false_positives: Floats
 
     @classmethod
     def of(cls, name: str, target: Indicators, scores: Floats) -> "_Ranking":
@@ -38,7 +38,7 @@ class _Ranking:
         )
 
     def series(self, x: Floats, y: Floats, area: Metric) -> Series:
-        """Thinned to points that lie evenly along the curve, so that its corners stay."""
+        """The curve, reduced to points that are evenly spaced along it, which keeps its corners."""
         along = np.r_[0, np.hypot(np.diff(x), np.diff(y)).cumsum()]
         kept = np.unique(np.searchsorted(along, np.linspace(0, along[-1], _POINTS)))
         return Series(self.name, x[kept], y[kept], figure=percent(self.predictions.score(area)))
@@ -48,9 +48,9 @@ def ranking_curves(p: Predictions) -> tuple[Plot, Plot]:
     """The ROC and the precision-recall plot."""
     roc, precision_recall = [], []
     for each in _rankings(p):
-        recall = np.r_[0, each.hits / each.hits[-1]]
-        false_rate = np.r_[0, each.false_alarms / each.false_alarms[-1]]
-        precision = each.hits / (each.hits + each.false_alarms)
+        recall = np.r_[0, each.true_positives / each.true_positives[-1]]
+        false_rate = np.r_[0, each.false_positives / each.false_positives[-1]]
+        precision = each.true_positives / (each.true_positives + each.false_positives)
         roc.append(each.series(false_rate, recall, "roc_auc"))
         precision_recall.append(
             each.series(recall, np.r_[precision[0], precision], "average_precision")
@@ -75,21 +75,28 @@ def ranking_curves(p: Predictions) -> tuple[Plot, Plot]:
 
 
 def calibration_curve(p: Predictions) -> Plot:
+    """The plot of predicted probability against the share of those predictions that were right."""
     if p.multilabel:
-        name, said, right = "All labels", p.probabilities.ravel(), p.targets.ravel()
+        name, predicted, right = "All labels", p.probabilities.ravel(), p.targets.ravel()
     elif p.positive is not None:
         name = p.classes[p.positive]
-        said, right = p.probabilities[:, p.positive], p.targets[:, p.positive]
+        predicted, right = p.probabilities[:, p.positive], p.targets[:, p.positive]
     else:
-        name, said, right = "Given label", p.probabilities[p.decisions], p.targets[p.decisions]
-    bins = np.minimum(np.nan_to_num(said) * _BINS, _BINS - 1).astype(np.intp)
-    rows, promised, kept = (np.bincount(bins, w) for w in (None, np.nan_to_num(said), right))
+        name, predicted, right = (
+            "Predicted label",
+            p.probabilities[p.decisions],
+            p.targets[p.decisions],
+        )
+    bins = np.minimum(np.nan_to_num(predicted) * _BINS, _BINS - 1).astype(np.intp)
+    rows, expected, actual = (np.bincount(bins, w) for w in (None, np.nan_to_num(predicted), right))
     shown = rows >= _FEWEST_IN_BIN
-    error = f"off by {percent(np.abs(promised - kept).sum() / max(len(said), 1))} on average"
-    curve = Series(name, promised[shown] / rows[shown], kept[shown] / rows[shown], "marked", error)
+    error = f"off by {percent(np.abs(expected - actual).sum() / max(len(predicted), 1))} on average"
+    curve = Series(
+        name, expected[shown] / rows[shown], actual[shown] / rows[shown], "marked", error
+    )
     return Plot(
         "Calibration",
-        Axis.shares("Probability given"),
+        Axis.shares("Predicted probability"),
         Axis.shares("Share that were right"),
         [curve, _DIAGONAL] if shown.any() else [],
         "Too few rows to tell",
@@ -97,7 +104,11 @@ def calibration_curve(p: Predictions) -> Plot:
 
 
 def _rankings(p: Predictions) -> list[_Ranking]:
-    """The positive class; or every class; or, of many, the weakest and all of them pooled."""
+    """The classes to draw curves for.
+
+    That is the positive class if there is one, and otherwise every class. If there are too many,
+    it is those with the lowest F1, and all classes pooled.
+    """
     scores = p.per_class()
     labels = [
         label

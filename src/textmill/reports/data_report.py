@@ -28,7 +28,7 @@ def data_report(
     validation: Validation,
     options: ReadOptions,
 ) -> str:
-    """One HTML page. `table` is everything as read, and `data` its usable labelled rows."""
+    """The report as HTML. `table` is everything as read, and `data` its usable labelled rows."""
     data = data or None
     names = list(table.columns[:_MOST_COLUMNS]) if len(table) else []
     sample = table.iloc[sample_rows(len(table), min(_MOST_ROWS, _MOST_CELLS // max(len(names), 1)))]
@@ -52,6 +52,7 @@ def data_report(
 
 
 def _labels_of(sample: pd.DataFrame, data: Dataset | None) -> tuple[list[str], Indicators]:
+    """The classes, and the sample's targets. A row that is not in `data` has no class."""
     if data is None:
         return [], np.zeros((len(sample), 0), bool)
     # Several files repeat row numbers, so a row is known by its number and its label's cells.

@@ -18,23 +18,27 @@ _MOST_SUSPECTS = 25
 
 
 class Confusion(NamedTuple):
+    """The rows with one label for which the model predicted one other class."""
+
     label: str
-    given: str
+    predicted: str
     rows: int
     share: float  # of the rows with that label
 
 
 @dataclass(frozen=True)
 class Suspect:
+    """A training row whose label may be wrong."""
+
     row: str  # as `RowInfo.name` gives it
     text: str
     labels: list[str]
-    given: list[str]
+    predicted: list[str]
     doubt: float  # from 0 to 1
 
 
 def confusion_matrix(p: Predictions) -> tuple[HeatMap, list[Confusion]]:
-    """The matrix and, where that is large, its commonest confusions."""
+    """The confusion matrix and, if it is large, a list of the commonest confusions."""
     if p.multilabel:
         return _outcomes(p), []
     size = len(p.classes)
@@ -45,17 +49,22 @@ def confusion_matrix(p: Predictions) -> tuple[HeatMap, list[Confusion]]:
     errors = np.where(right, 0, counts)
     shown, title = _most_confused(errors.sum(axis=0) + errors.sum(axis=1))
     names, square = [p.classes[label] for label in shown], np.ix_(shown, shown)
-    # The root keeps a few mistakes visible beside a full diagonal.
+    # The square root keeps a few mistakes visible beside a full diagonal.
     strengths = np.where(right, shares, -np.sqrt(shares))
     caption = "Rows: the label. Columns: the model's answer."
     matrix = HeatMap(title, names, names, counts[square], strengths[square], caption=caption)
     if size <= _FEW_CLASSES:
         return matrix, []
-    labels, givens = np.nonzero(errors)
-    commonest = np.argsort(-errors[labels, givens], kind="stable")[:_MOST_CONFUSIONS]
+    labels, answers = np.nonzero(errors)
+    commonest = np.argsort(-errors[labels, answers], kind="stable")[:_MOST_CONFUSIONS]
     return matrix, [
-        Confusion(p.classes[label], p.classes[given], counts[label, given], shares[label, given])
-        for label, given in zip(labels[commonest], givens[commonest], strict=True)
+        Confusion(
+            p.classes[label],
+            p.classes[predicted],
+            counts[label, predicted],
+            shares[label, predicted],
+        )
+        for label, predicted in zip(labels[commonest], answers[commonest], strict=True)
     ]
 
 
@@ -81,7 +90,7 @@ def suspects(p: Predictions, rows: Rows, train: Dataset) -> list[Suspect]:
 
 
 def _outcomes(p: Predictions) -> HeatMap:
-    """With several labels a row has no one answer, so each label has its own four counts."""
+    """The multi-label form of a confusion matrix: four counts for each label."""
     rows, chosen, hits = np.array([(s.rows, s.chosen, s.hits) for s in p.per_class()]).T
     counts = np.stack([hits, rows - hits, chosen - hits, len(p) - rows - chosen + hits], axis=1)
     totals = np.stack([rows, -rows, rows - len(p), len(p) - rows], axis=1)  # errors are negative
@@ -89,7 +98,7 @@ def _outcomes(p: Predictions) -> HeatMap:
     return HeatMap(
         title,
         [p.classes[label] for label in shown],
-        ["Found", "Missed", "False alarm", "Rightly absent"],
+        ["True positive", "False negative", "False positive", "True negative"],
         counts[shown],
         (counts / np.where(totals, totals, 1))[shown],
         caption="Each label against the rest.",
@@ -97,6 +106,7 @@ def _outcomes(p: Predictions) -> HeatMap:
 
 
 def _most_confused(errors: Array) -> tuple[Rows, str]:
+    """The classes to show in the matrix, and its title."""
     shown = np.sort(np.argsort(-errors, kind="stable")[:_MOST_CLASSES])
     part = f": the {len(shown)} most confused of {len(errors):,} classes"
     return shown, "Confusion matrix" + (part if len(shown) < len(errors) else "")

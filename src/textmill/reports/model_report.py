@@ -11,7 +11,7 @@ from textmill.reports.curves import calibration_curve, ranking_curves
 from textmill.reports.mistakes import confusion_matrix, suspects
 from textmill.reports.rendering import render
 from textmill.reports.sampling import sample_rows
-from textmill.reports.terms import telling_terms
+from textmill.reports.terms import predictive_terms
 from textmill.reports.trials import epoch_curves, importance, score_against_k
 from textmill.training.records import SearchResult
 
@@ -60,7 +60,7 @@ def model_report(
         importance=importance(tuned.trials),
         epochs=epoch_curves(tuned.trials, job.metric),
         states=Counter(trial.state for trial in tuned.trials),
-        terms=telling_terms(tuned.chosen, split.train),
+        terms=predictive_terms(tuned.chosen, split.train),
         suspects=suspects(tuned.out_of_fold, tuned.out_of_fold_rows, split.train),
     )
     return {

@@ -1,4 +1,4 @@
-"""The numbers of a table together: by label, against each other, and as principal components."""
+"""Statistics of a table's numeric columns: by label, correlations and principal components."""
 
 from dataclasses import dataclass
 
@@ -14,11 +14,13 @@ from textmill.reports.sampling import sample_rows
 _MOST_MEASURES = 24
 _SCATTER_PLOTS = 5
 _DOTS = 900
-_FEWEST_DOTS = 60  # of a label, so that a rare one can be seen
+_FEWEST_DOTS = 60  # for each label, so that a rare one can be seen
 
 
 @dataclass(frozen=True)
 class Relations:
+    """The data report's Numbers section. A measure is a number column, or one such as a length."""
+
     summary: pd.DataFrame  # measures x mean, variance and quantiles
     means: pd.DataFrame  # measures x the largest labels
     variances: pd.DataFrame
@@ -28,7 +30,7 @@ class Relations:
 
 
 def relate(measures: pd.DataFrame, classes: list[str], targets: Indicators) -> Relations:
-    """`targets` has a row for each of `measures`, which is blank if that row has no label."""
+    """The statistics and plots of `measures`. In `targets`, an unlabelled row is all false."""
     largest = np.sort(np.argsort(-targets.sum(axis=0), kind="stable")[:COLOURS])
     groups = {classes[label]: targets[:, label] for label in largest if targets[:, label].any()}
     means = pd.DataFrame({name: measures[rows].mean() for name, rows in groups.items()})
@@ -53,7 +55,10 @@ def _two_places(value: float) -> str:
 
 
 def _pairs(measures: pd.DataFrame, means: pd.DataFrame) -> list[tuple[str, str]]:
-    """Of the measures whose means differ most by label. One with two values would be two lines."""
+    """The pairs of measures to plot, starting with those whose means differ most by label.
+
+    Measures with only two values come last, because their plots show little.
+    """
     gaps = (means.std(axis=1) / measures.std()).fillna(0)
     names = sorted(measures.columns, key=lambda name: (measures[name].nunique() <= 2, -gaps[name]))
     return [(across, up) for at, up in enumerate(names) for across in names[:at]][:_SCATTER_PLOTS]

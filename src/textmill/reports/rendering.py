@@ -1,4 +1,4 @@
-"""From templates to text that is valid as HTML and as XML, whatever the user's data holds."""
+"""Renders templates as valid HTML and XML, whatever the user's data holds."""
 
 import math
 import re
@@ -40,7 +40,10 @@ def shorten(text: str, limit: int) -> str:
 
 
 def writing_direction(text: str) -> str:
-    """That of most words. A browser goes by the first letter, which "RT @name:" would decide."""
+    """The direction of most of a text's words: "ltr" or "rtl".
+
+    A browser goes by the first letter, and so gets an Arabic text that starts "RT @name:" wrong.
+    """
     firsts = Counter(unicodedata.bidirectional(word[0]) for word in text.split())
     return "rtl" if firsts["R"] + firsts["AL"] > firsts["L"] else "ltr"
 

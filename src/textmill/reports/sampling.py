@@ -1,4 +1,4 @@
-"""Reports work on a sample where the whole would be slow."""
+"""Random samples of rows, for the parts of a report that would be slow on all of them."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from textmill.arrays import Rows
 
 
 def sample_rows(rows: int, most: int) -> Rows:
-    """Positions in order: every one, or else `most` at random, the same each time."""
+    """The sorted positions of at most `most` random rows, the same on every call."""
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

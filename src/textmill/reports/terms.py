@@ -1,4 +1,7 @@
-"""Words as people read them. A model knows only their hashes, so reports count them anew."""
+"""Counts words for the reports, and finds the terms that most point to each class.
+
+A model holds only hashes of its terms, so the words are taken from the texts.
+"""
 
 import re
 import time
@@ -22,22 +25,24 @@ from textmill.training.records import FittedModel
 _LINK = re.compile(r"https?://\S+")
 _ROWS = 6_000
 _CHARACTERS = 700_000  # of all those rows together
-_FEWEST_ROWS = 2  # that a telling term is found in
+_FEWEST_ROWS = 2  # that a listed term must occur in
 _CANDIDATES = 60  # for each class
-_PAIR_MARGIN = 1.4
+_PAIR_MARGIN = 1.4  # how many times its best word's effect a pair needs to be listed
 _SHOWN = 10
 _MOST_CLASSES = 100
-_SECONDS = 0.25
+_SECONDS = 0.25  # for asking the model about terms
 
 
 @dataclass(frozen=True)
 class TermCounts:
+    """How often each term occurs in each text."""
+
     terms: Array
     matrix: csr_array  # texts x terms
 
     @classmethod
     def of(cls, texts: list[str], *, pairs: bool = False) -> "TermCounts":
-        """Words and emoji outside links; with `pairs`, also those side by side more than once."""
+        """Counts words and emoji, but not links. With `pairs`, also word pairs that recur."""
         split = split_words([_LINK.sub(".", text) for text in texts])
         rows = np.repeat(np.arange(len(texts)), list(map(len, split)))
         codes, terms = pd.factorize(np.array(list(chain.from_iterable(split)), object))
@@ -56,12 +61,13 @@ class TermCounts:
         return cls(terms, csr_array((ones, (rows, columns)), shape=(len(texts), len(terms))))
 
     def highest(self, title: str, values: Floats, most: int) -> Bars:
+        """A chart of the terms with the highest positive `values`."""
         top = np.argsort(-values, kind="stable")[:most]
         return Bars.of(title, [(self.terms[at], values[at]) for at in top if values[at] > 0])
 
 
-def telling_terms(contender: FittedModel, train: Dataset) -> list[Bars]:
-    """For each class, the terms that, given alone as a text, move the model furthest towards it."""
+def predictive_terms(fitted: FittedModel, train: Dataset) -> list[Bars]:
+    """A chart for each class of the terms that, as a whole text, most raise its log-odds."""
     sizes = train.targets.sum(axis=0)
     labels = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
     rows = _from_every_class(train.targets, labels)
@@ -71,38 +77,40 @@ def telling_terms(contender: FittedModel, train: Dataset) -> list[Bars]:
     texts = [t if len(t[:limit]) == len(t) else t[:limit].rsplit(" ", 1)[0] for t in texts]
     counts = TermCounts.of(texts, pairs=True)
     candidates = _candidates(counts, train.targets[rows][:, labels])
-    # Every class's likeliest comes before any class's second, in case time runs out.
+    # Each class's first candidate comes before any class's second, in case time runs out.
     queue = pd.unique(candidates[candidates >= 0])
-    pulls = np.zeros((len(counts.terms), len(labels)), np.float32)
-    answered = _pulls(contender, counts.terms[queue].tolist(), train.batch[:1])
-    pulls[queue[: len(answered)]] = answered[:, labels]
+    effects = np.zeros((len(counts.terms), len(labels)), np.float32)
+    answered = _effects(fitted, counts.terms[queue].tolist(), train.batch[:1])
+    effects[queue[: len(answered)]] = answered[:, labels]
     charts = [
-        _strongest(train.classes[label], counts.terms[mine[mine >= 0]], pull[mine[mine >= 0]])
-        for label, mine, pull in zip(labels, candidates.T, pulls.T, strict=True)
+        _strongest(
+            train.classes[label], counts.terms[ranked[ranked >= 0]], effect[ranked[ranked >= 0]]
+        )
+        for label, ranked, effect in zip(labels, candidates.T, effects.T, strict=True)
     ]
     return [chart for chart in charts if chart.bars]
 
 
-def _strongest(title: str, terms: Array, pulls: Floats) -> Bars:
-    """A pair is left out unless it clearly adds to its words: "my refund" only repeats "refund"."""
-    pull_of = dict(zip(terms.tolist(), pulls.tolist(), strict=True))
-    telling = []
-    for term, pull in pull_of.items():
+def _strongest(title: str, terms: Array, effects: Floats) -> Bars:
+    """A chart of the strongest terms. "my refund" is listed only if it clearly beats "refund"."""
+    effect_of = dict(zip(terms.tolist(), effects.tolist(), strict=True))
+    listed = []
+    for term, effect in effect_of.items():
         words = term.split(" ") if " " in term else []
-        if pull > _PAIR_MARGIN * max([0, *(pull_of.get(word, 0) for word in words)]):
-            telling.append((term, pull))
-    return Bars.of(title, sorted(telling, key=lambda pair: -pair[1])[:_SHOWN], "{:.1f}".format)
+        if effect > _PAIR_MARGIN * max([0, *(effect_of.get(word, 0) for word in words)]):
+            listed.append((term, effect))
+    return Bars.of(title, sorted(listed, key=lambda pair: -pair[1])[:_SHOWN], "{:.1f}".format)
 
 
 def _from_every_class(targets: Indicators, labels: Rows) -> Rows:
-    """A sample in which a rare class has its say too."""
+    """A random sample of rows, with some added from each class so that rare ones are covered."""
     share = _ROWS // 2 // len(labels)
     members = [np.flatnonzero(targets[: 30 * _ROWS, label])[:share] for label in labels]
     return np.unique(np.concatenate([sample_rows(len(targets), _ROWS // 2), *members]))
 
 
 def _candidates(counts: TermCounts, targets: Indicators) -> Array:
-    """Rank x class: the terms that are most over-represented in each class, and then -1."""
+    """A column for each class of its most over-represented terms, best first, padded with -1."""
     common = np.flatnonzero(np.bincount(counts.matrix.indices) >= _FEWEST_ROWS)
     sums = ClassSums.of(counts.matrix[:, common], targets, power=0)
     expected = sums.overall * sums.class_sizes / sums.rows
@@ -111,10 +119,10 @@ def _candidates(counts: TermCounts, targets: Indicators) -> Array:
     return np.where(np.take_along_axis(excess, best, axis=0) > 0, common[best], -1)
 
 
-def _pulls(contender: FittedModel, terms: list[str], row: Batch) -> Floats:
-    """Terms x classes: the rise in log-odds over an empty text, for as many as time allows."""
-    model, texts, pieces = contender.model, ["", *terms], []
-    size = max(16, int(100 / max(0.1, contender.latency_ms)))
+def _effects(fitted: FittedModel, terms: list[str], row: Batch) -> Floats:
+    """Each term's rise in log-odds over an empty text, by class, until time runs out."""
+    model, texts, pieces = fitted.model, ["", *terms], []
+    size = max(16, int(100 / max(0.1, fitted.latency_ms)))
     deadline = time.monotonic() + _SECONDS
     for start in range(0, len(texts), size):
         piece = texts[start : start + size]

@@ -15,12 +15,13 @@ from textmill.reports.rendering import percent
 from textmill.training.records import TrialRecord
 
 _FEWEST_TRIALS = 8
-_LEVELS = 3  # into which a numeric setting is cut
+_LEVELS = 3  # bins for a numeric setting
 _MOST_SETTINGS = 10
 _LEAST_SPAN = 0.01  # of the score axis, so that noise does not fill it
 
 
 def score_against_k(trials: list[TrialRecord], metric: Metric) -> Plot:
+    """A plot of each trial's score against k, the number of terms that it kept."""
     title, across, up = "Score against k", "Terms kept (k)", f"{metric} on the first fold"
     trials = [trial for trial in _scored(trials) if _is_number(trial.settings.get("k"))]
     if not trials:
@@ -62,7 +63,7 @@ def importance(trials: list[TrialRecord]) -> Bars | None:
 
 
 def epoch_curves(trials: list[TrialRecord], metric: Metric) -> list[Plot]:
-    """One plot for each thing that networks recorded, with a line for each of the best."""
+    """A plot for each quantity recorded by epoch, with a line for each of the best networks."""
     networks = sorted(
         (trial for trial in trials if trial.curves),
         key=lambda t: -direction(metric) * t.score if t.score is not None else math.inf,
@@ -90,6 +91,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _levels(values: list[Any]) -> "pd.Index[Any]":
+    """A group for each value of a setting: the value itself, or its bin if it is numeric."""
     if all(map(_is_number, values)) and len(set(values)) > _LEVELS:
         return pd.Index(np.ceil(pd.Series(values).rank(pct=True) * _LEVELS))
     return pd.Index(list(map(repr, values)))

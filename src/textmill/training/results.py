@@ -1,4 +1,4 @@
-"""What a training run tells its caller."""
+"""The result of a training run."""
 
 from dataclasses import dataclass, field
 
@@ -19,17 +19,17 @@ class ModelSummary:
 
 @dataclass(frozen=True)
 class TrainResult:
-    """`train --json` prints these fields."""
+    """What `textmill.train` returns, and `train --json` prints."""
 
     name: str
-    version: int | None  # None if the data and the job were unchanged, so that none was made
+    version: int | None  # None if the data and the job were unchanged, so nothing was trained
     promoted: bool
     reason: str
     metric: str
     score: float | None  # a fraction, on the held-out rows or the test file
     trials: int
     run_id: str
-    champion: int | None = None  # after this run
+    champion: int | None = None  # the champion's version after this run
     description: str | None = None
     training_rows: int = 0
     held_out_rows: int = 0
