@@ -11,10 +11,10 @@ from pydantic import BaseModel
 from tests.commands import run
 from textmill.cli import app
 from textmill.config import limits
-from textmill.config.candidate import Candidate
 from textmill.config.job import Job
 from textmill.config.loading import load_job
 from textmill.config.reading import ReadOptions
+from textmill.training.candidate import Candidate
 from textmill.training.families import FAMILIES
 from textmill.training.results import TrainResult
 from textmill.training.space import Space, check_keys
