@@ -92,7 +92,7 @@ def test_thirty_rows_and_several_labels():
     assert "superb" in section(checked(model_arguments(planted(30))), "terms")
     frame = planted(120)
     flags = {name: [int(name in text) for text in frame["text"]] for name in ("superb", "parcel")}
-    assert "False alarm" in checked(model_arguments(frame | flags, label=list(flags)))
+    assert "False positive" in checked(model_arguments(frame | flags, label=list(flags)))
 
 
 def test_five_hundred_classes_are_capped(arguments):

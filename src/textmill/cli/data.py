@@ -33,6 +33,7 @@ def evaluate(
     """Score a model on labelled files. With --json, one line for each file."""
     import numpy as np
 
+    from textmill.data.labels import Labelling
     from textmill.data.lineage import read_lineage
     from textmill.evaluation.metrics import format_score
     from textmill.evaluation.scoring import all_scores, predict_labelled, read_test_files
@@ -42,9 +43,13 @@ def evaluate(
     model, lineage = registry.load(version), read_lineage(registry.folder(version))
     labelling = lineage.labelling
     if label and label != labelling.columns:  # other columns may be written in another way
-        undecided = {"separator": None, "vectors": None, "blank_is_zero": None}
-        labelling = replace(
-            labelling, columns=label, rule=None, multilabel=model.multilabel, **undecided
+        labelling = Labelling(
+            label,
+            class_names=labelling.class_names,
+            separator=None,
+            multilabel=model.multilabel,
+            vectors=None,
+            blank_is_zero=None,
         )
     if label_separator:
         labelling = replace(labelling, separator=label_separator)

@@ -71,7 +71,7 @@ class Labelling(Part, kind="labelling"):
             cells = LabelRule(self.rule).apply(table, options)
         else:
             cells = table[self.columns[0]].tolist()
-        counts = Counter(cells)
+        counts: Counter[Any] = Counter(cells)
         if len(self.columns) > 1:
             settled, parsed = self._parse_flags(counts)
         else:

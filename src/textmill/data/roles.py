@@ -121,7 +121,7 @@ def _cell_settings(job: Job) -> dict[str, Any]:
 
 def _guess_text(table: pd.DataFrame, sample: pd.DataFrame, defined: str | None) -> list[str]:
     """The main text column, after any title columns. `defined` is the format's own."""
-    titles = [name for name in sample if _is_title(sample[name])]
+    titles = [name for name in sample.columns if _is_title(sample[name])]
     rest = sample.drop(columns=titles)
     named = _present([defined or ""], sample) or _with_usual_name(_TEXT_NAMES, rest)
     if description := match_column("description", rest.columns):
@@ -131,7 +131,7 @@ def _guess_text(table: pd.DataFrame, sample: pd.DataFrame, defined: str | None) 
             named = [description]
         elif only_comment:
             named.append(description)
-    wordy = [name for name in sample if _is_words(sample[name])] or list(sample)
+    wordy = [name for name in sample.columns if _is_words(sample[name])] or list(sample.columns)
     lengths = {name: sample[name].str.len().mean() for name in wordy}
     longest = [name for name, length in lengths.items() if 2 * length >= max(lengths.values())]
     bodies = [name for name in longest if name not in titles]
@@ -145,15 +145,21 @@ def _guess_label(table: pd.DataFrame, sample: pd.DataFrame) -> list[str]:
     named = _with_usual_name(_LABEL_NAMES, sample)
     repeating = [
         name
-        for name in sample
+        for name in sample.columns
         if 2 <= sample[name].nunique() <= len(sample) / 2
         and infer_kind(name, sample[name].tolist()) not in ("date", "time")
     ]
     if not named and len(repeating) > 1 and all(_is_flags(sample[name]) for name in repeating):
-        flags = [name for name in sample if _is_flags(table[name])]  # a sample may miss rare ones
+        flags = [
+            name for name in sample.columns if _is_flags(table[name])
+        ]  # a sample may miss rare ones
         if len(flags) >= _FEWEST_FLAG_COLUMNS:
             return flags
-    return [_only_choice(table, "label", named, repeating if sample.shape[1] > 1 else list(sample))]
+    return [
+        _only_choice(
+            table, "label", named, repeating if sample.shape[1] > 1 else list(sample.columns)
+        )
+    ]
 
 
 def _only_choice(table: pd.DataFrame, role: str, named: list[str], likely: list[str]) -> str:

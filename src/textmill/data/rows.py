@@ -60,5 +60,5 @@ class RowInfo:
 def _find_id_column(table: pd.DataFrame) -> str | None:
     """The column `id`, or else the first that is named like an id and has no repeats."""
     first = table.head(_ID_SAMPLE_ROWS)
-    likely = (name for name in first if _ID_NAME.fullmatch(name) and first[name].is_unique)
+    likely = (name for name in first.columns if _ID_NAME.fullmatch(name) and first[name].is_unique)
     return match_column("id", table.columns) or next(likely, None)
