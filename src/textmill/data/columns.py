@@ -26,7 +26,7 @@ from textmill.errors import InputError
 _MISSING = {"", "-", "na", "n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
 _MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 _DATE_NAME = re.compile(r"(^|_)(date|datetime|timestamp|created)($|_)|_at$")
-_CODE = re.compile(r"0\d+")
+_CODE = re.compile(r"0\d+")  # a leading zero makes digits a code, such as a postcode
 _SEPARATOR = re.compile(r"[,;|]|\s(?=[#@$]\w)")
 _SAMPLE_CELLS = 2_000
 _MOSTLY = 0.8  # so that a few bad cells are reported, and do not turn numbers into categories

@@ -18,7 +18,7 @@ _LONG_NUMBER = re.compile(r"(\d{9,})(\.\d+)?")
 # Ten digits can be both YYYYMMDDHH and a Unix time. From 1990 on, that Unix time is after 2032.
 _FIRST_YEAR_IN_TEN_DIGITS = 1990
 _OTHER_COMPACT_DATES = {10: ["%y%m%d%H%M"], 12: ["%y%m%d%H%M%S", "%d%m%Y%H%M", "%m%d%Y%H%M"]}
-_SPREADSHEET_DAYS = re.compile(r"[2-6]\d{4}(\.\d+)?")  # 1954 to 2091
+_SPREADSHEET_DAYS = re.compile(r"[2-6]\d{4}(\.\d+)?")  # Excel's day numbers for 1954 to 2091
 _LONGEST_DATE = 64
 
 
@@ -113,6 +113,7 @@ def _parse_digits(digits: str) -> datetime | None:
                 return moment
         if len(digits) > 10:
             return None
+    # A Unix time has 9 or 10 digits in seconds, and 12 or 13 in milliseconds.
     if len(digits) not in (9, 10, 12, 13) or _is_other_compact_date(digits):
         return None
     return datetime.fromtimestamp(int(digits if len(digits) <= 10 else digits[:-3]), UTC)
@@ -131,6 +132,7 @@ def _is_other_compact_date(digits: str) -> bool:
 
 
 def _parse_with_dateutil(cell: str) -> datetime | None:
+    """A date with a month's name, AM or PM, or a zone's name. It must have a year."""
     from dateutil import parser
 
     # dateutil reads GMT+2 as POSIX does, two hours behind; people mean two ahead.
