@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import time
 
 import numpy as np
 
@@ -21,28 +22,14 @@ def mentions(texts):
     return np.array([[any(w in text.split() for w in topic) for topic in TOPICS] for text in texts])
 
 
-def problem(on_epoch=None, *, multilabel=False, seconds=math.inf):
+def problem(*, multilabel=False, seconds=math.inf):
     """Which topics a text mentions. The validation texts have a frame of their own."""
     texts = TEXTS
     if multilabel:
         texts = TEXTS + [f"{a} and {b}" for a, b in zip(TEXTS, TEXTS[9:] + TEXTS[:9], strict=True)]
     validation = [f"I like that {word}" for word in itertools.chain(*TOPICS)]
-    truth = mentions(validation)
-
-    def margin(epoch, loss, scores):
-        return float(scores[truth].mean() - scores[~truth].mean())
-
-    return TextProblem(
-        texts,
-        mentions(texts),
-        validation,
-        truth,
-        multilabel,
-        np.ones(3),
-        0,
-        seconds,
-        on_epoch or margin,
-    )
+    deadline = time.monotonic() + seconds
+    return TextProblem(texts, mentions(texts), validation, multilabel, np.ones(3), 0, deadline)
 
 
 def model_folder(checkpoint, folder, **changes):

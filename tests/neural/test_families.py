@@ -5,15 +5,15 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.neural.samples import TOPICS, model_folder, problem
+from tests.neural.samples import TOPICS, mentions, model_folder, problem
 from textmill import parts
 from textmill.data.batch import Batch
 from textmill.errors import InputError, TextmillError
 from textmill.models.base import Scorer
 from textmill.neural.child import run_in_child
-from textmill.neural.config import Progress
 from textmill.neural.families import FINE_TUNED, LSTM
 from textmill.neural.packing import batch_shape, pack
+from textmill.neural.progress import Progress
 
 
 def assert_saves_and_scores_any_text(scorer, folder):
@@ -37,13 +37,15 @@ def test_the_lstm_keeps_its_best_epoch_and_a_seed_repeats_it(tmp_path, capfd):
         curve.append(scores)
         return -abs(epoch - 6)
 
-    task = problem(peak_at_six)
+    task = problem()
     with ThreadPoolExecutor(1) as thread:
-        scorer = thread.submit(LSTM.fit, task, **settings).result()
+        scorer = thread.submit(LSTM.fit, task, peak_at_six, **settings).result()
     scores = scorer.scores(Batch(task.validation_texts))
     np.testing.assert_array_equal(scores, curve[5])
     assert len(curve) == 8
-    assert task.validation_targets[np.arange(len(scores)), scores.argmax(axis=1)].mean() > 0.9
+    assert (
+        mentions(task.validation_texts)[np.arange(len(scores)), scores.argmax(axis=1)].mean() > 0.9
+    )
     assert capfd.readouterr() == ("", "")
     assert_saves_and_scores_any_text(scorer, tmp_path / "saved")
 
@@ -53,7 +55,7 @@ def test_the_lstm_keeps_its_best_epoch_and_a_seed_repeats_it(tmp_path, capfd):
 
     before = psutil.Process().children()
     with pytest.raises(KeyboardInterrupt):
-        LSTM.fit(problem(prune), **settings | {"epochs": 100_000})
+        LSTM.fit(problem(), prune, **settings | {"epochs": 100_000})
     assert set(psutil.Process().children()) <= set(before)
 
 
@@ -65,20 +67,20 @@ def test_fine_tuning_learns_several_labels_from_few_rows(checkpoint, tmp_path, c
         losses.append(loss)
         return -loss
 
-    task = problem(record, multilabel=True)
-    scorer = FINE_TUNED.fit(task, encoder=folder, epochs=3, learning_rate=None)
+    task = problem(multilabel=True)
+    scorer = FINE_TUNED.fit(task, record, encoder=folder, epochs=3, learning_rate=None)
     assert len(losses) == 3
     assert losses[-1] < losses[0] / 2
     predicted = scorer.scores(Batch(task.validation_texts)) > 0
-    assert (predicted == task.validation_targets).mean() > 0.95
+    assert (predicted == mentions(task.validation_texts)).mean() > 0.95
     assert capfd.readouterr() == ("", "")
     assert_saves_and_scores_any_text(scorer, tmp_path / "saved")
 
 
 def test_training_ends_when_the_time_is_up():
     epochs = []
-    task = problem(lambda *report: epochs.append(report) or 0, seconds=0.1)
-    LSTM.fit(task, **LSTM.defaults | {"epochs": 100_000})
+    settings = LSTM.defaults | {"epochs": 100_000}
+    LSTM.fit(problem(seconds=0.1), lambda *report: epochs.append(report) or 0, **settings)
     assert len(epochs) == 1
 
 

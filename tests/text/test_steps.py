@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.nltk_data import nltk_data  # noqa: F401
 from textmill.errors import InputError
-from textmill.text import build_chain, step_files
+from textmill.text import build_chain
 from textmill.text.catalogue import STEP_NAMES
 
 NEED_DATA = {"lemmatise", "lemmatise_by_pos", "stop_words", "word_tokens"}
@@ -96,12 +96,6 @@ def test_an_unusable_stop_list_is_refused(tmp_path, content, fault):
     (tmp_path / "list.txt").write_bytes(content)
     with pytest.raises(InputError, match=fault):
         build_chain([f"stop_words:{tmp_path / 'list.txt'}"])
-
-
-def test_only_the_users_files_are_named():
-    assert step_files("stop_words:lists/mine.txt") == ["lists/mine.txt"]
-    for step in ("stop_words", "stop_words:arabic", "stop_words:scikit-learn", "stem:german"):
-        assert step_files(step) == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What every feature block does."""
+"""The interface of a feature block."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -10,8 +10,9 @@ from textmill.parts import Part
 
 
 class Block(Part, ABC):
-    """Turns rows into feature columns, in three stages so that a search repeats only the cheap two.
+    """Turns rows into feature columns.
 
+    A search calls `extract` once, and the cheaper `fit` and `encode` for each fold.
     A block is a frozen dataclass of settings, plus fitted fields whose names end in `_`.
     """
 
@@ -20,11 +21,11 @@ class Block(Part, ABC):
     @property
     @abstractmethod
     def extraction(self) -> Hashable:
-        """Equal for blocks whose `extract` gives the same result."""
+        """A cache key, equal for blocks whose `extract` gives the same result."""
 
     @abstractmethod
     def extract(self, batch: Batch) -> Any:
-        """The costly work that learns nothing, run once. The result can be indexed by rows."""
+        """The slow work that needs no fitting, such as counting. The result is indexed by row."""
 
     def fit(self, extracted: Any) -> Self:
         """A copy that has learned (a vocabulary, IDF, means) from these training rows alone."""
@@ -32,7 +33,7 @@ class Block(Part, ABC):
 
     @abstractmethod
     def encode(self, extracted: Any) -> Matrix:
-        """The features. Each row's depend on that row alone."""
+        """The feature matrix. A row's features must depend on that row alone."""
 
     def transform(self, batch: Batch) -> Matrix:
         return self.encode(self.extract(batch))

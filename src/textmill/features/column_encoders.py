@@ -1,4 +1,4 @@
-"""Two ways to suit a column to linear models and naive Bayes: never negative, never above one."""
+"""Encodes numbers and categories as features from 0 to 1, for linear models and naive Bayes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -29,10 +29,10 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scale(Part, kind="column_scale"):
-    """Shares each number between the two nearest of five levels, and flags a gap.
+    """Encodes a number as weights on the two nearest of five levels, or as missing.
 
-    It goes by rank among the training rows, so neither units nor outliers matter, and a linear
-    model can learn an effect that peaks in the middle.
+    The levels go by rank among the training rows, so units and outliers do not matter, and a
+    linear model can learn an effect that peaks in the middle.
     """
 
     labels: ClassVar[tuple[str, ...]] = (*_LEVELS, "missing")
@@ -75,9 +75,9 @@ class OneHot(Part, kind="column_one_hot"):
             for value in dict.fromkeys(row):
                 counts[value] += repeats
         # A value that every row has, such as the hour of dates without times, tells nothing.
-        telling = [value for value, count in counts.most_common() if count < len(rows)]
-        common = min(sum(counts[value] >= FEWEST_ROWS for value in telling), _MOST_VALUES)
-        return cls(tuple(telling[:common]), tuple(telling[common:]))
+        informative = [value for value, count in counts.most_common() if count < len(rows)]
+        common = min(sum(counts[value] >= FEWEST_ROWS for value in informative), _MOST_VALUES)
+        return cls(tuple(informative[:common]), tuple(informative[common:]))
 
     @cached_property
     def labels(self) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ def _in_units(elapsed: Array, unit: str) -> Floats:
     return np.where(np.isnat(elapsed), np.nan, elapsed.astype(f"m8[{unit}]").astype(np.int64))
 
 
-# By kind of column, then by the part's name. Each gives NaN for a gap.
+# By kind of column, then by the part's name. Each gives NaN for a missing value.
 NUMERIC_PARTS: dict[str, dict[str, Callable[[Array], Floats]]] = {
     "number": {"value": lambda numbers: numbers},
     "category": {},

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from textmill.arrays import Array, Floats, Matrix
+from textmill.config.reading import ColumnKind
 from textmill.data.batch import Batch
 from textmill.errors import InputError
 from textmill.features.base import Block
@@ -17,16 +18,13 @@ from textmill.features.column_parts import NUMERIC_PARTS
 from textmill.features.length import text_shapes
 from textmill.text.normal_forms import plain_form
 
-if TYPE_CHECKING:
-    from textmill.config.reading import ColumnKind
-
 _TEXT_PARTS = {"category": ("category",), "list": ("items",)}
-_SCALED_PARTS = {"value", "trend", "count"}  # the others name a value, and have no order
+_SCALED_PARTS = {"value", "trend", "count"}  # the other parts are one-hot encoded
 _ONLY_ON_REQUEST = {"day"}  # 31 columns, which are mostly noise
 _LARGEST = np.finfo(np.float32).max
 
 
-def column_block(name: str, kind: "ColumnKind", parts: Sequence[str] = ()) -> Block:
+def column_block(name: str, kind: ColumnKind, parts: Sequence[str] = ()) -> Block:
     """The block for one column. `parts` narrows what is derived from it."""
     known = (*NUMERIC_PARTS[kind], *_TEXT_PARTS.get(kind, ()))
     for part in parts:
@@ -43,7 +41,7 @@ class Column(Block, kind="column"):
     """One column as sparse features between 0 and 1."""
 
     name: str
-    column_kind: "ColumnKind"
+    column_kind: ColumnKind
     parts: tuple[str, ...]
     encoders_: tuple[Scale | OneHot, ...] = ()
 
@@ -85,11 +83,11 @@ class Column(Block, kind="column"):
 
 @dataclass(frozen=True, eq=False)
 class TreeColumns(Block, kind="tree_columns"):
-    """All the columns, and the text's shape, as a dense matrix for trees. A gap is NaN."""
+    """The columns and the text's statistics, as a dense matrix for trees. Missing is NaN."""
 
     reads_raw_text: ClassVar[bool] = True
 
-    kinds: dict[str, "ColumnKind"]
+    kinds: dict[str, ColumnKind]
     counts_: dict[str, dict[str, int]] = field(default_factory=dict)  # commonest first
 
     @property
@@ -144,5 +142,5 @@ class TreeColumns(Block, kind="tree_columns"):
 
 
 def _folded(name: str) -> str:
-    """North and north are one category, as they would be one label."""
+    """The name in a standard form, so that North and north are one category."""
     return plain_form(name).casefold()

@@ -33,14 +33,14 @@ class Counts:
 
 
 def count_each(texts: Characters, unit: Unit, low: int, high: int) -> tuple[Array, Array, Array]:
-    """Each text's distinct n-grams, end to end: hashes, counts, and where each text's begin."""
+    """The hashes and counts of each text's n-grams, and the offset at which each text starts."""
     codes, roles, bounds = texts
     of_characters = unit == "chars"
     return _count(codes, *find_tokens(roles, bounds, of_characters), of_characters, low, high)
 
 
 def count_together(texts: list[str], unit: Unit, low: int, high: int) -> Counts:
-    """The same counts, with one column for each distinct term."""
+    """The n-gram counts of the texts, with one column for each distinct term."""
     index = TermIndex(np.empty(0, np.uint64))
     columns, counts, sizes = [], [], [np.zeros(1, np.int32)]
 
@@ -71,7 +71,7 @@ def _mix(state: np.uint64, symbol: np.uint64) -> np.uint64:
 
 @compiled
 def _hash_runs(symbols: Array, low: int, high: int, hashes: Array, found: int) -> int:
-    """Append the hash of every run of `low` to `high` symbols."""
+    """Append the hash of every run of `low` to `high` symbols. Returns the new count."""
     for start in range(len(symbols)):
         state = _SEED
         for size in range(1, min(high, len(symbols) - start) + 1):
@@ -122,7 +122,7 @@ def _count(
 
 @compiled
 def _merge_repeats(hashes: Array, counts: Array, first: int, last: int, slots: Array) -> int:
-    """Keep one of each of `hashes[first:last]`, with its count. Answers where they now end."""
+    """Keep one of each of `hashes[first:last]`, with its count. Returns their new end."""
     mask = len(slots) - 1
     kept = first
     for position in range(first, last):

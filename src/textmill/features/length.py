@@ -1,4 +1,4 @@
-"""The length and the shape of a text as features."""
+"""Features of a text's length and style of writing."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -16,13 +16,8 @@ SHAPE = ("length", "capitals", "digits", "letters", "spaces", "ASCII")
 _SHAPE_CHARACTERS = 500
 
 
-def text_lengths(texts: list[str]) -> Floats:
-    """The characters in each text, however its accents were stored."""
-    return np.array([len(normal_form("NFC", text)) for text in texts], np.float64)
-
-
 def text_shapes(texts: list[str]) -> Floats:
-    """How each text is written, which n-grams in lower case cannot tell. See `SHAPE`."""
+    """Each text's length, and its share of each kind of character that `SHAPE` names."""
     shapes = np.empty((len(texts), len(SHAPE)))
     for row, text in enumerate(texts):
         text = plain_form(text)
@@ -45,7 +40,7 @@ class TextLength(Block, kind="text_length"):
         return self.kind
 
     def extract(self, batch: Batch) -> Floats:
-        return text_lengths(batch.texts)
+        return np.array([len(normal_form("NFC", text)) for text in batch.texts], np.float64)
 
     def fit(self, extracted: Floats) -> Self:
         return replace(self, scale_=Scale.fit(extracted))

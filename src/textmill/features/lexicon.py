@@ -18,7 +18,7 @@ from textmill.text.word_lists import read_word_list
 
 @dataclass(frozen=True, eq=False)
 class LexiconCounts(Block, kind="lexicon_counts"):
-    """For each list, at how many places in the text one of its words or phrases starts."""
+    """One feature for each word list: how often its words and phrases occur in the text."""
 
     names: tuple[str, ...]
     lists: tuple[tuple[str, ...], ...]

@@ -57,7 +57,7 @@ class Ngrams(Block, kind="ngrams"):
         return self._weigh(matrix.data, columns, matrix.indptr)
 
     def transform(self, batch: Batch) -> Matrix:
-        # As `encode(extract(batch))`, less the work of giving the batch a vocabulary of its own.
+        # The same as `encode(extract(batch))`, but it builds no vocabulary for the batch.
         terms, counts, bounds = count_each(batch.characters, self.unit, self.low, self.high)
         return self._weigh(counts, self._index.find(terms), bounds)
 

@@ -1,4 +1,4 @@
-"""Fewer columns: the best k of them, or their principal components."""
+"""Reduces a feature matrix, by rescaling and dropping columns or by PCA."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ class Rescaling(Part, kind="rescaling"):
         return weigh(features.data, new_column[features.indices], features.indptr, factors)
 
     def absorb(self, weights: Floats) -> Floats:
-        """Weights that do to the original columns what `weights` do to the rescaled ones."""
+        """Convert weights for the rescaled columns into weights for the original ones."""
         kept = self.factors != 0
         widened = np.zeros((len(kept), weights.shape[1]), np.float32)
         widened[kept] = weights * self.factors[kept, None]

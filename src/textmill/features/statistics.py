@@ -60,7 +60,7 @@ def naive_bayes_ratios(features: Matrix, targets: Indicators) -> Floats:
     """Each column's largest log ratio between a class and the rest (Wang and Manning, 2012)."""
     sums = ClassSums.of(features, targets, power=0)
     shares = np.clip(sums.class_sizes / sums.rows, _TINY, 1 - _TINY)
-    # Smoothing in proportion to the class keeps a rare term from speaking for every rare class.
+    # Smoothing in proportion to the class stops a rare term from favouring every rare class.
     inside = (sums.by_class + 2 * shares) / shares
     outside = (sums.outside_class + 2 * (1 - shares)) / (1 - shares)
     return np.asarray(np.abs(np.log(inside / outside)).max(axis=1))

@@ -1,4 +1,4 @@
-"""From a term's hash to its column: an open-addressing table that is read without the GIL."""
+"""A hash table from a term's hash to its column, which Numba can use without the GIL."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ ABSENT = -1
 
 
 class TermIndex:
-    """Columns are numbered in the order in which their terms were added."""
+    """Maps terms to columns, which are numbered in the order that their terms were added."""
 
     _size: int
 

@@ -65,9 +65,9 @@ def _read(path: Path, _modified: int) -> tuple[list[str], Floats]:
 
 @dataclass(frozen=True, eq=False)
 class WordVectors(Block, kind="word_vectors"):
-    """The sum of a text's word vectors, scaled to unit length; `terms` gives the words weights.
+    """The sum of a text's word vectors, at unit length. With `terms`, it is weighted by TF-IDF.
 
-    Fitting drops the vectors that are unlikely to be wanted, since the rest are saved.
+    Fitting drops rare words that the training rows lack, to keep the saved model small.
     """
 
     hashes: Array

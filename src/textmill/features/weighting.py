@@ -36,7 +36,7 @@ def _weigh(
     for row in range(len(bounds) - 1):
         squares = np.float32(0)
         for entry in range(bounds[row], bounds[row + 1]):
-            # Written in any case and kept by counting it: a branch here is often mispredicted.
+            # Always write, and advance only to keep it: an `if` here is often mispredicted.
             new_values[kept], new_columns[kept] = values[entry], columns[entry]
             kept += columns[entry] != ABSENT
         row_values = new_values[new_bounds[row] : kept]

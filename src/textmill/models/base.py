@@ -1,4 +1,4 @@
-"""What every model family does."""
+"""The interfaces of a model family, and of the scorers and heads that it fits."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -17,15 +17,15 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Scorer(Part, ABC):
-    """A fitted way from rows to raw scores."""
+    """A fitted model that gives rows their raw scores."""
 
     @abstractmethod
     def scores(self, batch: Batch) -> Floats:
-        """Rows x classes, on a scale like log-odds. Calibration makes probabilities of them."""
+        """Rows x classes, on a scale like log-odds. Calibration gives probabilities."""
 
 
 class Head(Part, ABC):
-    """The fitted end of a pipeline: from the feature blocks' matrices to raw scores."""
+    """The last step of a pipeline, which turns the feature blocks' matrices into raw scores."""
 
     @abstractmethod
     def scores(self, features: list[Matrix]) -> Floats: ...
@@ -33,7 +33,7 @@ class Head(Part, ABC):
 
 @dataclass(frozen=True)
 class Problem:
-    """What a family that learns from feature columns is given."""
+    """The training data of a family that learns from a feature matrix."""
 
     features: Matrix  # every block side by side, as one CSR array
     targets: Indicators
@@ -45,19 +45,20 @@ class Problem:
 
 @dataclass(frozen=True)
 class TextProblem:
-    """What a network, which reads the text itself, is given."""
+    """The training data of a network, which reads the text itself."""
 
     texts: list[str]
     targets: Indicators
     validation_texts: list[str]
-    validation_targets: Indicators
     multilabel: bool
     class_weights: Floats
     seed: int
-    seconds: float  # for everything, import and export included; may be infinite
-    # Called with the epoch, its training loss and the validation scores. It answers the job's
-    # metric (higher is better) for early stopping, and raises to prune the trial.
-    on_epoch: Callable[[int, float, Floats], float]
+    deadline: float  # by `time.monotonic`, which processes share; may be infinite
+
+
+# Called with an epoch's number, training loss and validation scores. It returns the job's metric
+# (higher is better) for early stopping, or raises to prune the trial.
+OnEpoch = Callable[[int, float, Floats], float]
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,10 @@ class Parameter:
 class Family:
     """A kind of model: how to fit it, and its hyperparameters."""
 
-    fit: Callable[..., Any]  # (Problem, **params) -> Head, or (TextProblem, **params) -> Scorer
+    # (Problem, **params) -> Head, or for a network (TextProblem, OnEpoch, **params) -> Scorer
+    fit: Callable[..., Any]
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
-    reads_text: bool = False  # it is a network, and takes a TextProblem
+    reads_text: bool = False  # it is a network
     linear: bool = False  # its head is a `Linear`, so several can be summed into one
     non_negative: bool = False  # it needs features of zero or more
 

@@ -37,7 +37,7 @@ class Trees(Part, kind="trees"):
 
 @dataclass(frozen=True, eq=False)
 class Boosted(Scorer, kind="boosted"):
-    """Trees find what a linear model cannot, such as an account's reach changing over time."""
+    """Trees over the columns and the text's score. Unlike a linear model, they see interactions."""
 
     base: Scorer
     columns: TreeColumns

@@ -1,4 +1,4 @@
-"""From raw scores to probabilities."""
+"""Calibration, which turns raw scores into probabilities."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,7 @@ class Calibration(Part, kind="calibration"):
     def fit(
         cls, scores: Floats, targets: Indicators, multilabel: bool, sizes: Array | None = None
     ) -> "Calibration":
-        """`scores` must be out of fold: a model is overconfident on its own training rows."""
+        """Fit to out-of-fold scores: a model is overconfident on its own training rows."""
         if not multilabel:
             return cls(*fit_likelihood([scores], targets, multilabel, sizes), multilabel)
         fits = [
@@ -46,8 +46,8 @@ def fit_likelihood(
 ) -> tuple[Floats, Floats]:
     """The slope for each model's scores, and the intercept for each class, that fit best.
 
-    Slopes are positive, so no ranking is turned upside down. `sizes` are the classes' in all the
-    training rows, which are surer than those in `targets`.
+    Slopes are positive, so the order of scores is kept. `sizes` counts each class in all the
+    training rows, which is more exact than counting `targets`.
     """
     from scipy.optimize import minimize
 
@@ -61,36 +61,41 @@ def fit_likelihood(
     scores = (scores / spreads[:, None, None]).reshape(len(members), -1)
     truth = np.ascontiguousarray(targets[sample].T)
     classes, rows = truth.shape
-    doubt = 1 / (rows + 2)  # Platt's: perfect scores on few rows must not give certainty
-    wanted = truth * (1 - doubt) + doubt / (2 if multilabel else classes)
+    smoothing = 1 / (rows + 2)  # as Platt did, so that a few rows cannot give certainty
+    smoothed = truth * (1 - smoothing) + smoothing / (2 if multilabel else classes)
     # Nothing is known of a class that no row has, so it is left as scored.
     free = truth.any(axis=1) | multilabel
     shrinkage = 0.01 if multilabel else _SHRINKAGE
-    # Most of what intercepts must mend, such as class weights, goes with the classes' sizes. One
-    # shared tilt does that, and each class's own part, which a few rows would overfit, is shrunk.
-    lean = np.log1p(targets.sum(axis=0) if sizes is None else sizes)
-    lean = (lean - lean[free].mean()) * free * (not multilabel)
+    # An intercept is `prior_weight` x its class's log size, plus a term of its own. The first part
+    # undoes most of the bias, such as that of class weights. The second is shrunk, or it overfits.
+    log_sizes = np.log1p(targets.sum(axis=0) if sizes is None else sizes)
+    log_sizes = (log_sizes - log_sizes[free].mean()) * free * (not multilabel)
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        slopes, own, tilt = np.split(parameters, [len(members), -1])
-        logits = (slopes @ scores).reshape(classes, rows) + (own + tilt * lean)[:, None]
+        slopes, own, prior_weight = np.split(parameters, [len(members), -1])
+        logits = (slopes @ scores).reshape(classes, rows) + (own + prior_weight * log_sizes)[
+            :, None
+        ]
         normaliser = _normaliser(logits.T, multilabel).T
-        errors = np.exp(logits - normaliser) - wanted
-        value = normaliser.sum() - np.vdot(wanted, logits) + shrinkage * own @ own / 2
+        errors = np.exp(logits - normaliser) - smoothed
+        value = normaliser.sum() - np.vdot(smoothed, logits) + shrinkage * own @ own / 2
         by_class = errors.sum(axis=1)
         by_own = (by_class + shrinkage * own) * free
-        return value / rows, np.r_[scores @ errors.ravel(), by_own, lean @ by_class] / rows
+        return value / rows, np.r_[scores @ errors.ravel(), by_own, log_sizes @ by_class] / rows
 
     start = np.r_[np.full(len(members), 1 / len(members)), np.zeros(classes + 1)]
     bounds = [(1e-6, None)] * len(members) + [(None, None)] * (classes + 1)
     options = {"ftol": 1e-6, "maxiter": 60}
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    slopes, intercepts = best[: len(members)] / spreads, best[len(members) : -1] + best[-1] * lean
+    slopes, intercepts = (
+        best[: len(members)] / spreads,
+        best[len(members) : -1] + best[-1] * log_sizes,
+    )
     return slopes, intercepts - slopes @ centres[:, :, 0] if multilabel else intercepts
 
 
 def _normaliser(logits: Floats, multilabel: bool) -> Floats:
-    """What to take from logits (rows x classes) to make log probabilities of them."""
+    """What to subtract from logits (rows x classes) to get log probabilities."""
     if multilabel:
         return np.asarray(np.logaddexp(0, logits))
     highest = logits.max(axis=1, keepdims=True)

@@ -13,7 +13,7 @@ _Fit = Callable[[Array, Floats, int], tuple[Floats, Floats]]
 
 
 def _linear(problem: Problem, fit: _Fit) -> Linear:
-    """One fit for a single-label problem; one for each label of a multi-label one."""
+    """A linear head from one call of `fit` or, with several labels, one call for each."""
     if problem.multilabel:
         fits = [
             fit(column.astype(int), np.where(column, weight, 1.0) * problem.row_weights, 2)

@@ -1,4 +1,4 @@
-"""From probabilities to labels: the one rule that the search, the gate and prediction all use."""
+"""The rule that turns probabilities into labels, in the search, the gate and prediction."""
 
 from dataclasses import dataclass
 
@@ -24,10 +24,10 @@ class DecisionRule(Part, kind="decision_rule"):
         return np.asarray(winners[:, None] == np.arange(len(self.offsets)))
 
     def leads(self, probabilities: Floats, label: int) -> Floats:
-        """How far, in log-odds, `label` is ahead of being passed over. It is chosen above 0."""
+        """Each row's margin for `label` in log-odds. The label is chosen where this is above 0."""
         weighted = probabilities * np.exp(self.offsets)
         if self.multilabel:
-            rival = 1 - probabilities[:, label]
+            other = 1 - probabilities[:, label]
         else:
-            rival = np.delete(weighted, label, axis=1).max(axis=1)
-        return np.asarray(np.log(weighted[:, label] + _TINY) - np.log(rival + _TINY))
+            other = np.delete(weighted, label, axis=1).max(axis=1)
+        return np.asarray(np.log(weighted[:, label] + _TINY) - np.log(other + _TINY))

@@ -1,6 +1,6 @@
-"""What drove an answer: how far its log-odds fall when a word or a column is taken away.
+"""Explains an answer by how far its log-odds fall when each word or column is removed.
 
-It asks only for scores, so it holds for every family, and it names words as the user typed them.
+This needs only scores, so it works for every family. Words are shown as the user typed them.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -38,7 +38,7 @@ def explain_row(model: "Model", row: Batch, label: int) -> list[dict[str, Any]]:
         return Batch(texts, {name: v.repeat(len(texts)) for name, v in row.columns.items()})
 
     words = _WORD.findall(row.texts[0])
-    if len(words) > _PASSAGE_WORDS:  # explain a long text by its most telling passage
+    if len(words) > _PASSAGE_WORDS:  # explain a long text by the passage that scores highest
         stride = max(_PASSAGE_WORDS // 2, len(words) // _MOST_PASSAGES)
         passages = [words[at : at + _PASSAGE_WORDS] for at in range(0, len(words), stride)]
         strengths = log_odds(model, as_batch(["".join(each) for each in passages]), label)
@@ -46,10 +46,10 @@ def explain_row(model: "Model", row: Batch, label: int) -> list[dict[str, Any]]:
 
     terms = list(dict.fromkeys(word.strip() for word in words))
     texts = ["".join(word for word in words if word.strip() != term) for term in ["", *terms]]
-    trial = as_batch(texts + texts[:1] * len(row.columns))
+    variants = as_batch(texts + texts[:1] * len(row.columns))
     for position, (name, kind) in enumerate(model.inputs.features.items(), len(texts)):
-        trial.columns[name][position] = parse_column(name, [""], kind, DEFAULT_OPTIONS)[0]
-    whole, *without = log_odds(model, trial, label).tolist()
+        variants.columns[name][position] = parse_column(name, [""], kind, DEFAULT_OPTIONS)[0]
+    whole, *without = log_odds(model, variants, label).tolist()
 
     causes = [("term", term) for term in terms] + [("column", c) for c in model.inputs.features]
     falls = [round(whole - each, 4) for each in without]

@@ -12,7 +12,7 @@ from textmill.models.base import Family, Head, Parameter, Positive, Problem
 
 @dataclass(frozen=True, eq=False)
 class Quadratic(Head, kind="quadratic"):
-    """A Gaussian's log density, expanded into terms that are zero where a feature is."""
+    """Gaussian log densities, written as a quadratic so that zero features cost nothing."""
 
     squares: Floats
     weights: Floats
@@ -20,8 +20,8 @@ class Quadratic(Head, kind="quadratic"):
     multilabel: bool
 
     def scores(self, features: list[Matrix]) -> Floats:
-        # One word that a class never had costs millions, and no temperature could calibrate that.
-        # So the scores are squashed, which keeps their order.
+        # A word that a class never had lowers its log density by millions, which no temperature
+        # could calibrate. So the scores are squashed, which keeps their order.
         densities = self.log_densities(features)
         best = 0 if self.multilabel else densities.max(axis=1, keepdims=True)
         return np.asarray(np.arcsinh(densities - best))

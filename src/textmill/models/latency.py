@@ -1,4 +1,4 @@
-"""How long a model takes over one text."""
+"""Measures how long a model takes to score one text."""
 
 import time
 from collections.abc import Callable

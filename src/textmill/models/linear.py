@@ -12,6 +12,8 @@ from textmill.models.solver import add_product, solve
 
 @dataclass(frozen=True, eq=False)
 class Linear(Head, kind="linear"):
+    """Scores are `features @ weights + intercepts`."""
+
     weights: Floats  # features x classes
     intercepts: Floats
 

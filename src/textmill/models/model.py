@@ -1,4 +1,4 @@
-"""The one predictor, behind the command line, Python, HTTP and MLflow."""
+"""The trained model, which predicts for the command line, Python, HTTP and MLflow alike."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias

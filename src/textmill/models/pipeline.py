@@ -1,4 +1,4 @@
-"""The scorers that put other parts together."""
+"""Scorers and heads that are made of other parts."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from textmill.models.linear import Linear
 from textmill.system.parallel import map_pieces
 from textmill.text import Chain
 
-_BLEND_ROWS = 20_000  # at a time, which bounds the vectors that members keep for one another
+_BLEND_ROWS = 20_000  # at a time, which bounds the encoder vectors that members share
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,8 @@ class Cleaned(Scorer, kind="cleaned"):
 
 @dataclass(frozen=True, eq=False)
 class Blend(Scorer, kind="blend"):
+    """The weighted sum of several scorers' scores."""
+
     members: list[Scorer]
     weights: list[float]
 

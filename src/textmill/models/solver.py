@@ -96,7 +96,7 @@ def _one_pass(
 
 @compiled
 def _logistic_dual(dual: float, margin: float, curvature: float, cost: float) -> float:
-    """Newton's method on the dual's log-odds, from the side where it cannot overshoot."""
+    """A row's new dual variable, by Newton's method from the side where it cannot overshoot."""
     lowest, highest = -margin - curvature * (cost - dual), -margin + curvature * dual
     log_odds = min(max(0.0, lowest), highest)
     for _ in range(30):
@@ -120,13 +120,13 @@ def add_product(values: Array, columns: Array, bounds: Array, weights: Array, to
 
 
 # Below this many classes a loop over them is too short to vectorise, so it goes outermost.
-_WIDE = 8
+_VECTORISED_CLASSES = 8
 
 
 @compiled
 def _score_row(values: Array, columns: Array, weights: Array, scores: Array) -> None:
     """`scores = row @ weights` for one sparse row."""
-    if len(scores) < _WIDE:
+    if len(scores) < _VECTORISED_CLASSES:
         for label in range(len(scores)):
             total = np.float32(0)
             for entry in range(len(values)):
@@ -142,7 +142,7 @@ def _score_row(values: Array, columns: Array, weights: Array, scores: Array) -> 
 
 @compiled
 def _add_row(values: Array, columns: Array, steps: Array, changed: int, weights: Array) -> None:
-    if changed < _WIDE:
+    if changed < _VECTORISED_CLASSES:
         for label in range(len(steps)):
             step = steps[label]
             if step != 0:

@@ -11,7 +11,6 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from textmill.arrays import Array, Floats
-from textmill.errors import InputError
 from textmill.neural.checkpoint import Checkpoint
 from textmill.neural.graph import RUNTIME_DOMAIN, Graph
 from textmill.neural.quantise import TokenTable, quantise
@@ -22,7 +21,7 @@ _MASKED = -1e4
 
 Weights = dict[str, Floats]
 
-# XLA makes one pass of its many; over the whole network, it is slower than oneDNN.
+# XLA fuses GELU's many steps. Used on the whole network, it is slower than oneDNN.
 _gelu = tf.function(lambda x: ops.gelu(x, approximate=False), jit_compile=True, autograph=False)
 
 
@@ -47,10 +46,7 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
                 for index in range(config["num_hidden_layers"])
             ]
         except (SafetensorError, KeyError, ValueError) as error:
-            raise InputError(
-                f"The weights of {checkpoint.name} cannot be read ({error!r}). "
-                "Name another model as `encoder`."
-            ) from error
+            raise checkpoint.unusable(f"has weights that cannot be read ({error!r})") from error
         self._saved_table = TokenTable(self.token_table)  # once, though each epoch is exported
         self.built = True
 
@@ -59,7 +55,7 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
         return embedded
 
     def call(self, embedded: Any, segments: Any) -> Any:
-        """Tokens x width, row after row. A token attends only within its row and segment."""
+        """Each token's state (tokens x width). A token attends only within its own text."""
         apart = ops.not_equal(segments[:, None, :, None], segments[:, None, None, :])
         mask = ops.cast(apart, self.compute_dtype) * _MASKED
         # As one matrix: the gradient of a dense layer over three axes is far slower.
@@ -69,7 +65,7 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
         return states
 
     def export(self) -> Network:
-        """The same function, for rows of one segment, in ONNX Runtime's fused operators."""
+        """The encoder as an 8-bit ONNX model, which takes one text in each row."""
         graph = Graph("bert")
         length = graph.add("Shape", "input_ids", start=1)
         positions = graph.add("Slice", self.position_table, np.zeros(1, np.int64), length)
@@ -123,7 +119,7 @@ class TransformerLayer(keras.layers.Layer):  # type: ignore[misc]
 
 
 def convert(checkpoint: Checkpoint) -> Iterator[Network]:
-    """A model that has no ONNX file, as one."""
+    """Yield the checkpoint as an ONNX model. It is a generator, as `run_in_child` needs."""
     yield Bert(checkpoint).export()
 
 
@@ -132,15 +128,15 @@ def _supported_config(checkpoint: Checkpoint) -> dict[str, Any]:
     model_type, activation = config.get("model_type"), config.get("hidden_act")
     absolute = config.get("position_embedding_type", "absolute") == "absolute"
     if model_type not in _MODEL_TYPES or activation != "gelu" or not absolute:
-        raise InputError(
-            f"To be converted or fine-tuned, a model must be a plain {', '.join(_MODEL_TYPES)}; "
-            f"{checkpoint.name} is a {model_type!r}. Name another as `encoder`."
+        raise checkpoint.unusable(
+            f"is a {model_type!r}, and only a standard {', '.join(_MODEL_TYPES)} model can be "
+            "converted or fine-tuned"
         )
     return config
 
 
 def _read_weights(checkpoint: Checkpoint) -> Weights:
-    """By their modern names, whichever task's head the model was saved with."""
+    """The checkpoint's weights by name, with older spellings and task prefixes undone."""
     assert checkpoint.weights
     weights = {}
     for name, values in load_file(checkpoint.weights).items():

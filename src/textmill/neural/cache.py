@@ -19,34 +19,34 @@ from textmill.system.environment import home
 _FIRST_CHUNK = 64
 _CHUNK_SECONDS = 2.0  # of work between saves
 _MEASURING_SECONDS = 2.0  # before the speed is trusted
-_HOPE = 0.85  # the rest may go this much faster than the start did
+_OPTIMISM = 0.85  # the remaining texts may take only this share of the estimated time
 
 
 def embed(
     encoder: Encoder,
     texts: list[str],
     *,
-    deadline: float | None = None,
+    deadline: float = math.inf,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Floats | None:
-    """What `encoder.transform` gives, or None once it is clear that `deadline` will be missed.
+    """Each text's vector, or None as soon as it is clear that `deadline` will be missed.
 
     The deadline is on the clock of `time.monotonic`. Work done before giving up is kept.
     `on_progress` is told how many of the distinct texts are done, and how many there are.
     """
     keys = [hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:16] for text in texts]
     text_of = dict(zip(keys, texts, strict=True))
-    with _open_store(encoder) as store:
-        vectors = _read(store, list(text_of))
+    with _open_database(encoder) as database:
+        vectors = _read(database, list(text_of))
         on_progress(len(vectors), len(text_of))
         # In order of their hashes, the first texts are a fair sample for measuring speed.
         missing = sorted(text_of.keys() - vectors.keys())
         width = encoder.transform(Batch([])).shape[1]  # loads the model, before the clock starts
-        for chunk in _chunks_in_time(missing, math.inf if deadline is None else deadline):
+        for chunk in _chunks_in_time(missing, deadline):
             rows = encoder.transform(Batch([text_of[key] for key in chunk]))
             fresh = {key: row.tobytes() for key, row in zip(chunk, rows, strict=True)}
-            with store:
-                store.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", fresh.items())
+            with database:
+                database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", fresh.items())
             vectors |= fresh
             on_progress(len(vectors), len(text_of))
     if len(vectors) < len(text_of):
@@ -56,39 +56,41 @@ def embed(
 
 
 def _chunks_in_time(keys: list[bytes], deadline: float) -> Iterator[list[bytes]]:
-    """Chunks of work, for as long as the pace at which they are taken can meet the deadline."""
+    """Yield chunks of `keys`, until the caller's speed shows that it will miss the deadline."""
     started, done, size = time.monotonic(), 0, _FIRST_CHUNK
     while done < len(keys) and time.monotonic() < deadline:
         yield keys[done : done + size]
         done += size
         elapsed = time.monotonic() - started
-        finish = started + elapsed + _HOPE * elapsed * (len(keys) - done) / done
+        finish = started + elapsed + _OPTIMISM * elapsed * (len(keys) - done) / done
         if elapsed > _MEASURING_SECONDS and finish > deadline:
             return
         size = min(4 * size, math.ceil(_CHUNK_SECONDS * done / elapsed))
 
 
 @contextmanager
-def _open_store(encoder: Encoder) -> Iterator[sqlite3.Connection]:
-    """One file for each model. SQLite's journal makes it safe from crashes and other runs."""
+def _open_database(encoder: Encoder) -> Iterator[sqlite3.Connection]:
+    """The encoder's SQLite file of vectors, which survives crashes and can be shared by runs."""
     settings = (encoder.revision, encoder.pooling, WINDOW_TOKENS, MAX_WINDOWS)
     model = hashlib.sha256(repr(settings).encode() + encoder.tokenizer + encoder.network.onnx)
     path = home() / "cache" / f"vectors-{model.hexdigest()[:16]}.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path, timeout=120)) as store:
-            store.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
-            yield store
+        with closing(sqlite3.connect(path, timeout=120)) as database:
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
+            )
+            yield database
     except sqlite3.DatabaseError as error:
         raise TextmillError(
             f"The vector cache {path} cannot be used: {error}. It is safe to delete."
         ) from error
 
 
-def _read(store: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, bytes]:
+def _read(database: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, bytes]:
     vectors: dict[bytes, bytes] = {}
     for start in range(0, len(keys), 500):
         chunk = keys[start : start + 500]
         places = ",".join("?" * len(chunk))
-        vectors.update(store.execute(f"SELECT * FROM vectors WHERE key IN ({places})", chunk))
+        vectors.update(database.execute(f"SELECT * FROM vectors WHERE key IN ({places})", chunk))
     return vectors

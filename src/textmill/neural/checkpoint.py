@@ -18,10 +18,15 @@ _POOLING_FLAGS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The local files of a pretrained model."""
+
     name: str
     revision: str  # the hub's commit, or a digest of a folder's files
     folder: Path
     weights: Path | None  # None if it has none in a format that was asked for
+
+    def unusable(self, reason: str) -> InputError:
+        return InputError(f"The encoder {self.name} {reason}. Name another as `encoder`.")
 
     def config(self) -> dict[str, Any]:
         return self._json(_CONFIG)
@@ -32,7 +37,7 @@ class Checkpoint:
         return compact.encode()
 
     def pooling(self) -> str:
-        """As Sentence Transformers would pool: by the model's settings, or else by the mean."""
+        """How tokens' vectors become a text's: as its Sentence Transformers settings say."""
         if not (self.folder / _POOLING).is_file():
             return "mean"
         settings = self._json(_POOLING)
@@ -41,20 +46,14 @@ class Checkpoint:
         )
         pooling = str(settings.get("pooling_mode") or next(flagged, None))
         if pooling not in POOLINGS:
-            raise InputError(
-                f"An encoder must pool its tokens by {', '.join(POOLINGS)}, and {self.name} does "
-                "not. Name another as `encoder`."
-            )
+            raise self.unusable(f"must pool its tokens by one of: {', '.join(POOLINGS)}")
         return pooling
 
     def _json(self, file: str) -> dict[str, Any]:
         try:
             return dict(json.loads((self.folder / file).read_bytes()))
         except (OSError, ValueError, TypeError) as error:
-            raise InputError(
-                f"An encoder needs a readable {file}, and {self.name} has none. "
-                "Name another as `encoder`."
-            ) from error
+            raise self.unusable(f"needs a readable {file}") from error
 
 
 def find_checkpoint(name: str, formats: tuple[str, ...]) -> Checkpoint:

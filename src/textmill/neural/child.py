@@ -31,7 +31,7 @@ _THREAD_COUNTS = (
 
 @contextmanager
 def run_in_child(target: str, *arguments: Any) -> Iterator[Iterator[Any]]:
-    """What the generator `module:function` yields in a new process, which ends with the block."""
+    """Run the generator `module:function` in a new process, and iterate over what it yields."""
     environment = dict.fromkeys(_THREAD_COUNTS, str(cores()))
     environment |= {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_FORCE_GPU_ALLOW_GROWTH": "true", **os.environ}
     environment |= {"KERAS_BACKEND": "tensorflow", "PYTHONPATH": os.pathsep.join(sys.path)}
@@ -39,13 +39,13 @@ def run_in_child(target: str, *arguments: Any) -> Iterator[Iterator[Any]]:
     with tempfile.TemporaryFile() as log:
         child = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, stderr=log, env=environment)
         try:
-            yield _converse(child, (target, arguments), log)
+            yield _results(child, (target, arguments), log)
         finally:
             child.kill()
             child.communicate()
 
 
-def _converse(child: subprocess.Popen[bytes], request: Any, log: IO[bytes]) -> Iterator[Any]:
+def _results(child: subprocess.Popen[bytes], request: Any, log: IO[bytes]) -> Iterator[Any]:
     assert child.stdin and child.stdout
     with suppress(BrokenPipeError, EOFError, pickle.UnpicklingError):  # the child has ended
         _send(request, child.stdin)
@@ -65,7 +65,7 @@ def _send(message: Any, pipe: IO[bytes]) -> None:
 
 
 def serve() -> None:
-    """The child's side."""
+    """The child process's main function: read the request, and send back each result."""
     to_parent = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the libraries print goes to the log
     with suppress(OSError):  # Linux: if memory runs out, end this process and spare the run

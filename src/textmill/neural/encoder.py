@@ -24,7 +24,7 @@ _TEXTS_AT_ONCE = 4096  # bounds the memory that token ids take
 
 @dataclass(frozen=True, eq=False)
 class Encoder(Block, kind="encoder"):
-    """A frozen transformer, with all that it needs to run offline. See `hub.open_encoder`."""
+    """A frozen transformer, with its tokenizer and weights. `hub.open_encoder` makes one."""
 
     reads_raw_text: ClassVar[bool] = True
 
@@ -45,10 +45,10 @@ class Encoder(Block, kind="encoder"):
             return self._vectors([""])[:0]
         starts = range(0, len(batch), _TEXTS_AT_ONCE)
         pieces = (batch.texts[start : start + _TEXTS_AT_ONCE] for start in starts)
-        return np.concatenate([self._vectors_once(texts, batch.vectors) for texts in pieces])
+        return np.concatenate([self._cached_vectors(texts, batch.vectors) for texts in pieces])
 
     def fit(self, extracted: Floats) -> Self:
-        """Some models put all texts in a narrow cone. Centred and scaled, every model's compare."""
+        """Learn to centre and scale the vectors, which some models make nearly alike."""
         centre = extracted.mean(axis=0)
         spread = float(np.sqrt(max(1 - centre @ centre, _LEAST_VARIANCE)))  # they have unit length
         return replace(self, centre_=centre, gain_=1 / spread)
@@ -56,7 +56,9 @@ class Encoder(Block, kind="encoder"):
     def encode(self, extracted: Floats) -> Matrix:
         return extracted if self.centre_ is None else (extracted - self.centre_) * self.gain_
 
-    def _vectors_once(self, texts: list[str], known: dict[tuple[int, str], Array] | None) -> Floats:
+    def _cached_vectors(
+        self, texts: list[str], known: dict[tuple[int, str], Array] | None
+    ) -> Floats:
         known, network = {} if known is None else known, id(self.network.onnx)
         if new := [text for text in dict.fromkeys(texts) if (network, text) not in known]:
             known.update(zip(((network, text) for text in new), self._vectors(new), strict=True))

@@ -1,4 +1,4 @@
-"""The model families that read the text itself."""
+"""The families of neural networks: an LSTM and a fine-tuned encoder."""
 
 import math
 import time
@@ -8,60 +8,49 @@ from pydantic import Field, PositiveInt
 
 from textmill.data.batch import Batch
 from textmill.errors import TextmillError, require_extra
-from textmill.models.base import Family, Parameter, Scorer, TextProblem
+from textmill.models.base import Family, OnEpoch, Parameter, Scorer, TextProblem
 from textmill.neural.child import run_in_child
-from textmill.neural.config import TrainingConfig
 from textmill.neural.hub import encoders_to_fine_tune, find_trainable
+from textmill.system.environment import cores
 
-_PATIENCE = 3  # epochs without a better score...
-_PATIENT_ROWS = 20_000  # ...and rows, since a small set's epochs are only a few steps each
+# Training stops when this many epochs, and this many rows, have brought no better score.
+_PATIENCE = 3
+_PATIENT_ROWS = 20_000  # a small data set's epochs are only a few steps each
 
 
-def _fit_lstm(problem: TextProblem, **params: Any) -> Scorer:
+def _fit_lstm(problem: TextProblem, on_epoch: OnEpoch, **params: Any) -> Scorer:
     require_extra("deep", "tensorflow", "The LSTM")
-    return _best_epoch(problem, "textmill.neural.lstm:train", _config(problem), params)
+    return _best_epoch("textmill.neural.lstm:train", problem, on_epoch, params)
 
 
-def _fit_fine_tuned(
-    problem: TextProblem, *, encoder: str | None, learning_rate: float | None, epochs: int | None
-) -> Scorer:
-    """A setting of None is chosen to suit the data, the model and the time."""
-    config = _config(problem)  # first, so that a download counts against the time
-    name = encoder or encoders_to_fine_tune(problem.texts, problem.seconds)[0]
-    arguments = (config, find_trainable(name), learning_rate, epochs)
+def _fit_fine_tuned(problem: TextProblem, on_epoch: OnEpoch, **params: Any) -> Scorer:
+    """A parameter that is None is chosen to suit the data, the model and the time."""
+    core_seconds = cores() * (problem.deadline - time.monotonic())
+    name = params["encoder"] or encoders_to_fine_tune(problem.texts, core_seconds)[0]
+    params["checkpoint"] = find_trainable(name)
     # Its learning rate falls to zero, so a later epoch is better unless clearly shown to be worse.
-    return _best_epoch(problem, "textmill.neural.fine_tuning:train", *arguments, leeway=1)
+    return _best_epoch("textmill.neural.fine_tuning:train", problem, on_epoch, params, leeway=1)
 
 
-def _config(problem: TextProblem) -> TrainingConfig:
-    return TrainingConfig(
-        problem.texts,
-        problem.targets,
-        problem.multilabel,
-        problem.class_weights,
-        problem.seed,
-        deadline=time.monotonic() + problem.seconds,
-        validation_rows=len(problem.validation_texts),
-    )
+def _best_epoch(
+    trainer: str, problem: TextProblem, on_epoch: OnEpoch, params: dict[str, Any], leeway: float = 0
+) -> Scorer:
+    """Train in a child process, and return the exported model of the epoch that validates best.
 
-
-def _best_epoch(problem: TextProblem, trainer: str, *arguments: Any, leeway: float = 0) -> Scorer:
-    """Train in a child process, judging each epoch's exported model: the one that is served.
-
-    Scores within `leeway` standard errors of the best count as its equals.
+    Scores within `leeway` standard errors of the best count as ties, which the later epoch wins.
     """
     patience = max(_PATIENCE, _PATIENT_ROWS // len(problem.texts))
     best: Scorer | None = None
     best_score, improved = -math.inf, 0
-    with run_in_child(trainer, *arguments) as epochs:
+    with run_in_child(trainer, problem, params) as epochs:
         for epoch, (loss, scorer) in enumerate(epochs, start=1):
             if not math.isfinite(loss):
                 break
-            score = problem.on_epoch(epoch, loss, scorer.scores(Batch(problem.validation_texts)))
+            score = on_epoch(epoch, loss, scorer.scores(Batch(problem.validation_texts)))
             noise = leeway * math.sqrt(abs(score * (1 - score)) / len(problem.validation_texts))
             if score > best_score - noise:
                 improved = epoch
-            if not score < best_score - noise:  # of equals, the one that has trained longer
+            if not score < best_score - noise:
                 best, best_score = scorer, max(best_score, score)
             if epoch - improved >= patience:
                 break

@@ -1,4 +1,4 @@
-"""Writes ONNX graphs, one operator a line."""
+"""A small builder of ONNX graphs."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _IR_VERSION = 8
 
 
 class Graph:
-    """Nodes and constants under construction. A value is known by its name."""
+    """Nodes and constants under construction. Values are referred to by name."""
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
@@ -24,7 +24,7 @@ class Graph:
     def add(
         self, operator: str, *inputs: str | Array | np.generic, output: str = "", **attributes: Any
     ) -> str:
-        """Apply an operator to values and arrays, and name the result."""
+        """Apply an operator to values and arrays, and return the name of the result."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         output = output or f"{self._prefix}/{operator}{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
@@ -34,7 +34,7 @@ class Graph:
         return self.add("Add", self.add("MatMul", states, kernel), bias)
 
     def model(self, output: str) -> onnx.ModelProto:
-        """The model that leads from `input_ids` to this value."""
+        """The finished model, with the input `input_ids` and this output."""
         ids = helper.make_tensor_value_info("input_ids", onnx.TensorProto.INT64, ["rows", "tokens"])
         result = helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None)
         return helper.make_model(

@@ -1,4 +1,4 @@
-"""Chooses pretrained encoders, and makes each ready to run, once."""
+"""The default encoders, the choice between them, and their conversion to 8-bit ONNX."""
 
 import hashlib
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from textmill import parts
 from textmill.data.batch import Batch
-from textmill.errors import InputError, require_extra
+from textmill.errors import require_extra
 from textmill.neural.checkpoint import ONNX, SAFETENSORS, Checkpoint, find_checkpoint
 from textmill.neural.child import run_in_child
 from textmill.neural.download import unwritable_cache
@@ -24,31 +24,31 @@ MEDIUM_ENGLISH = "intfloat/e5-small-v2"  # twice the layers of ENGLISH, so half 
 LARGE_ENGLISH = "intfloat/e5-base-v2"  # twice the width of MEDIUM_ENGLISH, and a third as fast
 LARGE_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 _ONNX_COPIES = {ENGLISH: "Xenova/all-MiniLM-L6-v2"}  # for mirrors that lack the publisher's file
-# On a recent processor.
+# Speeds on a recent processor.
 _MEDIUM_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning
 _LARGE_CHARACTERS_A_CORE_SECOND = 9_000  # of encoding
-# Converting a model to 8 bits takes several times its file's size, beside the rest of the run.
-_LARGE_BYTES = {LARGE_ENGLISH: 3e9, LARGE_MULTILINGUAL: 6e9}
-_RECIPE = 1  # raise it when the same files would make a different Encoder
+_CACHE_VERSION = 1  # raise it when the same files would be converted differently
 
 
 def encoders_to_freeze(texts: list[str], core_seconds: float) -> list[str]:
-    """The most accurate first. The large one is not worth its download if the time is too short."""
-    large, *smaller = _suited_to(texts)
+    """The encoders that could encode these texts in this time, the most accurate first."""
+    large, *smaller = _for_language_of(texts)
     characters = sum(min(len(text), MAX_WINDOWS * WINDOW_CHARACTERS) for text in texts)
     is_affordable = core_seconds * _LARGE_CHARACTERS_A_CORE_SECOND >= characters
-    return [large, *smaller] if is_affordable and memory_limit() >= _LARGE_BYTES[large] else smaller
+    # Converting a model takes about four times its file's size, beside the rest of the run.
+    fits_in_memory = memory_limit() >= (3e9 if large == LARGE_ENGLISH else 6e9)
+    return [large, *smaller] if is_affordable and fits_in_memory else smaller
 
 
 def encoders_to_fine_tune(
     texts: list[str], core_seconds: float, *, may_be_large: bool = False
 ) -> list[str]:
-    """The largest first, of those that the time suits.
+    """The encoders that are worth fine-tuning in this time, the largest first.
 
-    In the same time on a processor, a large model sees a third of the rows, and alone does little
-    better. As a second network it adds more than a twin of the first would.
+    In the same time, the large model sees a third as many rows, so alone it does little better.
+    As the second of two networks, it adds more than another of the first's size would.
     """
-    large, *smaller = _suited_to(texts)
+    large, *smaller = _for_language_of(texts)
     characters = sum(min(len(text), WINDOW_CHARACTERS) for text in texts)
     epochs = core_seconds * _MEDIUM_CHARACTERS_A_CORE_SECOND / max(characters, 1)
     smaller = [name for name in smaller if epochs >= 0.5 or name != MEDIUM_ENGLISH]
@@ -56,12 +56,11 @@ def encoders_to_fine_tune(
 
 
 def find_trainable(name: str) -> Checkpoint:
+    """The files that are needed to fine-tune a model, downloaded if need be."""
     require_extra("deep", "tensorflow", "Fine-tuning")
     checkpoint = find_checkpoint(name, (SAFETENSORS,))
     if checkpoint.weights is None:
-        raise InputError(
-            f"Fine-tuning needs {SAFETENSORS}, and {name} has none. Name another as `encoder`."
-        )
+        raise checkpoint.unusable(f"needs {SAFETENSORS} to be fine-tuned")
     return checkpoint
 
 
@@ -73,14 +72,14 @@ def open_encoder(name: str) -> Encoder:
     """
     formats = (*ONNX, SAFETENSORS)
     local = find_checkpoint(name, formats) if Path(name).expanduser().is_dir() else None
-    key = hashlib.sha256(f"{_RECIPE} {local.revision if local else name}".encode())
+    key = hashlib.sha256(f"{_CACHE_VERSION} {local.revision if local else name}".encode())
     folder = cache_folder() / "encoders" / key.hexdigest()[:16]
-    if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises if it may not look
+    if not os.access(folder, os.R_OK):
         _save_atomically(_prepare(local or _fetch(name, formats)), folder)
     return replace(parts.load(Encoder, folder), name=name)
 
 
-def _suited_to(texts: list[str]) -> list[str]:
+def _for_language_of(texts: list[str]) -> list[str]:
     if is_english(texts):
         return [LARGE_ENGLISH, MEDIUM_ENGLISH, ENGLISH]
     return [LARGE_MULTILINGUAL, MULTILINGUAL]
@@ -96,10 +95,7 @@ def _fetch(name: str, formats: tuple[str, ...]) -> Checkpoint:
 def _prepare(checkpoint: Checkpoint) -> Encoder:
     name, tokenizer, pooling = checkpoint.name, checkpoint.tokenizer(), checkpoint.pooling()
     if checkpoint.weights is None:
-        raise InputError(
-            f"An encoder needs {ONNX[0]} or {SAFETENSORS}, and {name} has neither. "
-            "Name another as `encoder`."
-        )
+        raise checkpoint.unusable(f"needs {ONNX[0]} or {SAFETENSORS}")
     network: Network | None = None
     if checkpoint.weights.suffix != ".onnx":
         require_extra("deep", "tensorflow", f"Converting {name} to ONNX")
@@ -110,9 +106,7 @@ def _prepare(checkpoint: Checkpoint) -> Encoder:
         encoder = Encoder(name, checkpoint.revision, network, tokenizer, pooling)
         encoder.transform(Batch(["A first text."]))
     except Exception as error:  # ONNX Runtime and the tokenizer have no narrower base class
-        raise InputError(
-            f"{name} does not run as a sentence encoder ({error}). Name another as `encoder`."
-        ) from error
+        raise checkpoint.unusable(f"does not run as a sentence encoder ({error})") from error
     return encoder
 
 
@@ -131,5 +125,5 @@ def _save_atomically(encoder: Encoder, folder: Path) -> None:
             parts.save(encoder, Path(scratch, "encoder"))
             Path(scratch, "encoder").rename(folder)
     except OSError as error:
-        if not os.path.isdir(folder):  # noqa: PTH112 - else another process has just saved the same
+        if not os.access(folder, os.R_OK):  # otherwise another process has just saved the same
             raise unwritable_cache(folder.parent, error) from error

@@ -1,4 +1,4 @@
-"""Trains Embedding, LSTM, Dense in Keras, and writes it out as ONNX."""
+"""Trains a word-level LSTM classifier in Keras, and exports it to ONNX."""
 
 import time
 from collections import Counter
@@ -12,7 +12,7 @@ import tensorflow as tf
 from textmill.arrays import Floats, Rows
 from textmill.data.batch import Batch
 from textmill.features.vectors import read_vectors
-from textmill.neural.config import TrainingConfig
+from textmill.models.base import TextProblem
 from textmill.neural.graph import Graph
 from textmill.neural.runtime import Network
 from textmill.neural.scorers import UNKNOWN, WordLstm, read_words, word_ids
@@ -24,40 +24,40 @@ _SORTED_BATCHES = 16  # batches are sorted by length in groups this large, to sa
 _SAMPLE = 100
 
 
-def train(config: TrainingConfig, params: dict[str, Any]) -> Iterator[tuple[float, WordLstm]]:
-    """The training loss and the model, after each epoch."""
-    make_repeatable(config)
-    random = np.random.default_rng(config.seed)
-    texts = read_words(config.texts)
+def train(problem: TextProblem, params: dict[str, Any]) -> Iterator[tuple[float, WordLstm]]:
+    """Yield the training loss and the model, after each epoch."""
+    make_repeatable(problem)
+    random = np.random.default_rng(problem.seed)
+    texts = read_words(problem.texts)
     counts = Counter(word for words in texts for word in words)
     commonest = counts.most_common(params["vocabulary"] - len(_RESERVED))
     vocabulary = (*_RESERVED, *(word for word, _ in commonest))
     ids = {word: position for position, word in enumerate(vocabulary)}
     sequences = word_ids(texts, ids)
 
-    table = _first_table(ids, params["vectors"], random)
-    model = build(table, params["units"], config.targets.shape[1])
+    table = _initial_embeddings(ids, params["vectors"], random)
+    model = build(table, params["units"], problem.targets.shape[1])
     optimizer = keras.optimizers.RMSprop(params["learning_rate"], global_clipnorm=5.0)
     optimizer.build(model.trainable_variables)
-    output = Output(params["activation"], config.multilabel)
+    output = Output(params["activation"], problem.multilabel)
 
     def learn(padded: Any, targets: Any) -> Any:
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(cross_entropy(config, targets, output(model(padded))))
+            loss = tf.reduce_mean(cross_entropy(problem, targets, output(model(padded))))
         gradients = tape.gradient(loss, model.trainable_variables)
         optimizer.apply([tf.convert_to_tensor(gradient) for gradient in gradients])
         return loss
 
     signature = [tf.TensorSpec((None, None), dtype) for dtype in (tf.int32, tf.bool)]
     step = tf.function(learn, input_signature=signature, autograph=False)
-    stop = config.deadline - _seconds_to_validate(
-        WordLstm(vocabulary, export(model, output)), config
+    stop = problem.deadline - _seconds_to_validate(
+        WordLstm(vocabulary, export(model, output)), problem
     )
     for _ in range(params["epochs"]):
         losses = []
         for rows in _batches(sequences, random):
             padded = keras.utils.pad_sequences([sequences[row] for row in rows], padding="post")
-            losses.append(float(step(padded, config.targets[rows])))
+            losses.append(float(step(padded, problem.targets[rows])))
             if time.monotonic() >= stop:
                 break
         yield float(np.mean(losses)), WordLstm(vocabulary, export(model, output))
@@ -115,7 +115,9 @@ def export(model: Any, output: Output) -> Network:
     return Network(graph.model(output.export(graph, graph.dense(last, *dense))).SerializeToString())
 
 
-def _first_table(ids: dict[str, int], vectors: str | None, random: np.random.Generator) -> Floats:
+def _initial_embeddings(
+    ids: dict[str, int], vectors: str | None, random: np.random.Generator
+) -> Floats:
     """The file's vector for each word that has one, and small random numbers for the rest."""
     words, matrix = read_vectors(vectors) if vectors else ([], np.empty((0, _WIDTH)))
     table = random.uniform(-0.05, 0.05, (len(ids), matrix.shape[1])).astype(np.float32)
@@ -126,7 +128,7 @@ def _first_table(ids: dict[str, int], vectors: str | None, random: np.random.Gen
 
 
 def _batches(sequences: list[list[int]], random: np.random.Generator) -> list[Rows]:
-    size = int(np.clip(len(sequences) // 100, 8, 64))  # a small set needs its share of steps
+    size = int(np.clip(len(sequences) // 100, 8, 64))  # smaller for few rows, to get more steps
     lengths = np.array([len(sequence) for sequence in sequences])
     order = random.permutation(len(sequences))
     batches: list[Rows] = []
@@ -136,8 +138,8 @@ def _batches(sequences: list[list[int]], random: np.random.Generator) -> list[Ro
     return [batches[index] for index in random.permutation(len(batches))]
 
 
-def _seconds_to_validate(scorer: WordLstm, config: TrainingConfig) -> float:
+def _seconds_to_validate(scorer: WordLstm, problem: TextProblem) -> float:
     scorer.scores(Batch([]))  # loads it
     started = time.monotonic()
-    scorer.scores(Batch(config.texts[:_SAMPLE]))
-    return 1 + (time.monotonic() - started) * config.validation_rows / _SAMPLE
+    scorer.scores(Batch(problem.texts[:_SAMPLE]))
+    return 1 + (time.monotonic() - started) * len(problem.validation_texts) / _SAMPLE

@@ -1,4 +1,4 @@
-"""Lays texts end to end in batches of one shape: any mix of lengths, and next to no padding."""
+"""Sequence packing: several texts to a line, in batches of one shape with almost no padding."""
 
 import math
 from collections import deque
@@ -9,13 +9,13 @@ import numpy as np
 
 from textmill.arrays import Array
 
-_MISSES = 8  # texts that are put off to the next batch before this one is called full
+_MISSES = 8  # a batch counts as full once this many texts have not fitted in it
 _MAX_TOKENS = 2048
 
 
 @dataclass(frozen=True)
 class Packed:
-    """Each array is lines x width."""
+    """One batch of packed texts. Each array is lines x width."""
 
     rows: list[int]  # the texts in it
     ids: Array
@@ -24,7 +24,7 @@ class Packed:
 
 
 def batch_shape(lengths: list[int], texts: int) -> tuple[int, int]:
-    """Lines and width for about this many texts. Attention makes wider lines dearer."""
+    """The lines and width of a batch of about this many texts. Wide lines slow attention."""
     width = 32 * math.ceil(np.quantile(lengths, 0.99) / 32)
     tokens = min(texts * np.minimum(lengths, width).mean(), _MAX_TOKENS)
     return math.ceil(tokens / width), width

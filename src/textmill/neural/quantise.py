@@ -1,7 +1,7 @@
 """Rewrites a float transformer to compute in 8 bits: a quarter of the size, and twice as fast.
 
-The usual dynamic quantisation takes one scale for a whole batch, so that a text's vector moves
-with its neighbours. Here each token has a scale of its own.
+The usual dynamic quantisation takes one scale for a whole batch, so that a text's vector depends
+on the rest of its batch. Here each token has a scale of its own.
 """
 
 import copy
@@ -56,7 +56,7 @@ def quantise(model: onnx.ModelProto) -> Network:
 
 
 def _quantise_tokens(graph: Graph, states: str, opset: int) -> tuple[str, str]:
-    """The states as bytes, and the largest magnitude in each token's."""
+    """Add nodes that give the states in 8 bits, and each token's scale."""
     magnitudes = graph.add("Abs", states)
     if opset >= _AXES_AS_INPUT:
         peaks = graph.add("ReduceMax", magnitudes, np.array([-1], dtype=np.int64))
@@ -75,7 +75,7 @@ def _multiply(graph: Graph, states: str, peaks: str, weights: Floats, output: st
 
 
 class TokenTable:
-    """A vector for each token, in integers."""
+    """A token embedding table in 8 bits."""
 
     def __init__(self, table: Floats) -> None:
         self._integers, self._steps = _round(table, 127, axis=1)

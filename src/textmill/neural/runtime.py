@@ -55,7 +55,7 @@ class Network(Part, kind="network"):
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        # A batch for each core beats one batch split over them, and leaves no thread spinning.
+        # One batch on each core is faster than sharing each out, and no thread spins.
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
         options.log_severity_level = _FATAL_ONLY  # errors are raised as well

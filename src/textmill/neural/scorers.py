@@ -50,7 +50,7 @@ class WordLstm(Scorer, kind="word_lstm"):
 
 
 def read_words(texts: list[str]) -> list[list[str]]:
-    """Each text's words; of a long text, runs of them from its start to its end."""
+    """Each text's words. A long text is cut down to evenly spaced passages."""
     return [
         words
         if len(words) <= _MAX_WORDS
@@ -60,6 +60,6 @@ def read_words(texts: list[str]) -> list[list[str]]:
 
 
 def word_ids(texts: list[list[str]], ids: Mapping[str, int]) -> list[list[int]]:
-    """An empty text is read as one unknown word."""
+    """The ids of each text's words. An empty text counts as one unknown word."""
     unknown = ids[UNKNOWN]
     return [[ids.get(word, unknown) for word in words] or [unknown] for words in texts]

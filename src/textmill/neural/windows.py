@@ -30,7 +30,7 @@ def token_windows(tokenizer: bytes, texts: list[str]) -> list[list[list[int]]]:
 
 
 def excerpts(text: str) -> str:
-    """A short text whole; of a long one, passages from its first line to its last."""
+    """The text or, if it is long, evenly spaced passages of it."""
     text = normal_form("NFC", text)
     if len(text) > MAX_WINDOWS * WINDOW_CHARACTERS:
         text = " ".join(spread(text, WINDOW_CHARACTERS))
@@ -38,7 +38,7 @@ def excerpts(text: str) -> str:
 
 
 def spread(run: Run, longest: int) -> list[Run]:
-    """Equal windows that cover `run`, or `MAX_WINDOWS` of them, evenly spaced from end to end."""
+    """Equal windows that cover `run` or, if it is too long, `MAX_WINDOWS` evenly spaced ones."""
     if len(run) <= longest:
         return [run]
     count = min(math.ceil(len(run) / longest), MAX_WINDOWS)
@@ -47,7 +47,7 @@ def spread(run: Run, longest: int) -> list[Run]:
     return [run[start : start + size] for start in starts]
 
 
-@lru_cache(maxsize=2)  # a frozen and a fine-tuned model share one, and it can take a second
+@lru_cache(maxsize=2)  # compiling can take a second
 def _compile(tokenizer: bytes) -> Any:
     import tokenizers
 

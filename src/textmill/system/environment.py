@@ -41,7 +41,7 @@ def home() -> Path:
 
 
 def cache_folder() -> Path:
-    """For what is slow to make, the same for every store, and safe to delete."""
+    """The folder for files that all stores share, such as encoders. It is safe to delete."""
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     return Path(os.environ.get("TEXTMILL_CACHE") or user_cache / "textmill").expanduser()
 
@@ -86,7 +86,7 @@ def expand_variables(setting: str) -> str:
 
 
 def by_reference(setting: str, variable: str) -> str:
-    """A setting that is safe to record: one that holds a secret moves to the environment."""
+    """The setting or, if it holds a secret, a `${variable}` that is set to its value."""
     if setting == without_secrets(setting):
         return setting
     os.environ[variable] = expand_variables(setting)
@@ -99,7 +99,7 @@ def without_secrets(message: str) -> str:
 
 
 def find_resource(name: str) -> Path:
-    """A word list or a vector file: as named, or else inside `TEXTMILL_RESOURCES`."""
+    """The path of a word list or vector file: as given, or else inside `TEXTMILL_RESOURCES`."""
     path = Path(name).expanduser()
     folder = os.environ.get("TEXTMILL_RESOURCES")
     if path.is_file():

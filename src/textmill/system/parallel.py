@@ -1,4 +1,4 @@
-"""Work on many texts in pieces that fit the processor's cache, on every core."""
+"""Processes many texts on every core, in pieces that fit the processor's cache."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""What every text step does."""
+"""The base classes of text steps."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class Step(Part, ABC):
 
 
 class TokenStep(Step):
-    """Rewrites each stretch between spaces by itself, so that the answers can be remembered."""
+    """Rewrites each space-separated token on its own, so that the results can be cached."""
 
     @abstractmethod
     def rewrite_token(self, token: str) -> str: ...

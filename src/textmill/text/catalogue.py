@@ -11,7 +11,7 @@ from textmill.text.chain import Chain
 from textmill.text.lemmas import TaggedLemmas, wordnet_lemmas
 from textmill.text.stems import SnowballStems
 from textmill.text.tokenisers import TweetTokens, WordTokens
-from textmill.text.word_lists import StopWords, is_users_file
+from textmill.text.word_lists import StopWords
 
 # A step itself, or what builds it when it needs data or an extra.
 _PLAIN: dict[str, Step | Callable[[], Step]] = {
@@ -47,12 +47,6 @@ STEP_NAMES = tuple(sorted([*_PLAIN, *_WITH_ARGUMENT]))
 def build_chain(steps: Sequence[str]) -> Chain:
     """The chain of these steps, each `name` or `name:argument`, with all their data read in."""
     return Chain(tuple(steps), tuple(map(_build_step, steps)))
-
-
-def step_files(step: str) -> list[str]:
-    """The user's files that a step names."""
-    name, _, argument = step.partition(":")
-    return [argument] if name == "stop_words" and argument and is_users_file(argument) else []
 
 
 def _build_step(step: str) -> Step:

@@ -1,4 +1,4 @@
-"""Runs text steps in order: once for each distinct text, and on all cores when that pays."""
+"""Runs text steps in order: once for each distinct text, and on all cores if there are many."""
 
 import multiprocessing
 import time

@@ -11,7 +11,7 @@ from textmill.text.tagger import Tagger, english_tagger
 
 @dataclass(frozen=True, eq=False)
 class Lemmas(WordStep, kind="lemmas"):
-    """Takes every word as one part of speech, and gives its shortest form that WordNet lists."""
+    """Replaces each word with its shortest lemma in WordNet, for one part of speech."""
 
     index: bytes  # one lemma a line
     irregular: bytes  # on each line a form, then its lemmas

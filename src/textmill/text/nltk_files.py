@@ -51,7 +51,7 @@ def _fetch(package: str) -> Any:
 
 
 def _download(name: str) -> str:
-    """What went wrong, if anything did."""
+    """Download a package. Returns the error message, or "" if all went well."""
     from nltk.downloader import Downloader, ErrorMessage
 
     try:

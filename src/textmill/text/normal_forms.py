@@ -19,7 +19,7 @@ def normal_form(form: Literal["NFC", "NFKC"], text: str) -> str:
 
 
 def plain_form(text: str) -> str:
-    """Without the differences that a phone or a word processor makes, such as curly quotes."""
+    """The text in NFKC, with curly quotes and long dashes replaced by plain ones."""
     if text.isascii():
         return text
     text = normal_form("NFKC", text)

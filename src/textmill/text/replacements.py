@@ -44,7 +44,7 @@ _ATTACHED = r"\p{M}\u200c\u200d"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _IN_WORD = rf"[^\W{_UNSPACED}]"
 
-# The guards spare the likes of `10:30`, `(2018)` and `(see above):`.
+# The look-arounds leave alone text such as `10:30`, `(2018)` and `(see above):`.
 EMOTICONS = Replace(
     (
         (r":['’-]?\)|:[\]>]|=[)\]]|\(:|:(?<!\d:)3(?!\w)|8(?<![\w(]8)\)", " posemojy "),

@@ -1,4 +1,4 @@
-"""NLTK's English part-of-speech tagger, with its weights in a matrix: the same tags, sooner."""
+"""NLTK's English part-of-speech tagger, made faster by holding its weights in a matrix."""
 
 import json
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _MODEL = "averaged_perceptron_tagger_eng"
 
 @dataclass(frozen=True, eq=False)
 class Tagger(Part, kind="tagger"):
-    """A greedy averaged perceptron. Its features x tags matrix is saved as the cells not zero."""
+    """A greedy averaged perceptron. Its features x tags matrix is saved in sparse form."""
 
     tags: tuple[str, ...]
     fixed_tags: dict[str, str]  # words that only ever take one tag

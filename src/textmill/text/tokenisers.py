@@ -1,4 +1,4 @@
-"""NLTK's tokenisers, held to linear time."""
+"""NLTK's tokenisers, changed so that they take linear time."""
 
 import html
 import json
@@ -22,7 +22,7 @@ _PASSAGE = regex.compile(r"(?s).{1,2000}+\Z|.{1,2000}[.!?]\s|.{1,2000}\s|.{2000}
 
 @dataclass(frozen=True, eq=False)
 class TweetTokens(TokenStep, kind="tweet_tokens"):
-    """NLTK's TweetTokenizer. Its pattern is saved, which spares predicting the import of NLTK."""
+    """NLTK's TweetTokenizer. Its pattern is saved, so predicting need not import NLTK."""
 
     pattern: str
 

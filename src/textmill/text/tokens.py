@@ -1,4 +1,4 @@
-"""The one tokeniser, for any script.
+"""The tokeniser that all feature blocks use, for any script.
 
 A word is a run of letters, digits and underscores. Punctuation, emoji and the characters of scripts
 written without spaces are tokens of their own. A combining mark stays with what it follows, which

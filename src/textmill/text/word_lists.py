@@ -14,16 +14,11 @@ _NLTK = "nltk:"
 _SCIKIT_LEARN = "scikit-learn"
 
 
-def is_users_file(name: str) -> bool:
-    """Whether a list's name is a path, and not a language or the name of one of NLTK's files."""
-    return not (name.isalpha() or name == _SCIKIT_LEARN or name.startswith(_NLTK))
-
-
 def read_word_list(name: str) -> tuple[str, ...]:
     """The entries of a file, or of `nltk:CORPUS/FILE`: one a line, and `;` starts a comment."""
     if name.startswith(_NLTK):
         corpus, _, file = name.removeprefix(_NLTK).partition("/")
-        # NLTK's opinion lexicon has one word in Latin-1, which its users cannot mend.
+        # NLTK's opinion lexicon has one word in Latin-1, which its users cannot fix.
         text = read_nltk_file(f"corpora/{corpus}", file).decode(errors="replace")
     else:
         try:

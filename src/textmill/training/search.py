@@ -148,9 +148,11 @@ class Search:
                 raise optuna.TrialPruned
 
         networks_left = max(1, self._required - len(self.records))
-        seconds = (self._deadline - time.monotonic()) / networks_left
+        deadline = time.monotonic() + (self._deadline - time.monotonic()) / networks_left
         try:
-            running.first_fold = train_network(self.workspace, running.candidate, seconds, on_epoch)
+            running.first_fold = train_network(
+                self.workspace, running.candidate, deadline, on_epoch
+            )
         except optuna.TrialPruned:
             return self._finish(running, None, pruned=True)
         self._finish(running, running.first_fold)

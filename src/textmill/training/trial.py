@@ -72,7 +72,7 @@ def cross_validate(
 def train_network(
     workspace: Workspace,
     candidate: Candidate,
-    seconds: float,
+    deadline: float,
     on_epoch: Callable[[int, float], None],
 ) -> TrialResult:
     """Train on the first fold. `on_epoch` is told each objective, and may raise to prune."""
@@ -92,14 +92,12 @@ def train_network(
         cleaned[fold.train].texts,
         targets,
         cleaned[fold.validation].texts,
-        validation_targets,
         goal.multilabel,
         workspace.class_weights(candidate, targets),
         workspace.seed,
-        seconds - (time.monotonic() - started),
-        score_epoch,
+        deadline,
     )
-    trained = candidate.family.fit(problem, **candidate.params)
+    trained = candidate.family.fit(problem, score_epoch, **candidate.params)
     scores = trained.scores(cleaned[fold.validation])
     network = Cleaned(workspace.chains[candidate.steps], trained)
     return TrialResult(

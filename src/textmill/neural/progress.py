@@ -1,29 +1,14 @@
-"""What a training process is given, and how it shares out its time."""
+"""The position of a training run in its learning-rate schedule."""
 
 import time
 from dataclasses import dataclass, field
 
-from textmill.arrays import Floats, Indicators
-
-
-@dataclass(frozen=True)
-class TrainingConfig:
-    """The part of a `TextProblem` that a network learns from. Validation stays with the caller."""
-
-    texts: list[str]
-    targets: Indicators
-    multilabel: bool
-    class_weights: Floats
-    seed: int
-    deadline: float  # on the clock of `time.monotonic`, which processes share; may be infinite
-    validation_rows: int  # time is kept back for scoring them
-
 
 @dataclass
 class Progress:
-    """How far a training has come, from 0 to 1: by its examples, or by the clock if that leads.
+    """The share of the examples that have been seen, or of the time if more of that has passed.
 
-    A schedule that follows it fits the time even when the machine's speed changes on the way.
+    A schedule that follows it ends on time even if the machine's speed changes.
     """
 
     examples: int
