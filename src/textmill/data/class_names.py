@@ -60,6 +60,8 @@ def suspect_classes(sizes: Mapping[str, int]) -> list[str]:
 
 def _likely_meant(name: str, sizes: Mapping[str, int]) -> str | None:
     """A commoner class that differs only in punctuation, or a far commoner one spelled alike."""
+    if name.endswith(".0") and name[:-2] in sizes:
+        return name[:-2]
     letters = _PUNCTUATION.sub("", name).casefold()
     if sum(map(str.isalpha, letters)) < 2:  # -1 and 1, or A- and A, are different classes
         return None

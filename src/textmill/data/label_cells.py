@@ -17,6 +17,7 @@ YES = {"1", "1.0", "1,0", "true", "yes", "y", "x", "checked", "✓", "✔"}
 NO = {"0", "0.0", "0,0", "false", "no", "n", "unchecked"}
 _LONGEST_LIST = 100_000  # characters
 _NUMPY_NUMBERS = re.compile(r"\[[\d.\s]+\]")
+_BARE_VECTOR = re.compile(r"[01]([,;| ] ?[01]){2,}")  # such as 0,1,1
 _THRESHOLD = 0.5
 _ROUNDING = 0.02  # how far rounded probabilities may sum from 1
 
@@ -67,6 +68,9 @@ def parse_structures(
     values = {cell: None if cell.strip() in whole else load_structure(cell) for cell in cells}
     if all(cell.startswith(("[", "{")) for cell in cells) and any("," in cell for cell in cells):
         values |= {c: _unquoted_list(c) for c in cells if values[c] is None and c not in whole}
+    if vectors is not False and all(map(_BARE_VECTOR.fullmatch, cells)):
+        values = {cell: re.findall("[01]", cell) for cell in cells}
+    values = {cell: _with_numbers(value) for cell, value in values.items()}
     lists = {cell: value for cell, value in values.items() if isinstance(value, list)}
     objects = {cell: value for cell, value in values.items() if isinstance(value, dict)}
     if not lists and not objects:
@@ -112,7 +116,7 @@ def parse_structures(
 def load_structure(cell: str) -> list[Any] | dict[Any, Any] | None:
     """The list or object in a cell, as JSON, Python or NumPy prints it. `[bug]` is neither."""
     text = cell.strip()
-    if not text.startswith(("[", "{", "('")) or len(text) > _LONGEST_LIST:
+    if not text.startswith(("[", "{", "('", "()", "set()")) or len(text) > _LONGEST_LIST:
         return None
     if _NUMPY_NUMBERS.fullmatch(text):
         text = f"[{','.join(text[1:-1].split())}]"
@@ -136,6 +140,13 @@ def _unquoted_list(cell: str) -> list[str] | None:
     return (
         [item.strip(' "') for item in re.findall(r'\s*"[^"]*"|[^,]+', match[1])] if match else None
     )
+
+
+def _with_numbers(value: Any) -> Any:
+    """A list or object with its strings "0" and "1" as numbers."""
+    if isinstance(value, dict):
+        return dict(zip(value, _with_numbers(list(value.values())), strict=True))
+    return value and [int(each) if each in ("0", "1") else each for each in value]
 
 
 def _are_vectors(lists: list[list[Any]]) -> bool:

@@ -12,7 +12,7 @@ from itertools import pairwise
 from textmill.data.class_names import fold
 from textmill.errors import InputError
 
-_USUAL = ("|", ";", ",", "#", "\n", "、", "，", "；", "،")
+_USUAL = ("|", ";#", ";", ",", "#", "\n", "、", "，", "；", "،")
 # These are common inside a class's name too, so they are never used without asking.
 _UNUSUAL = ("/", "+", "&", ":", " ")
 _PATTERNS = {"#": r"(?<=\S)#(?=[^#\s])"}  # the # in `C#` or `issue #4` separates nothing
@@ -55,10 +55,8 @@ def find_separator(cells: Counter[str], known: Sequence[str], multilabel: bool) 
     for separator in (*_USUAL, *_UNUSUAL):
         if not any(separator in cell for cell in cells):
             continue
-        names = {
-            cell: set(map(fold, parts))
-            for cell, parts in split_cells(cells, separator, known).items()
-        }
+        parts = split_cells(cells, separator, known)
+        names = {cell: set(map(fold, each)) for cell, each in parts.items()}
         joined = [cell for cell in cells if len(names[cell]) > 1]
         alone = set(map(fold, known)).union(*(each for each in names.values() if len(each) == 1))
         uses = Counter(name for each in set(map(frozenset, names.values())) for name in each)
@@ -77,6 +75,8 @@ def find_separator(cells: Counter[str], known: Sequence[str], multilabel: bool) 
             certain[separator] = len(proven)
         elif proven or mostly_likely:
             doubtful[separator] = (proven or likely)[0]
+        elif len(mixed := _mixed_names(parts, uses)) > 1:
+            doubtful[separator] = next(cell for cell in joined if names[cell] & mixed)
     if certain:
         return max(certain, key=certain.__getitem__)
     for separator, cell in doubtful.items():
@@ -119,6 +119,13 @@ def _inseparable_pairs(
         if _FEWEST_ROWS_TOGETHER <= rows == uses[pair[0]] == uses[pair[1]]
         and known.isdisjoint(pair)
     }
+
+
+def _mixed_names(parts: dict[str, list[str]], uses: Counter[str]) -> set[str]:
+    """The names that come first in some cells and later in others, as tags do."""
+    first = {fold(name) for each in parts.values() for name in each[:1]}
+    later = {fold(name) for each in parts.values() for name in each[1:]}
+    return {name for name in first & later if uses[name] > 2}
 
 
 def _rows(some: Iterable[str], cells: Counter[str]) -> int:
