@@ -9,7 +9,7 @@ from tests.data.saving import json_lines, save, zipped
 from textmill.config.reading import ReadOptions
 from textmill.data.annotations import DISAGREEMENT, REPEAT
 from textmill.data.reading import read_chunks
-from textmill.data.source_info import row_names, source_info
+from textmill.data.source_info import source_info
 from textmill.errors import InputError
 
 
@@ -174,7 +174,7 @@ def test_an_export_and_a_plain_file_can_be_read_together(read, tmp_path):
     }
     table = read(files, "exports")
     assert labels(table) == {"x": "a", "z": "b"}
-    assert row_names(table, [1]) == [f"{tmp_path}/exports/2.jsonl"]
+    assert source_info(table).row_files()[1] == f"{tmp_path}/exports/2.jsonl"
 
 
 def test_nested_fields_have_dotted_names(read, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from tests.data.saving import save, zipped
 from textmill.config.reading import ReadOptions
 from textmill.data.reading import read_table
-from textmill.data.source_info import row_names, source_info
+from textmill.data.source_info import source_info
 from textmill.data.sources import locate
 from textmill.errors import InputError
 
@@ -23,7 +23,7 @@ def test_training_and_test_data_are_not_joined_and_the_advice_works(read, files,
 def test_a_pattern_joins_the_members_that_it_matches(tmp_path):
     source = save(tmp_path / "a.zip", zipped(SPLIT))
     table = read_table(f"{source}/*.csv", ReadOptions())
-    assert row_names(table, [1]) == [f"row 2 of {source}/set/train.csv"]
+    assert source_info(table).row_files()[1] == f"{source}/set/train.csv"
     assert locate(f"{source}/*.csv") == [tmp_path / "a.zip"]
     with pytest.raises(InputError, match="has no other"):
         read_table(f"{source}/other", ReadOptions())
@@ -51,7 +51,7 @@ def test_a_text_file_is_one_row_named_by_its_file(read, tmp_path):
         ["b", "train"],
         ["c", ""],
     ]
-    assert row_names(table, [1]) == [f"{tmp_path}/set/train/old/51"]
+    assert source_info(table).row_files()[1] == f"{tmp_path}/set/train/old/51"
     assert "bus/photo.jpg" in source_info(table).notes[0]
     assert len(locate(str(tmp_path / "set"))) == 4
 

@@ -11,7 +11,7 @@ from textmill.config import limits
 from textmill.config.reading import ReadOptions
 from textmill.data.cells import from_json
 from textmill.data.reading import read_chunks, read_table
-from textmill.data.source_info import row_names, source_info
+from textmill.data.source_info import source_info
 from textmill.errors import InputError
 
 ROWS = [
@@ -138,7 +138,7 @@ def test_every_format_gives_the_same_rows(read, name, expected):
     assert all(isinstance(cell, str) for cell in table.to_numpy().flat)
     info = source_info(table)
     assert (info.format, info.left_out) == (SAMPLES[name][0], {})
-    assert len(set(row_names(table, range(4)))) == len(info.row_files()) == 4
+    assert len(set(zip(info.row_files(), table.index, strict=True))) == 4
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from tests.data.saving import workbook
+from tests.data.saving import delimited, workbook
 from textmill.config.reading import ReadOptions
 from textmill.data.reading import as_text_frame, read_chunks, read_table
 from textmill.data.source_info import source_info
@@ -216,3 +216,11 @@ def test_chunks_are_read_in_bounded_memory(tmp_path):
     tracemalloc.stop()
     assert rows == 20_000
     assert peak < path.stat().st_size / 4
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_rows_are_the_same_wherever_a_block_of_lines_ends(read, delimiter):
+    texts = ["plain", "two\nlines", 'a "b"', "form\ffeed", "it's", "a,\r\n\r\nb", "plain"] * 90
+    rows = [["text", "label"], *([text, "x"] for text in texts)]
+    table = read(delimited(rows, delimiter))
+    assert table["text"].to_dict() == dict(enumerate(texts, 2))

@@ -196,7 +196,7 @@ def test_long_repeated_texts_are_refused_early_or_read_in_small_chunks(tmp_path,
     sizes = [len(chunk) for chunk in read_chunks(str(path), OPTIONS)]
     assert sum(sizes) == 600 and max(sizes) <= 100
     monkeypatch.setattr(limits, "MAX_TRAINING_BYTES", 3_000_000)
-    monkeypatch.setattr(tables, "_text_array", lambda _: pytest.fail("Rows were kept."))
+    monkeypatch.setattr(tables, "_text_array", lambda *_: pytest.fail("Rows were kept."))
     with pytest.raises(InputError, match="limit of 3,000,000 bytes"):
         read_table(str(path), OPTIONS)
 

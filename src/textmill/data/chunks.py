@@ -53,7 +53,7 @@ def table_chunks(tables: Iterator[pd.DataFrame], name: str, reading: Reading) ->
     for position, table in enumerate(tables):
         if position == 0:
             export = next((each for each in TOOL_EXPORTS if each.recognises(table)), None)
-        files = np.full(len(table), name, dtype=object)
+        files = np.array([name], dtype=object).repeat(len(table))
         yield Chunk(table, name, files, reading.format, reading.defines_columns, export)
 
 

@@ -12,8 +12,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import IO, cast
+
+import numpy as np
 
 from textmill.config import limits
 from textmill.errors import InputError
@@ -82,14 +85,18 @@ class File:
 
     def lines(self) -> Iterator[str]:
         """The decoded lines, each with its line ending."""
+        return chain.from_iterable(self._blocks_of_lines())
+
+    def _blocks_of_lines(self) -> Iterator[list[str]]:
         longest = limits.MAX_LINE_CHARACTERS
         with self.text() as text:
-            while line := text.readline(longest):
-                if len(line) == longest:
+            while block := text.read(1 << 15):
+                rest_of_line = text.readline(longest)
+                if len(rest_of_line) == longest:
                     raise InputError(
                         f"{self.name} has a line of over {longest:,} characters, the limit."
                     )
-                yield line
+                yield io.StringIO(block + rest_of_line, newline="").readlines()
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
@@ -125,7 +132,9 @@ def unpacked(raw: IO[bytes], name: str, limit: SizeLimit | None) -> io.BufferedR
         stream = _buffered(gzip.GzipFile(fileobj=stream, mode="rb"))
     if limit and raw.seekable():
         while block := stream.read(BLOCK_BYTES):
-            limit.count(name, len(block), block.count(b"\n") or block.count(b"\r"))
+            ending = ord("\n" if b"\n" in block else "\r")
+            lines = np.count_nonzero(np.frombuffer(block, np.uint8) == ending)
+            limit.count(name, len(block), int(lines))
         stream.seek(0)
     return stream
 

@@ -35,7 +35,13 @@ def choose_header(sample: Sequence[Row], name: str, reading: Reading) -> Header 
 
 
 def grid_frames(
-    rows: Iterator[Row], header: Header | None, width: int, name: str, reading: Reading
+    rows: Iterator[Row],
+    header: Header | None,
+    width: int,
+    name: str,
+    reading: Reading,
+    *,
+    typed: bool,
 ) -> Iterator[pd.DataFrame]:
     """The data rows under a header, in chunks."""
     if header:
@@ -64,7 +70,7 @@ def grid_frames(
         if repeated := _repeated_titles(titles, examples):
             reading.note(f"In {name}, the columns that share a name became one list: {repeated}.")
             titles, body = _merged(titles, repeated, body)
-    return row_frames(body, column_names(titles, name, reading), reading.chunk_rows)
+    return row_frames(body, column_names(titles, name, reading), reading.chunk_rows, typed=typed)
 
 
 def single_cells(rows: Iterator[Row], name: str) -> Iterator[Row]:
@@ -149,7 +155,7 @@ def _data_rows(
 ) -> Iterator[Row]:
     """The rows that are data, each with `width` cells. `examples` are the first full rows."""
     titles = header.cells if header else []
-    suspect_starts = footers.FIRST_CHARACTERS
+    suspect_starts = {"", *footers.FIRST_CHARACTERS}
     pending: list[Row] = []  # blank or nearly blank rows: a footer, unless data follows them
     overflowing = 0
 
@@ -169,8 +175,7 @@ def _data_rows(
         number, cells = row
         if (  # nearly every row is an ordinary one, and passes this quick test
             len(cells) == width
-            and cells[0].strip()
-            and cells[0][:4] not in suspect_starts
+            and cells[0].lstrip()[:4] not in suspect_starts
             and cells != titles
             and not pending
         ):
@@ -183,9 +188,11 @@ def _data_rows(
         elif footers.could_be_footer(cells, width):
             if extent(cells) or not pending or extent(pending[-1][1]):
                 pending.append(row)
-            if len(pending) > 2 * footers.MAX_ROWS:
-                yield from checked(pending[: footers.MAX_ROWS])
-                del pending[: footers.MAX_ROWS]
+            if len(pending) > footers.MAX_ROWS:  # a footer can now start only at a later gap
+                gaps = (at for at, (_, each) in enumerate(pending) if at and not extent(each))
+                gap = next(gaps, len(pending))
+                yield from checked(pending[:gap])
+                del pending[:gap]
         else:
             yield from checked(pending)
             pending.clear()

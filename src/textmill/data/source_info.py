@@ -1,6 +1,5 @@
 """What the reader found out about a table: its format, its files and the rows it left out."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,7 +24,7 @@ class SourceInfo:
 
     def attach_to(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table, from which `source_info` now gives this record."""
-        table.attrs = {"source": self, "files": self.files, "notes": self.notes}
+        table.attrs = {"source": self}
         return table
 
     def row_files(self) -> np.ndarray:
@@ -38,16 +37,3 @@ def source_info(table: pd.DataFrame) -> SourceInfo:
     """The record that came with a table from `read_table`, `read_chunks` or `as_text_frame`."""
     info: SourceInfo = table.attrs["source"]
     return info
-
-
-def row_names(table: pd.DataFrame, positions: Iterable[int]) -> list[str]:
-    """Names by which a person can find rows: `row 12`, or `row 12 of b.csv` among several files.
-
-    `table` must be whole, as it was read. A file that is a single row is named alone.
-    """
-    info = source_info(table)
-    if len(info.files) == 1:
-        return [f"row {table.index[at]}" for at in positions]
-    files, sizes = info.row_files(), dict(info.files)
-    places = ((table.index[at], files[at]) for at in positions)
-    return [file if row == sizes[file] == 1 else f"row {row} of {file}" for row, file in places]

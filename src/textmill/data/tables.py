@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from textmill.config.reading import ReadOptions
-from textmill.data.headers import Row, match_column
+from textmill.data.headers import match_column
 from textmill.data.numbers import TypedNumber
 from textmill.errors import InputError
 
 CHUNK_CHARACTERS = 32_000_000  # a chunk of long texts ends here, however few rows it has
-_ROWS_BETWEEN_SIZE_CHECKS = 50
+_ROWS_BETWEEN_SIZE_CHECKS = 100
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -42,21 +44,26 @@ class Reading:
         return match_column(column, self.expected) is not None
 
 
-def text_frame(columns: Mapping[str, Sequence[str]], numbers: Sequence[int]) -> pd.DataFrame:
-    """Columns of text, indexed by the row numbers that the user sees."""
-    arrays = {name: _text_array(cells) for name, cells in columns.items()}
-    return pd.DataFrame(arrays, index=pd.Index(numbers, dtype="int64"))
+def text_frame(
+    columns: Mapping[str, Sequence[str]], numbers: Sequence[int], *, typed: bool = True
+) -> pd.DataFrame:
+    """Columns of text, indexed by the row numbers that the user sees.
+
+    `typed` is False for a format that has no numbers of its own, which spares a search for them.
+    """
+    arrays = {name: _text_array(cells, typed) for name, cells in columns.items()}
+    return pd.DataFrame(arrays, index=pd.Index(np.fromiter(numbers, np.int64)), copy=False)
 
 
-def _text_array(cells: Sequence[str]) -> "pd.Index[Any]":
+def _text_array(cells: Sequence[str], typed: bool) -> "pd.Index[Any]":
     try:
-        texts = pd.Index(cells, dtype="str")
+        texts = pa.array(cells, pa.large_string())
     except UnicodeEncodeError:  # tweets cut short in the middle of an emoji
-        texts = pd.Index([_LONE_SURROGATE.sub("\ufffd", cell) for cell in cells], dtype="str")
-    if TypedNumber not in set(map(type, cells)):
-        return texts
+        texts = pa.array([_LONE_SURROGATE.sub("\ufffd", cell) for cell in cells])
+    if not typed or TypedNumber not in set(map(type, cells)):
+        return pd.Index(pd.array(texts, dtype="str"))
     # The `str` dtype would lose the mark on the cells that were real numbers.
-    pairs = zip(cells, texts.tolist(), strict=True)
+    pairs = zip(cells, texts.to_pylist(), strict=True)
     return pd.Index([cell if type(cell) is TypedNumber else text for cell, text in pairs], object)
 
 
@@ -73,7 +80,9 @@ def column_names(cells: Sequence[str], name: str, reading: Reading) -> list[str]
     return list(names)
 
 
-def row_frames(rows: Iterator[Row], names: list[str], size: int) -> Iterator[pd.DataFrame]:
+def row_frames(
+    rows: Iterator[tuple[int, Sequence[str]]], names: list[str], size: int, *, typed: bool = True
+) -> Iterator[pd.DataFrame]:
     """Rows that have one cell for each name, in chunks. With no rows, there is one empty chunk."""
     width = len(names)
     first = True
@@ -83,14 +92,17 @@ def row_frames(rows: Iterator[Row], names: list[str], size: int) -> Iterator[pd.
         cells: list[str] = []
         characters = 0
         while len(numbers) < size and characters < CHUNK_CHARACTERS:
-            start = len(cells)
+            more: list[str] = []
             for number, row in islice(rows, min(_ROWS_BETWEEN_SIZE_CHECKS, size - len(numbers))):
                 numbers.append(number)
-                cells += row
-            if len(cells) == start:
+                more += row
+            if not more:
                 break
-            characters += sum(map(len, cells[start:]))
+            cells += more
+            characters += len("".join(more))
         if not numbers and not first:
             return
         first = False
-        yield text_frame({name: cells[at::width] for at, name in enumerate(names)}, numbers)
+        yield text_frame(
+            {name: cells[at::width] for at, name in enumerate(names)}, numbers, typed=typed
+        )

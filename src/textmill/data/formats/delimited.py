@@ -1,7 +1,8 @@
 """CSV, TSV and plain text."""
 
 import csv
-from collections import Counter
+import re
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -10,12 +11,15 @@ import pandas as pd
 
 from textmill.config.limits import MAX_LINE_CHARACTERS
 from textmill.data.files import File
-from textmill.data.formulas import unescape_formulas
+from textmill.data.formulas import unescape_formula
 from textmill.data.grid import SAMPLE_ROWS, choose_header, grid_frames, single_cells
 from textmill.data.headers import Header, Row, count_expected, extent
 from textmill.data.tables import Reading, row_frames
 from textmill.errors import InputError
 
+_BLOCK_LINES = 100
+# A quick search for cells that `unescape_formula` may change.
+_ESCAPED_FORMULA = re.compile(r"'(?<!\w')(\s*[=+\-@]|[\t\r])")
 _DELIMITERS = "\t;|,"  # on a tie, the one that is rarer in prose wins
 _NO_DELIMITER = "\x1f"  # for a file of one column, whose commas are text
 
@@ -49,8 +53,7 @@ def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
         return row_frames(single_cells(rows, file.name), ["1"], reading.chunk_rows)
     reading.format = "TSV" if layout.delimiter == "\t" else "CSV"
     table = _rows(lines, layout, file.name)
-    frames = grid_frames(table, layout.header, layout.width or 1, file.name, reading)
-    return map(unescape_formulas, frames)
+    return grid_frames(table, layout.header, layout.width or 1, file.name, reading, typed=False)
 
 
 def _is_table(layout: _Layout, sample: list[str], reading: Reading) -> bool:
@@ -116,69 +119,82 @@ def _try_delimiter(
     return fit, replace(layout, width=width, header=header)
 
 
-class _Lines:
-    """Lines that can be read ahead, to see where a quote closes, and then put back."""
+def _rows(source: Iterable[str], layout: _Layout, name: str) -> Iterator[Row]:
+    """The rows of a file. One row takes several lines if a quoted text holds line breaks."""
+    return enumerate(chain.from_iterable(_blocks_of_rows(iter(source), layout, name)), 1)
 
-    def __init__(self, lines: Iterable[str]) -> None:
-        self._lines = iter(lines)
-        self._returned: list[str] = []
 
-    def __iter__(self) -> Iterator[str]:
-        for line in self._lines:
-            yield line
-            while self._returned:
-                yield self._returned.pop()
+def _blocks_of_rows(lines: Iterator[str], layout: _Layout, name: str) -> Iterator[list[list[str]]]:
+    number = 1
+    while block := deque(islice(lines, _BLOCK_LINES)):
+        if (rows := _regular_rows(block, layout)) is None:
+            rows = []
+            while block:
+                cells = _next_row(block, lines, layout, number + len(rows), name)
+                rows.append([unescape_formula(cell) for cell in cells])
+        yield rows
+        number += len(rows)
 
-    def ahead(self, taken: list[str]) -> Iterator[str]:
-        """The lines in `taken`, and then further ones, which are added to it."""
-        yield from taken
-        while line := (self._returned.pop() if self._returned else next(self._lines, "")):
+
+def _regular_rows(block: deque[str], layout: _Layout) -> list[list[str]] | None:
+    """The rows of a block of lines, read in one go. None if they must be read one by one."""
+    delimiter, whole = layout.delimiter, "".join(block)
+    if _ESCAPED_FORMULA.search(whole):
+        return None
+    if not layout.padded and '"' not in whole:
+        return [text.split(delimiter) if (text := line.rstrip("\r\n")) else [] for line in block]
+    if delimiter == "\t":
+        return None
+    try:
+        return list(_csv_reader(block, layout))
+    except csv.Error:
+        return None
+
+
+def _next_row(
+    block: deque[str], later: Iterator[str], layout: _Layout, number: int, name: str
+) -> list[str]:
+    """Take one row from the front of the block, and from later lines if a quote goes on there."""
+    taken = [block.popleft()]
+    text = taken[0].rstrip("\r\n")
+
+    def lines() -> Iterator[str]:
+        yield taken[0]
+        while line := (block.popleft() if block else next(later, "")):
             taken.append(line)
             yield line
 
-    def put_back(self, lines: list[str]) -> None:
-        self._returned += reversed(lines)
-
-
-def _rows(source: Iterable[str], layout: _Layout, name: str) -> Iterator[Row]:
-    """The rows of a file. One row takes several lines if a quoted text holds line breaks."""
-    lines = _Lines(source)
-    delimiter, padded = layout.delimiter, layout.padded
-    opening = f'{delimiter}"'
-    for number, line in enumerate(lines, 1):
-        text = line.rstrip("\r\n")
-        if padded or ('"' in text and (text[0] == '"' or opening in text)):
-            taken = [line]
-            if (cells := _quoted_row(lines, taken, layout)) is not None:
-                yield number, cells
-                continue
+    if layout.padded or text.startswith('"') or f'{layout.delimiter}"' in text:
+        try:
+            cells = next(_csv_reader(lines(), layout))
+        except csv.Error:
             if _is_unclosed(text, layout, number):
                 raise InputError(
                     f"Row {number} of {name} opens a quote that is not properly closed: "
                     f'{text[:80]!r}. Inside a quoted text, write each " as "". '
                     "If the file was cut short, export it again.",
                     summary="A row opens a quote that is not closed.",
-                )
-            lines.put_back(taken[1:])
-        yield number, text.split(delimiter) if text else []
+                ) from None
+        else:
+            if not _has_stray_quotes(cells, taken, layout):
+                return cells
+        block.extendleft(reversed(taken[1:]))  # the quotes are only part of the text
+    return text.split(layout.delimiter) if text else []
 
 
-def _quoted_row(lines: _Lines, taken: list[str], layout: _Layout) -> list[str] | None:
-    """The row as CSV's rules read it, or None if its quotes are only part of the text."""
-    reader = csv.reader(
-        lines.ahead(taken), delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True
+def _csv_reader(lines: Iterable[str], layout: _Layout) -> Iterator[list[str]]:
+    return csv.reader(
+        lines, delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True
     )
-    try:
-        cells = next(reader)
-    except csv.Error:
-        return None
+
+
+def _has_stray_quotes(cells: list[str], lines: list[str], layout: _Layout) -> bool:
+    """Whether two unrelated quotes were read as a pair. Tweets are often saved with no quoting."""
     if layout.delimiter != "\t":
-        return cells
-    # Tweets are often saved with no quoting, so two stray quotes can look like a pair.
+        return False
     width = layout.width or len(cells)
-    whole_rows = [line.count("\t") + 1 >= width for line in taken if line.strip("\r\n")]
-    joins_whole_rows = len(taken) > 1 and all(whole_rows[:2])
-    return cells if len(cells) >= width and not joins_whole_rows else None
+    whole_rows = [line.count("\t") + 1 >= width for line in lines if line.strip("\r\n")]
+    return len(cells) < width or (len(lines) > 1 and all(whole_rows[:2]))
 
 
 def _is_unclosed(text: str, layout: _Layout, number: int) -> bool:

@@ -16,7 +16,7 @@ from textmill.data.tables import CHUNK_CHARACTERS, Reading, text_frame
 from textmill.errors import InputError
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 # A lone object with one of these keys is a row, though it may hold a list of objects too.
 _ROW_KEYS = ("text", "annotations", "responses")
 
@@ -46,16 +46,24 @@ class Parser:
 
     def __init__(self, text: IO[str], name: str) -> None:
         self.name = name
-        self.line = 1  # of the next unread character
+        self._line, self._counted = 1, 0  # the line at this position in the buffer
         self._text, self._buffer, self._at = text, "", 0
         self._decode = json.JSONDecoder().raw_decode
 
+    def line(self) -> int:
+        """The line of the next unread character."""
+        self._line += self._buffer.count("\n", self._counted, self._at)
+        self._counted = self._at
+        return self._line
+
     def next_character(self) -> str:
         """The next character that is not white space, which stays unread. "" at the end."""
-        while True:
-            self._move_to(_SPACE.match(self._buffer, self._at).end())  # type: ignore[union-attr]
-            if self._at < len(self._buffer) or not self._read_more():
-                return self._buffer[self._at : self._at + 1]
+        while not (found := _NOT_SPACE.search(self._buffer, self._at)):
+            self._at = len(self._buffer)
+            if not self._read_more():
+                return ""
+        self._at = found.start()
+        return found[0]
 
     def accept(self, character: str) -> bool:
         """Read this character if it comes next, and say whether it did."""
@@ -64,35 +72,30 @@ class Parser:
         return found
 
     def value(self) -> Any:
-        """Read the next value."""
-        self.next_character()
+        """Read the value that starts at the character last found by `next_character`."""
         while True:
             try:
-                value, end = self._decode(self._buffer, self._at)
+                value, self._at = self._decode(self._buffer, self._at)
             except (ValueError, RecursionError) as error:
                 if len(self._buffer) - self._at > MAX_LINE_CHARACTERS:
                     raise self.error(f"or is over {MAX_LINE_CHARACTERS:,} characters") from None
                 if not self._read_more():  # the value may go on in the next block
                     raise self.error(getattr(error, "msg", str(error))) from None
             else:
-                self._move_to(end)
                 return value
 
     def error(self, reason: str) -> InputError:
         """The error for invalid JSON at the current position."""
         return InputError(
-            f"The value that starts on line {self.line} of {self.name} is not valid JSON "
+            f"The value that starts on line {self.line()} of {self.name} is not valid JSON "
             f"({reason}). The file should hold one object on each line, or one array of objects.",
             summary="A file is not valid JSON.",
         )
 
-    def _move_to(self, position: int) -> None:
-        self.line += self._buffer.count("\n", self._at, position)
-        self._at = position
-
     def _read_more(self) -> bool:
         more = self._text.read(max(BLOCK_BYTES, len(self._buffer) - self._at))
-        self._buffer, self._at = self._buffer[self._at :] + more, 0
+        self.line()  # count the lines that are about to be dropped
+        self._buffer, self._at, self._counted = self._buffer[self._at :] + more, 0, 0
         return bool(more)
 
 
@@ -104,7 +107,7 @@ def _rows(parser: Parser, reading: Reading) -> Iterator[tuple[int, Any]]:
         return
     first = True
     while parser.next_character():
-        line, value = parser.line, parser.value()
+        line, value = parser.line(), parser.value()
         if first and not parser.next_character() and (rows := _rows_inside(value, reading)):
             yield from enumerate(rows, 1)
             return
@@ -154,7 +157,7 @@ def _next_chunk(
 ) -> list[tuple[int, dict[str, str]]]:
     chunk, characters = [], 0
     for number, row in islice(rows, size):
-        if isinstance(row, str | list):
+        if isinstance(row, (str, list)):
             row = {
                 str(at): cell for at, cell in enumerate([row] if isinstance(row, str) else row, 1)
             }

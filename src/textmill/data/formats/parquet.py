@@ -32,7 +32,7 @@ def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
             if file.limit:
                 _count_size(table, kept, file.name, file.limit, stream.seek(0, 2))
             rows = (
-                list(row)
+                row
                 for columns in _batches(table, kept)
                 for row in zip(*map(_texts, columns), strict=True)
             )
@@ -60,4 +60,4 @@ def _batches(table: Any, kept: list[str]) -> Iterator[list[pa.Array]]:
 def _texts(column: pa.Array) -> list[str]:
     if pa.types.is_float32(column.type):  # or 0.1 would come out as 0.10000000149
         column = column.cast(pa.string()).cast(pa.float64())
-    return [as_text(value) for value in column.to_pylist()]
+    return [value if type(value) is str else as_text(value) for value in column.to_pylist()]

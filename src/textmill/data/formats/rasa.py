@@ -39,7 +39,9 @@ def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
 
 def _from_json(file: File) -> Iterator[tuple[Any, Any]]:
     with file.text() as text:
-        data = Parser(text, file.name).value()["rasa_nlu_data"]
+        parser = Parser(text, file.name)
+        parser.next_character()
+        data = parser.value()["rasa_nlu_data"]
     for example in objects_in(data.get("common_examples") if isinstance(data, dict) else None):
         yield example.get("text"), example.get("intent")
 

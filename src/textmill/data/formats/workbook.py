@@ -62,7 +62,7 @@ def _frames(rows: Iterator[Row], title: str, name: str, reading: Reading) -> Ite
     if header:
         header = header._replace(cells=_padded(header.cells, width))
     padded = ((number, _padded(cells, width)) for number, cells in rows)
-    return grid_frames(padded, header, width, name, reading)
+    return grid_frames(padded, header, width, name, reading, typed=True)
 
 
 def _padded(cells: list[str], width: int) -> list[str]:
