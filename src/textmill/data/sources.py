@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from textmill.config.limits import MAX_LINE_CHARACTERS as MAX_LINE_CHARACTERS
 from textmill.data.files import File, SizeLimit, explaining_errors, suffix_of, unpacked
 from textmill.data.folders import is_hidden, visible_files
 from textmill.errors import InputError, UnavailableError
