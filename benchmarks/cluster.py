@@ -1,4 +1,4 @@
-"""Finished trials a minute on one and on two single-core Dask workers, and what a cluster costs.
+"""Measures trials a minute on one and on two single-core Dask workers, and a cluster's overheads.
 
 Usage: python benchmarks/cluster.py DATA [--text COLUMN] [--label COLUMN] [--rows N] [--trials N]
 
@@ -30,13 +30,10 @@ from textmill.config.loading import load_job
 from textmill.data.roles import read_job_data
 from textmill.data.split import Split, split
 from textmill.distributed.cluster import open_workers
-from textmill.evaluation.goal import Goal
 from textmill.expectations.validation import validate
 from textmill.store.tracking import start_run
 from textmill.tasks.tuning import child_runs
 from textmill.training import defaults, studies
-from textmill.training.folds import search_folds
-from textmill.training.materials import Materials
 from textmill.training.search import Search
 from textmill.training.workers import Workers
 from textmill.training.workspace import Workspace
@@ -46,7 +43,7 @@ ROUND_TRIPS = 30
 
 
 @dataclass(frozen=True)
-class Pass:
+class TimedSearch:
     search: Search
     seconds: float
     driver_seconds: float  # of processor time, on all its threads
@@ -66,36 +63,37 @@ class Problem:
     split: Split
 
     def workspace(self) -> Workspace:
-        job, data = self.job, self.split.train
-        return Workspace(
-            data.batch,
-            data.targets,
-            search_folds(self.split, job),
-            Goal.of(job, data.classes, data.targets, data.multilabel),
-            Materials.for_candidates(defaults.sparse_space(job, data).corners(), data.inputs),
-            job.seed,
-        )
+        space = defaults.sparse_space(self.job, self.split.train)
+        return Workspace.of(self.job, self.split, space.corners())
 
     def search(
-        self, workers: Workers, workspace: Workspace, wishes: Sequence[dict[str, Any]], trials: int
-    ) -> Pass:
+        self,
+        workers: Workers,
+        workspace: Workspace,
+        candidates: Sequence[dict[str, Any]],
+        trials: int,
+    ) -> TimedSearch:
         job, space = self.job, defaults.sparse_space(self.job, self.split.train)
         study, _ = studies.open_study(job.name, "sparse", "", job.seed, learn_from_last=False)
         with start_run(open_registry().store, job.name, "benchmark", {}) as run:
             started, driver_started = time.monotonic(), time.process_time()
             with child_runs(run, job) as log:
-                search = Search(job, space, workspace, workspace.folds[0], workers, study, log)
-                for wish in wishes:
-                    search.enqueue(wish)
+                search = Search(job, space, workspace, workers, study, log)
+                for candidate in candidates:
+                    search.enqueue(candidate)
                 search.run(math.inf, trials)
-            return Pass(search, time.monotonic() - started, time.process_time() - driver_started)
+            return TimedSearch(
+                search, time.monotonic() - started, time.process_time() - driver_started
+            )
 
-    def replay(self, address: str, wishes: list[dict[str, Any]]) -> tuple[Pass, Pass]:
-        """On workers that have yet to be sent the data, and again once their caches are full."""
+    def replay(
+        self, address: str, candidates: list[dict[str, Any]]
+    ) -> tuple[TimedSearch, TimedSearch]:
+        """Time the same trials twice: from a cold start, and then with the features cached."""
         with open_workers(address) as workers:
             workspace = self.workspace()
-            cold = self.search(workers, workspace, wishes, len(wishes))
-            return cold, self.search(workers, workspace, wishes, len(wishes))
+            cold = self.search(workers, workspace, candidates, len(candidates))
+            return cold, self.search(workers, workspace, candidates, len(candidates))
 
 
 @contextmanager
@@ -144,18 +142,20 @@ def measure(problem: Problem, trials: int, folder: str) -> None:
                 trip = statistics.median(round_trip_seconds(workers) for _ in range(ROUND_TRIPS))
                 sent = max(workers.bytes_sent.values())  # type: ignore[attr-defined]
             tried = [trial.user_attrs[studies.SETTINGS] for trial in real.search.study.trials]
-            wishes = list({repr(settings): settings for settings in tried}.values())[:trials]
-            two = problem.replay(address, wishes)
-        one = problem.replay(address, wishes)
+            candidates = list({repr(settings): settings for settings in tried}.values())[:trials]
+            two = problem.replay(address, candidates)
+        one = problem.replay(address, candidates)
 
     started = time.monotonic()
-    problem.workspace().fit(real.search.outcomes[0][1].candidate, None)
+    problem.workspace().fit(real.search.results[0].candidate, None)
     final_fit = time.monotonic() - started
 
-    print(f"{len(problem.split.train):,} training rows, {len(wishes)} trials on every fold\n")
+    print(f"{len(problem.split.train):,} training rows, {len(candidates)} trials on every fold\n")
     print(f"| Trials a minute | 1 worker | 2 workers | Speed-up (target {TARGET}) |")
     print("|---|---|---|---|")
-    for name, alone, pair in zip(("From a cold start", "With full caches"), one, two, strict=True):
+    for name, alone, pair in zip(
+        ("From a cold start", "With the features cached"), one, two, strict=True
+    ):
         print(f"| {name} | {alone.rate:.1f} | {pair.rate:.1f} | {pair.rate / alone.rate:.2f} |")
     cold, warm = one
     driver, trial = real.driver_seconds / real.trials, warm.seconds / warm.trials
@@ -165,7 +165,7 @@ def measure(problem: Problem, trials: int, folder: str) -> None:
         "Scheduler's processor time a trial": f"{1000 * scheduler_seconds / real.trials:.0f} ms",
         "Round trip of a call (two a trial)": f"{1000 * trip:.1f} ms",
         "Data sent to each worker": f"{sent / 1e6:.1f} MB",
-        "Featurising, if a worker meets every candidate": f"{cold.seconds - warm.seconds:.1f} s",
+        "Building features, on each worker": f"{cold.seconds - warm.seconds:.1f} s",
         "Counting and the final fit, on the driver": f"{final_fit:.1f} s",
         "Workers that the driver can keep busy (trial / driver time)": f"{trial / driver:.0f}",
     }

@@ -27,7 +27,7 @@ def with_cleaned_texts(workspace: Workspace, workers: Workers, deadline: float) 
         return workspace  # threads share one cache, which fills as trials need it
     texts = workers.share(workspace.batch).texts
     ready: dict[Hashable, Any] = {}
-    for steps, chain in workspace.materials.chains.items():
+    for steps, chain in workspace.chains.items():
         if steps and time.monotonic() < deadline:
             shared, chunks = workers.share(chain), _chunks(len(texts), workers)
             cleaned = map_in_order(workers, _clean, chunks, shared, texts)
