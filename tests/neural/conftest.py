@@ -2,7 +2,7 @@ import pytest
 
 from textmill.errors import UnavailableError
 from textmill.neural import hub
-from textmill.neural.checkpoint import SAFETENSORS, find_checkpoint
+from textmill.neural.checkpoint import ONNX, SAFETENSORS, find_checkpoint
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +19,8 @@ def private_folders(model_cache, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def checkpoint():
     try:
+        # Before TEXTMILL_CACHE is set, so that these stay in Hugging Face's cache between runs.
+        find_checkpoint("Xenova/all-MiniLM-L6-v2", ONNX)
         return find_checkpoint(hub.ENGLISH, (SAFETENSORS,))
     except UnavailableError as error:
         pytest.skip(str(error))

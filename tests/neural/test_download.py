@@ -45,13 +45,15 @@ def test_downloads_go_to_textmills_cache(server, tmp_path):
     assert not (tmp_path / "shared").exists()
 
 
-def test_what_is_in_hugging_faces_cache_is_not_downloaded_again(server, tmp_path, monkeypatch):
+@pytest.mark.parametrize("status", [None, 403, 503])
+def test_what_is_in_hugging_faces_cache_is_used(server, tmp_path, monkeypatch, status):
     with monkeypatch.context() as default:
         default.delenv("TEXTMILL_CACHE")
         default.setenv("XDG_CACHE_HOME", str(tmp_path / "user"))
         hub.open_encoder("a/model")
     assert list((tmp_path / "shared").rglob("model.onnx"))
     server.downloads.clear()
+    server.refusal = lambda request: status
     hub.open_encoder("a/model")
     assert not server.downloads
 

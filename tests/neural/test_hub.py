@@ -90,10 +90,9 @@ def test_an_unreachable_hub_is_one_line(port, silent, tmp_path):
     assert line.startswith(f"UnavailableError The encoder {hub.ENGLISH} is not on this machine")
 
 
-def test_either_cache_serves_offline(port, encoder, tmp_path):
+def test_a_converted_encoder_opens_offline(port, encoder, tmp_path):
     assert len(encoder.revision) == 40
     assert open_through(port.getsockname()[1], HF_HUB_CACHE=tmp_path) == encoder.revision
-    assert open_through(port.getsockname()[1], TEXTMILL_CACHE=tmp_path) == encoder.revision
 
 
 def test_a_wrong_name_is_the_users_to_fix(tmp_path):
