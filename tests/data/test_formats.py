@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from random import Random
 
 import pandas as pd
 import pytest
@@ -175,3 +176,29 @@ def test_a_file_cut_short_gives_fewer_rows_or_a_message(read, name):
             assert len(read(content[:end], name)) <= 4
         except InputError as error:
             assert name in str(error)
+
+
+def with_odd_value(value, random):
+    """JSON in which one value, at any depth, is replaced by one of another type."""
+    if isinstance(value, dict | list) and value and random.random() < 0.8:
+        key = random.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        value[key] = with_odd_value(value[key], random)
+        return value
+    return random.choice([None, 1.5, "odd", [], {}, [None], [[1]], {"a": 1}, [{"a": []}]])
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if ".json" in name])
+def test_a_value_of_the_wrong_type_gives_rows_or_a_message(read, name):
+    random, content = Random(0), SAMPLES[name][1]
+    for _ in range(10):
+        if name.endswith(".jsonl"):
+            first, *rest = map(json.loads, content.splitlines())
+            odd = json_lines([with_odd_value(first, random), *rest])
+        else:
+            odd = json.dumps(with_odd_value(json.loads(content), random))
+        try:
+            table = read(odd, name)
+        except InputError as error:
+            assert name in str(error) or "export" in str(error)
+        else:
+            assert all(isinstance(cell, str) for cell in table.to_numpy().flat)

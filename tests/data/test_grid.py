@@ -32,7 +32,8 @@ def read_rows(request, read, tmp_path):
     [
         ([["Total", "12", "78"]], {"a total": 1}),
         ([[], ["Grand Total:", "", "78"]], {"a total": 1}),
-        ([["", "TOTAL", "78.0"]], {"a total": 1}),
+        ([["", "TOTAL", "7.8E+01"]], {"a total": 1}),
+        ([["12", "Total", "78"]], {"a total": 1}),
         ([["Total", "", "78"], ["Exported on 3 May 2024"]], {"a total": 1, "a footer": 1}),
         ([[], [], ["Open cases"], ["Copyright 2024 Example"]], {"a footer": 2}),
     ],
@@ -57,6 +58,16 @@ def test_totals_and_footers_are_left_out(read_rows, end, left_out):
 )
 def test_real_rows_that_resemble_them_are_kept(read_rows, end):
     assert read_rows([HEADER, *ROWS, *end]).to_numpy().tolist() == ROWS + list(filter(any, end))
+
+
+def test_a_class_named_total_keeps_a_text_that_is_a_number(read_rows):
+    rows = [
+        *ROWS,
+        ["How much?", "total", "1"],
+        ["What is the sum", "total", "2"],
+        ["42", "total", "3"],
+    ]
+    assert read_rows([HEADER, *rows]).to_numpy().tolist() == rows
 
 
 def test_a_last_text_that_reads_total_keeps_its_numeric_label(read_rows):

@@ -83,6 +83,8 @@ def with_labels(
     questions = dict.fromkeys(name for each in annotations.values() for one in each for name in one)
     cells = {name: _label_cells(name, list(annotations.values())) for name in questions}
     main = _main_question(cells, reading)
+    if main and len(cells) > 1:
+        reading.note(f"Of the questions {list(cells)}, the labels are the answers to {main!r}.")
     if any(len(each) > 1 for each in annotations.values()):
         reading.note(
             "Where a text has several annotations, it gets the labels that more than half of "

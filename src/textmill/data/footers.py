@@ -31,23 +31,35 @@ FIRST_CHARACTERS = {
 
 
 def is_total(cells: list[str], examples: Sequence[list[str]]) -> bool:
-    """Whether a row is a word such as "Total" and figures, which no data row would hold."""
-    filled = [(at, cell.strip()) for at, cell in enumerate(cells) if cell.strip()]
-    if not filled or not _TOTAL.fullmatch(filled[0][1]):
+    """Whether a row is a word such as "Total", with figures that no data row would hold."""
+    word = _total_word(cells)
+    if word is None:
         return False
-    if not all(is_figure(cell) for _, cell in filled[1:]):
+    data = [row for row in examples if _total_word(row) is None] or examples
+    columns = [[cell for cell in column if cell.strip()] for column in zip(*data, strict=False)]
+    if extent(cells) > len(columns):
         return False
-    others = [row for row in examples if not _TOTAL.fullmatch(next(filter(None, row), "").strip())]
-    others = [row for row in others if not could_be_footer(row, 0)] or others
-    columns = [[cell for cell in column if cell.strip()] for column in zip(*others, strict=False)]
-    if len(cells) < len(columns):
-        return True
-    if not columns or filled[-1][0] >= len(columns):
+    # A column with the same value all the way down says nothing about the row.
+    rest = [
+        (cell, column)
+        for at, (cell, column) in enumerate(zip(cells, columns, strict=False))
+        if at != word and cell.strip() and set(column) != {cell}
+    ]
+    is_class = sum(row[word] == cells[word] and _has_words(row, word) for row in examples) > 1
+    if is_class or not all(is_figure(cell) for cell, _ in rest):
         return False
-    word_column = columns[filled[0][0]]
-    if word_column and all(map(is_figure, word_column)):
-        return True
-    return any(_is_summary(cell, columns[at]) for at, cell in filled[1:])
+    is_under_figures = bool(columns[word]) and all(map(is_figure, columns[word]))
+    is_short = len(cells) < len(columns)
+    return is_short or is_under_figures or any(_is_summary(*each) for each in rest)
+
+
+def _total_word(cells: list[str]) -> int | None:
+    """The position of the cell that says "Total", if one does."""
+    return next((at for at, cell in enumerate(cells) if _TOTAL.fullmatch(cell.strip())), None)
+
+
+def _has_words(cells: list[str], skipped: int) -> bool:
+    return any(cell and not is_figure(cell) for at, cell in enumerate(cells) if at != skipped)
 
 
 def _is_summary(figure: str, column: list[str]) -> bool:
@@ -57,7 +69,7 @@ def _is_summary(figure: str, column: list[str]) -> bool:
     if not any(map(is_figure, column)):
         return True
     try:
-        value, *values = (float(re.sub(r"[^\d.-]", "", cell)) for cell in [figure, *column])
+        value, *values = (float(re.sub(r"[^\d.eE+-]", "", cell)) for cell in [figure, *column])
     except ValueError:
         return False
     # The examples may be only the start of a long table, whose sum is then larger than theirs.

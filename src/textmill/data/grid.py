@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, pairwise
 
 import pandas as pd
 
@@ -171,13 +171,14 @@ def _data_rows(
                     raise _uneven_row(name, number, cells, width)
                 yield number, cells[:width]
 
-    for row in rows:
+    for row, (_, below) in pairwise(chain(rows, [(0, [])])):
         number, cells = row
         if (  # nearly every row is an ordinary one, and passes this quick test
             len(cells) == width
             and cells[0].lstrip()[:4] not in suspect_starts
             and cells != titles
             and not pending
+            and below  # the last row gets a closer look
         ):
             yield row
         elif cells and cells == titles:  # exports that were joined end to end

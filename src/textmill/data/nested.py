@@ -65,16 +65,16 @@ def fields_of(table: pd.DataFrame, column: str) -> dict[str, list[Any]]:
     return {f"{column}.{key}": [each.get(key) for each in objects] for key in keys}
 
 
-def flattened(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    """The table with each column of objects replaced by their fields.
+def flattened(table: pd.DataFrame, kept: list[str]) -> pd.DataFrame:
+    """The table with each column of objects replaced by their fields, except those `kept`.
 
     Objects that hold only numbers stay whole, because they may be a label's scores.
     """
-    waiting = [name for name in table.columns if name != "text" and not reading.expects(name)]
+    waiting = [name for name in table.columns if not match_column(name, kept)]
     while waiting:
         fields = fields_of(table, column := waiting.pop())
         if any(isinstance(each, str | list | dict) for field in fields.values() for each in field):
             new = {name: field for name, field in fields.items() if name not in table}
             table = with_columns(table.drop(columns=column), new)
-            waiting += [name for name in new if not reading.expects(name)]
+            waiting += [name for name in new if not match_column(name, kept)]
     return table

@@ -106,7 +106,8 @@ def _converted(chunk: Chunk, reading: Reading) -> Chunk:
         chunk = replace(chunk, format=f"{chunk.export.NAME} {chunk.format}", defines_columns=True)
     # `predict` copies its input's columns to its output, so it leaves them as they are.
     if not reading.for_prediction and ("JSON" in chunk.format or "Parquet" in chunk.format):
-        table = flattened(table, reading)
+        whole = ["text", "label"] if chunk.export else ["text"]
+        table = flattened(table, [*whole, *reading.expected])
     kept = table.index.to_numpy()
     return replace(chunk, table=table.set_axis(chunk.table.index[kept]), files=chunk.files[kept])
 

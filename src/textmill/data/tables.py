@@ -64,7 +64,8 @@ def _text_array(cells: Sequence[str], typed: bool) -> "pd.Index[Any]":
         return pd.Index(pd.array(texts, dtype="str"))
     # The `str` dtype would lose the mark on the cells that were real numbers.
     pairs = zip(cells, texts.to_pylist(), strict=True)
-    return pd.Index([cell if type(cell) is TypedNumber else text for cell, text in pairs], object)
+    mixed = [cell if type(cell) is TypedNumber else text for cell, text in pairs]
+    return pd.Index(mixed, dtype="object")
 
 
 def column_names(cells: Sequence[str], name: str, reading: Reading) -> list[str]:

@@ -29,7 +29,9 @@ def recognises(table: pd.DataFrame) -> bool:
 
 def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """The texts with the submitted responses. Suggestions and drafts are not labels."""
-    questions = [name.removesuffix("-suggestion") for name in table if name.endswith("-suggestion")]
+    questions = [
+        name.removesuffix("-suggestion") for name in table.columns if name.endswith("-suggestion")
+    ]
     answers = [
         name
         for name in table.columns

@@ -11,7 +11,7 @@ import pandas as pd
 from textmill.config.limits import MAX_LINE_CHARACTERS
 from textmill.data.cells import as_text
 from textmill.data.files import BLOCK_BYTES, File
-from textmill.data.headers import match_column
+from textmill.data.headers import count_expected, match_column
 from textmill.data.tables import CHUNK_CHARACTERS, Reading, text_frame
 from textmill.errors import InputError
 
@@ -108,7 +108,11 @@ def _rows(parser: Parser, reading: Reading) -> Iterator[tuple[int, Any]]:
     first = True
     while parser.next_character():
         line, value = parser.line(), parser.value()
-        if first and not parser.next_character() and (rows := _rows_inside(value, reading)):
+        if (
+            first
+            and not parser.next_character()
+            and (rows := _rows_inside(value, parser.name, reading))
+        ):
             yield from enumerate(rows, 1)
             return
         reading.format, first = "JSON Lines", False
@@ -124,7 +128,7 @@ def _array_items(parser: Parser) -> Iterator[Any]:
         raise parser.error("it follows the end of the array")
 
 
-def _rows_inside(document: Any, reading: Reading) -> list[Any]:
+def _rows_inside(document: Any, name: str, reading: Reading) -> list[Any]:
     """The rows that a file's only object holds. There are none if it is a row itself."""
     if not isinstance(document, dict) or not document:
         return []
@@ -144,12 +148,16 @@ def _rows_inside(document: Any, reading: Reading) -> list[Any]:
         for key, each in document.items()
         if isinstance(each, list) and each and all(isinstance(item, dict) for item in each)
     }
-    if len(lists) > 1:
-        raise InputError(f"The JSON holds several lists of rows: {list(lists)}. Save only one.")
-    for key, rows in lists.items():
-        reading.note(f"The rows are the items of the JSON's list {key!r}.")
-        return rows
-    return []
+    keys = [key for key in lists if count_expected(lists[key][0], reading.expected)] or list(lists)
+    if not keys:
+        return []
+    if len(keys) > 1:
+        raise InputError(
+            f"{name} holds several lists of rows: {keys}. Use --text to name a field that only "
+            "one of them has."
+        )
+    reading.note(f"The rows of {name} are the items of its list {keys[0]!r}.")
+    return lists[keys[0]]
 
 
 def _next_chunk(

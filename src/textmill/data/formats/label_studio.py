@@ -77,7 +77,7 @@ def _chosen(value: object) -> list[str]:
         return as_labels(value)
     if "start" in value:  # it labels a part of the text
         return []
-    items = next((value[key] for key in _ANSWER_KEYS if key in value), [])
+    items: object = next((value[key] for key in _ANSWER_KEYS if key in value), [])
     if not isinstance(items, list):
         return as_labels(items)
     return as_labels(["/".join(as_labels(item)) for item in items])
