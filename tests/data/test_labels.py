@@ -192,6 +192,13 @@ def test_a_help_desks_description_is_preferred_to_its_comments():
         assign_roles(table.drop(columns="Summary"), job_of())
 
 
+def test_a_title_is_not_joined_with_a_link_or_a_category():
+    cells = {"url": "https://example.com/" + TEXTS.str.replace(" ", "-"), "desk": TEXTS[:3]}
+    table = frame_of(cells).rename(columns={"text": "headline"})
+    inputs, labelling = assign_roles(table, job_of())
+    assert (inputs.text, labelling.columns) == (["headline"], ["desk"])
+
+
 def test_likely_typos_and_minus_one_are_reported():
     sizes = {"refund": 40, "refund.": 20, "refnud": 2, "ham": 50, "ha": 1, "-1": 9}
     notes = " ".join(suspect_classes(sizes))

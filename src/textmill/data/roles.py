@@ -134,10 +134,12 @@ def _guess_text(table: pd.DataFrame, sample: pd.DataFrame, defined: str | None) 
     wordy = [name for name in sample.columns if _is_words(sample[name])] or list(sample.columns)
     lengths = {name: sample[name].str.len().mean() for name in wordy}
     longest = [name for name, length in lengths.items() if 2 * length >= max(lengths.values())]
-    bodies = [name for name in longest if name not in titles]
-    if titles and not named and not bodies:
-        return titles
-    return [*titles, _only_choice(table, "text", named, bodies)]
+    if titles:  # they can be the whole text, so only a column of varied prose joins them
+        named = [name for name in named if name in wordy]
+        longest = [n for n in longest if n not in titles and 2 * rest[n].nunique() > len(rest)]
+        if not named and not longest:
+            return titles
+    return [*titles, _only_choice(table, "text", named, longest)]
 
 
 def _guess_label(table: pd.DataFrame, sample: pd.DataFrame) -> list[str]:
@@ -150,9 +152,8 @@ def _guess_label(table: pd.DataFrame, sample: pd.DataFrame) -> list[str]:
         and infer_kind(name, sample[name].tolist()) not in ("date", "time")
     ]
     if not named and len(repeating) > 1 and all(_is_flags(sample[name]) for name in repeating):
-        flags = [
-            name for name in sample.columns if _is_flags(table[name])
-        ]  # a sample may miss rare ones
+        # The sample may hold no row of a rare class.
+        flags = [name for name in sample.columns if name in repeating or _is_flags(table[name])]
         if len(flags) >= _FEWEST_FLAG_COLUMNS:
             return flags
     return [
@@ -188,10 +189,10 @@ def _is_title(cells: "pd.Series[str]") -> bool:
 
 
 def _is_words(cells: "pd.Series[str]") -> bool:
-    """Whether a column holds language, and not dates, numbers, codes or JSON."""
+    """Whether a column holds language, and not dates, numbers, codes, links or JSON."""
     start = "".join(cells.head(200).str[:200])
-    is_json = cells.str.startswith(('["', '[{"', '{"')).mean() > 0.5
-    return not is_json and sum(map(str.isalpha, start)) > sum(map(str.isdigit, start))
+    is_data = cells.str.match(r'[\[{]+"|https?://\S+$').mean() > 0.5
+    return not is_data and sum(map(str.isalpha, start)) > sum(map(str.isdigit, start))
 
 
 def _sample(table: pd.DataFrame) -> pd.DataFrame:

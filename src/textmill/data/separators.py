@@ -15,7 +15,10 @@ from textmill.errors import InputError
 _USUAL = ("|", ";#", ";", ",", "#", "\n", "、", "，", "；", "،")
 # These are common inside a class's name too, so they are never used without asking.
 _UNUSUAL = ("/", "+", "&", ":", " ")
-_PATTERNS = {"#": r"(?<=\S)#(?=[^#\s])"}  # the # in `C#` or `issue #4` separates nothing
+_PATTERNS = {
+    "#": r"(?<=\S)#(?=[^#\s])",  # the # in `C#` or `issue #4` separates nothing
+    "\\n": "\n",  # a line break, as it is typed in a shell
+}
 _DECIMAL = re.compile(r"-?\d+,(0+|50?|[27]5)")
 _SAMPLE_CELLS = 5_000
 _FEWEST_JOINED_SHARE = 0.01  # of the rows; fewer may be slips in a single-label column
