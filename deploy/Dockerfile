@@ -14,7 +14,7 @@ RUN useradd --create-home --uid 1000 textmill
 USER textmill
 WORKDIR /home/textmill
 
-# textmill sets these for itself. MLflow's and Prefect's servers start without it.
+# Turn telemetry off for the MLflow and Prefect servers. textmill does so only for itself.
 ENV MLFLOW_DISABLE_TELEMETRY=true \
     MLFLOW_MODEL_CATALOG_URI="" \
     PREFECT_SERVER_ANALYTICS_ENABLED=false

@@ -1,4 +1,4 @@
-"""A drift check, which may start a training. Only that training's gate can promote."""
+"""The drift check. It may start a training, whose model must pass the gate like any other."""
 
 from pathlib import Path
 from typing import Any

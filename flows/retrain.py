@@ -1,4 +1,4 @@
-"""Training as a deployment runs it: from a job file, which is read afresh each time."""
+"""The training flow for deployments. It reads the job file again at each run."""
 
 from typing import Any
 

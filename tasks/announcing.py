@@ -1,4 +1,4 @@
-"""Telling people how a run ended: a Prefect artifact each time, and a post when there is news."""
+"""Reports how a run ended, to Prefect and to the job's webhook, without any of the data."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from textmill.errors import TextmillError
 from textmill.evaluation.metrics import format_score
 from textmill.monitoring import notify
 from textmill.monitoring.redaction import RedactedError, redact_quotes, redacted_errors
-from textmill.monitoring.staleness import overdue
+from textmill.monitoring.staleness import stale_warnings
 from textmill.promotion.verdict import Verdict
 from textmill.store.connection import Store
 from textmill.store.registry import Registry
@@ -27,7 +27,7 @@ from textmill.store.tracking import Run
 from textmill.tasks.step import step
 from textmill.training.results import TrainResult
 
-_FEWEST_ROWS_OF_A_CLASS = 5  # a label with fewer may be a text that slipped into the wrong column
+_MIN_CLASS_ROWS = 5  # a label with fewer may be a text that slipped into the wrong column
 
 
 @contextmanager
@@ -37,7 +37,8 @@ def failures(job: Job, flow: str) -> Iterator[None]:
         with redacted_errors(flow):
             yield
     except RedactedError as error:
-        notify.raise_alarm(job, "failure", flow, f"The {flow} run failed. {error}")
+        news = f"The {flow} run failed. {error}"
+        notify.raise_alarm(job, "failure", flow, news, cause=repr(error.original))
         with suppress(httpx.HTTPError):  # Prefect's server may be what failed
             publish(job, flow, "failed", [str(error)])
         raise
@@ -45,7 +46,7 @@ def failures(job: Job, flow: str) -> Iterator[None]:
 
 
 def link(run: Run) -> None:
-    """Made as the run starts, so that one that fails or is killed has it too."""
+    """Link the Prefect run to its MLflow run. Call it early, so that a failed run has it too."""
     create_link_artifact(run.url, "MLflow run")
 
 
@@ -59,7 +60,7 @@ def log_search(job: Job, split: Split) -> None:
 
 
 def post_verdict(job: Job, version: int, verdict: Verdict, score: float | None, run: Run) -> None:
-    """Straight after the gate: a promotion stands, whatever becomes of the rest of the run."""
+    """Post the gate's verdict. Call it at once, since a promotion stands even if the run fails."""
     reason = redacted(verdict.reason, Registry(run.store), job.name, version)
     news = f"{_headline(job, version, verdict.promoted, score)}. {reason}"
     if verdict.promoted:
@@ -71,7 +72,7 @@ def post_verdict(job: Job, version: int, verdict: Verdict, score: float | None, 
 
 @step("announce")
 def outcome(registry: Registry, job: Job, result: TrainResult) -> TrainResult:
-    """Gives the result back, with a note for whatever is older than `max_age`."""
+    """Report a finished training. Returns `result` with a note for anything past `max_age`."""
     url = result.run_url or run_url(registry.store, result.run_id)
     if result.version is None:
         headline, facts = "unchanged", []
@@ -82,11 +83,11 @@ def outcome(registry: Registry, job: Job, result: TrainResult) -> TrainResult:
             f"trials, scored on {result.held_out_rows:,} held-out rows."
         ]
 
-    for subject, complaint in overdue(registry, job).items():
-        if complaint:
-            notify.raise_alarm(job, "stale", subject, complaint)
-            facts.append(complaint)
-            result = replace(result, notes=[*result.notes, complaint])
+    for subject, warning in stale_warnings(registry, job).items():
+        if warning:
+            notify.raise_alarm(job, "stale", subject, warning)
+            facts.append(warning)
+            result = replace(result, notes=[*result.notes, warning])
         else:
             notify.clear_alarm(job, "stale", subject)
     # The notes quote cells and column names, so they are left to the terminal and the report.
@@ -96,7 +97,7 @@ def outcome(registry: Registry, job: Job, result: TrainResult) -> TrainResult:
 
 
 def redacted(reason: str, registry: Registry, name: str, version: int | None) -> str:
-    """`reason` with every quoted value hidden, but for classes of `version` or of the champion."""
+    """`reason` with each quoted value hidden, except the classes of `version` and the champion."""
 
     def class_names() -> set[str]:
         names = set()
@@ -104,7 +105,7 @@ def redacted(reason: str, registry: Registry, name: str, version: int | None) ->
             with suppress(TextmillError):  # there may be no champion, or its files may be lost
                 lineage = read_lineage(registry.folder(registry.resolve(reference)))
                 sizes = lineage.class_sizes().items()
-                names |= {label for label, rows in sizes if rows >= _FEWEST_ROWS_OF_A_CLASS}
+                names |= {label for label, rows in sizes if rows >= _MIN_CLASS_ROWS}
         return names
 
     return redact_quotes(reason, class_names)
@@ -121,11 +122,12 @@ def publish(
     page = [f"# {as_markdown(title)}", *map(as_markdown, paragraphs)]
     if url:
         page.append(f"[MLflow run]({url})")
-    key = re.sub("[^a-z0-9]+", "-", f"{flow}-{job.name}".lower())  # one key is one history
+    key = re.sub("[^a-z0-9]+", "-", f"{flow}-{job.name}".lower())  # Prefect groups by key
     create_markdown_artifact("\n\n".join(page), key, as_markdown(headline))
 
 
 def run_url(store: Store, run_id: str) -> str | None:
+    """The address of a run's page in MLflow."""
     with suppress(TextmillError), store.client() as client:  # the run may have been deleted
         info = client.get_run(run_id).info
         return Run(run_id, store, info.experiment_id, info.artifact_uri).url

@@ -1,4 +1,4 @@
-"""Comparing new rows with those that the champion learned from."""
+"""Tasks that check new rows for drift from the champion's training data."""
 
 from textmill.config.job import Job
 from textmill.monitoring import notify
@@ -18,9 +18,11 @@ def announce(registry: Registry, job: Job, result: DriftResult) -> None:
     headline = f"{'drift' if result.drifted else 'no drift'} from version {result.version}"
     reason = redacted(result.reason, registry, result.name, result.version)
     if result.drifted:
-        # The terms that moved differ at each check, so they must not count as news.
-        notify.raise_alarm(job, "drift", "data", f"{headline}. {reason}", gist=headline)
+        # The reason's wording differs at each check, so one alarm covers a version's drift.
+        notify.raise_alarm(
+            job, "drift", f"version-{result.version}", f"{headline}. {reason}", cause=headline
+        )
     else:
-        notify.clear_alarm(job, "drift", "data")
+        notify.clear_alarm(job, "drift", f"version-{result.version}")
     compared = registry.resolve(f"{result.name}/{result.version}")
     publish(job, "drift", headline, [reason], run_url(registry.store, compared.run_id))

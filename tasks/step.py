@@ -1,4 +1,4 @@
-"""How every task here is declared."""
+"""The `step` decorator, which declares each of textmill's Prefect tasks."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -9,7 +9,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import quote
 
 from textmill.errors import UnavailableError
-from textmill.monitoring.redaction import RedactedError, redacted_errors
+from textmill.monitoring.redaction import redacted_errors
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -17,10 +17,10 @@ _RETRY_DELAYS: list[float] = [2, 8]
 
 
 def step(name: str, *, retry: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """A Prefect task that is handed its arguments untouched, and whose result is not stored.
+    """Declare a Prefect task whose result is not cached or stored.
 
-    Prefect would otherwise walk and hash every text in them, which takes seconds. With `retry`,
-    a passing fault is tried again; bad data never is. Exceptions come out as `RedactedError`.
+    With `retry`, it is tried again after an `UnavailableError`. Any exception leaves it as a
+    `RedactedError`, so that Prefect records none of the user's data.
     """
 
     def declare(function: Callable[P, R]) -> Callable[P, R]:
@@ -36,11 +36,12 @@ def step(name: str, *, retry: bool = False) -> Callable[[Callable[P, R]], Callab
             persist_result=False,
             retries=len(_RETRY_DELAYS) if retry else 0,
             retry_delay_seconds=_RETRY_DELAYS,
-            retry_condition_fn=_is_passing_fault,
+            retry_condition_fn=_is_temporary,
         )(run)
 
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            # Without `quote`, Prefect walks every text in the arguments, which takes seconds.
             result: R = declared(*map(quote, args), **{k: quote(v) for k, v in kwargs.items()})
             return result
 
@@ -49,7 +50,5 @@ def step(name: str, *, retry: bool = False) -> Callable[[Callable[P, R]], Callab
     return declare
 
 
-def _is_passing_fault(_task: Any, _run: Any, state: Any) -> bool:
-    return isinstance(state.data, RedactedError) and isinstance(
-        state.data.original, UnavailableError
-    )
+def _is_temporary(_task: Any, _run: Any, state: Any) -> bool:
+    return isinstance(getattr(state.data, "original", None), UnavailableError)

@@ -29,7 +29,7 @@ class MissingExtraError(InputError):
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
-    """Fail early, with the way forward, when an optional dependency is not installed."""
+    """Raise `MissingExtraError`, with the command to run, if `module` is not installed."""
     if importlib.util.find_spec(module) is None:
         raise MissingExtraError(
             f"{purpose} needs textmill's `{extra}` extra. "

@@ -12,7 +12,7 @@ from textmill.monitoring import notify
 @pytest.fixture
 def hook(tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTMILL_HOME", str(tmp_path))
-    monkeypatch.setattr(notify, "_RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(notify._send.retry, "sleep", lambda _: None)
     with webhook() as server:
         monkeypatch.setenv("HOOK", server.url)
         yield server
@@ -70,3 +70,9 @@ def test_an_alarm_is_repeated_only_when_it_is_news(hook, tmp_path):
     assert is_posted("The file is gone")
     os.utime(tmp_path / "alarms/tickets/failure-train", (0, 0))
     assert is_posted("The file is gone"), "a reminder is due"
+
+
+def test_one_wording_with_a_new_cause_is_posted_again(hook):
+    for cause in ("row 3 is bad", "row 40 is bad", "no such column"):
+        notify.raise_alarm(job(), "failure", "train", "It failed.", cause=cause)
+    assert hook.texts("failure") == ["tickets: It failed."] * 2

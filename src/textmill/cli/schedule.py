@@ -9,7 +9,7 @@ from textmill.cli import options as o
 
 def schedule(
     context: Context,
-    job_file: Annotated[str, Argument(help="Read afresh at each run.", metavar="JOB.yaml")],
+    job_file: Annotated[str, Argument(help="It is read again at each run.", metavar="JOB.yaml")],
     cron: Annotated[
         str | None, Option(help="Such as '0 3 * * *', in the job's time zone.", metavar="EXPR")
     ] = None,
@@ -18,7 +18,7 @@ def schedule(
     ] = None,
     port: Annotated[
         int | None,
-        Option(help="Of Prefect's UI. Default: 4200, or any that is free.", min=0, max=65535),
+        Option(help="The Prefect UI's port. Default: 4200, or any that is free.", min=0, max=65535),
     ] = None,
     assignments: o.Set = None,
 ) -> None:
@@ -26,6 +26,6 @@ def schedule(
     from textmill.orchestration import schedule as scheduling
 
     settings = o.overrides_from(context)
-    if settings.keys() & {"cron", "every"}:  # either replaces whichever the file has
+    if settings.keys() & {"cron", "every"}:  # either flag replaces both keys of the file
         settings = {"cron": None, "every": None} | settings
     scheduling.schedule(job_file, settings, port)

@@ -11,29 +11,29 @@ from textmill.errors import InputError
 from textmill.store.registry import Registry, Version
 
 
-def overdue(registry: Registry, job: Job) -> dict[str, str | None]:
-    """For the data and for the champion, a complaint or None."""
+def stale_warnings(registry: Registry, job: Job) -> dict[str, str | None]:
+    """For "data" and for "champion", a warning if it is too old, or else None."""
     if not job.max_age or not (versions := registry.versions(job.name)):
         return {}
     limit, champion = datetime.now(UTC) - job.max_age, registry.champion(job.name)
-    complaints: dict[str, str | None] = {"data": None, "champion": None}
+    warnings: dict[str, str | None] = {"data": None, "champion": None}
     if (changed := _data_changed(job, versions)) < limit:
-        complaints["data"] = (
+        warnings["data"] = (
             f"The data has not changed since {changed:%Y-%m-%d %H:%M} UTC, which is longer than "
             "max_age. Check that its export still runs."
         )
     if champion and champion.created < limit:
-        complaints["champion"] = (
+        warnings["champion"] = (
             f"The champion, version {champion.number}, dates from {champion.created:%Y-%m-%d %H:%M}"
             f" UTC, which is older than max_age. `textmill models {job.name}` lists the verdicts."
         )
-    return complaints
+    return warnings
 
 
 def _data_changed(job: Job, versions: list[Version]) -> datetime:
-    """When today's rows were first seen, or written if that was earlier.
+    """When the data last changed: the earlier of its first version's time and its files' time.
 
-    A file's time alone would not do: a stuck export can write the same rows every night.
+    The files' time is not enough, since a stuck export can write the same rows every night.
     """
     rows = versions[-1].tags.get("data_fingerprint")
     same = takewhile(lambda each: each.tags.get("data_fingerprint") == rows, reversed(versions))

@@ -1,1 +1,1 @@
-"""The Prefect server that flows run on, and the schedule."""
+"""Running flows with Prefect: the local server, and `textmill schedule`."""

@@ -1,4 +1,4 @@
-"""Taking a port, before anything slow is started to serve it."""
+"""Opens a listening socket, so that a busy port is reported before a slow server starts."""
 
 import os
 import socket
