@@ -92,6 +92,16 @@ def test_label_studio_rows_of_one_task_are_voted_on(read):
     assert source_info(table).left_out == {REPEAT: 2}
 
 
+def test_the_columns_that_a_job_names_in_a_flat_export_are_not_taken_for_the_label(read):
+    named = {"review": ["Well, it is late", "No, it is lost"], "price": ["1,5", "1,5"]}
+    frame = pd.DataFrame(named | {"id": [1, 2], "topic": "post", "annotation_id": [1, 2]})
+    export = frame.assign(annotator=1, lead_time=1).to_csv(index=False)
+    table = read(export, expected=list(named))
+    assert table[list(named)].to_dict("list") == named
+    assert "label" not in table and table["topic"].tolist() == ["post", "post"]
+    assert read(export, expected=[*named, "label"])["label"].tolist() == ["post", "post"]
+
+
 def test_prodigy_joins_the_labels_accepted_for_a_text(read):
     export = answers(
         "x a accept", "x b accept", "x c reject", "y a reject", "z b ignore", "w c accept"

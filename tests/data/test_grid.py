@@ -70,6 +70,14 @@ def test_a_class_named_total_keeps_a_text_that_is_a_number(read_rows):
     assert read_rows([HEADER, *rows]).to_numpy().tolist() == rows
 
 
+@pytest.mark.parametrize("size", [12, 700])
+def test_only_a_true_sum_marks_a_total_in_a_table_of_texts_and_numbers(read, size):
+    ids = [["text", "id"], *([f"text {n}", n] for n in range(size)), ["total", 900_000]]
+    assert len(read(delimited(ids))) == size + 1
+    flags = [["text", "spam"], *([f"text {n}", n % 2] for n in range(size)), ["Total", size // 2]]
+    assert len(read(delimited(flags))) == size
+
+
 def test_a_last_text_that_reads_total_keeps_its_numeric_label(read_rows):
     rows = [[f"text {n}", str(n % 2)] for n in range(12)] + [["total", "1"]]
     assert len(read_rows([["text", "label"], *rows])) == 13

@@ -90,9 +90,11 @@ def with_labels(
             "Where a text has several annotations, it gets the labels that more than half of "
             "them chose."
         )
-    columns = {name: each for name, each in cells.items() if name != main or reading.expects(name)}
-    if main or not (cells or "label" in table):
-        columns["label"] = cells[main] if main else [""] * len(annotations)
+    columns = {name: each for name, each in cells.items() if name != main}
+    if main:
+        columns["label"] = _unambiguous(cells[main])
+    elif not cells and "label" not in table:
+        columns["label"] = [""] * len(annotations)
     table = table.iloc[list(annotations)]
     if main and main not in columns:
         table = table.drop(columns=main, errors="ignore")
@@ -110,8 +112,6 @@ def _label_cells(question: str, texts: list[list[Annotation]]) -> list[Any]:
         for annotations in texts
     ]
     is_multilabel = any(len(vote) > 1 for each in votes for vote in each)
-    names = {name for each in votes for vote in each for name in vote}
-    as_list = is_multilabel or any(map(has_separator, names))
     cells: list[Any] = []
     for each in votes:
         cast = each if is_multilabel else [vote for vote in each if vote]
@@ -122,18 +122,27 @@ def _label_cells(question: str, texts: list[list[Annotation]]) -> list[Any]:
         elif not chosen and 2 * cast.count(set()) <= len(cast):
             cells.append(None)
         else:
-            cells.append(chosen if as_list else chosen[0])
+            cells.append(chosen if is_multilabel else chosen[0])
+    return cells
+
+
+def _unambiguous(cells: list[Any]) -> list[Any]:
+    """The cells, with every name put in a list if some name holds a separator."""
+    if any(isinstance(cell, str) and has_separator(cell) for cell in cells):
+        return [cell and [cell] for cell in cells]
     return cells
 
 
 def _main_question(cells: dict[str, list[Any]], reading: Reading) -> str | None:
     """The question whose answers become the `label` column."""
-    if named := [name for name in cells if reading.expects(name)]:
-        return named[0] if len(named) == 1 else None
-    # Answers that never repeat are free text, such as an annotator's remarks.
-    questions = [name for name in cells if _has_repeats(cells[name])] or list(cells)
-    if "label" in questions:
+    if "label" in cells:
         return "label"
+    # A question that the job names keeps its own column, as its label or as a feature.
+    others = [name for name in cells if not reading.expects(name)]
+    if len(others) < len(cells) and not reading.expects("label"):
+        return None
+    # Answers that never repeat are free text, such as an annotator's remarks.
+    questions = [name for name in others if _has_repeats(cells[name])] or others
     if len(questions) > 1 and set(reading.expected) <= {"text", "id"}:
         raise InputError(
             f"The export has answers to several questions: {questions}. "

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from textmill.data.headers import extent, is_figure
 
 MAX_ROWS = 30  # in a footer
+_LONG_COLUMN = 250
 _TOTAL_WORDS = ("total", "grand total", "subtotal", "sum", "summe", "gesamt", "totale", "totaal")
 _TOTAL = re.compile(
     rf"({'|'.join(_TOTAL_WORDS)})s?( general| rows| records)?[\s:]*(\(?\d+( \w+)?\)?)?",
@@ -63,7 +64,7 @@ def _has_words(cells: list[str], skipped: int) -> bool:
 
 
 def _is_summary(figure: str, column: list[str]) -> bool:
-    """Whether a figure is a count under a column of words, or the sum of a column of numbers."""
+    """Whether a figure is the count or the sum of a column, rather than one more of its values."""
     if not column or figure in column:
         return False
     if not any(map(is_figure, column)):
@@ -72,9 +73,13 @@ def _is_summary(figure: str, column: list[str]) -> bool:
         value, *values = (float(re.sub(r"[^\d.eE+-]", "", cell)) for cell in [figure, *column])
     except ValueError:
         return False
-    # The examples may be only the start of a long table, whose sum is then larger than theirs.
-    is_large = value > 2 * max(map(abs, values))
-    return is_large or (len(values) > 2 and math.isclose(value, sum(values), rel_tol=1e-3))
+    if len(values) > 2 and math.isclose(value, sum(values), rel_tol=1e-3):
+        return True
+    if len(set(values)) == len(values) and all(each.is_integer() for each in values):
+        return False  # an id can be as large as any count or sum
+    if len(values) < _LONG_COLUMN:
+        return value == len(values) > 2 * max(values)
+    return value >= sum(map(abs, values))  # the examples may be only the start of the column
 
 
 def could_be_footer(cells: list[str], width: int) -> bool:

@@ -12,7 +12,8 @@ Row = tuple[int, list[str]]
 
 _MAX_TITLE_ROWS = 30
 _FIGURE = re.compile(
-    r"[-+$€£]{0,2}\d([\d\s.,:/TZ%€+-]|[eE][-+]\d|[AP]M|GMT|UTC|Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)*"
+    r"[-+$€£]{0,2}\d([\d\s.,:/TZ%€+-]|[eE][-+]\d|[AP]M|GMT|UTC"
+    r"|Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)*"
 )
 _MISSING = {"na", "n/a", "nan", "null", "none", "unknown", "-", "?"}
 _LIST_SEPARATOR = re.compile(r"\s*[,;|#]\s*")

@@ -88,19 +88,15 @@ def _convert_flat(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     columns = {name: table[name].tolist() for name in table.columns if name not in _BOOKKEEPING}
     marks = tuple(f'{start}{{"{key}"' for key in _ANSWER_KEYS for start in ("", "["))
     marked = [name for name in columns if table[name].str.startswith(marks).any()]
-    table = with_text(
-        table, {name: columns[name] for name in columns if name not in marked}, reading
-    )
+    unmarked = {name: cells for name, cells in columns.items() if name not in marked}
+    table = with_text(table, unmarked, reading)
     if reading.for_prediction:
         return table
+    # A single choice is written as a plain name, so it looks like any other column.
+    likely = [name for name in unmarked if _could_be_answers(table, name)]
+    questions = marked + [name for name in likely if not marked or reading.expects(name)]
     unannotated = table["annotation_id"] == ""
     cancelled = table.get("was_cancelled", pd.Series("", table.index)).str.lower() == "true"
-    named = [name for name in columns if reading.expects(name) and _could_be_answers(table, name)]
-    questions = (
-        [*marked, *named]
-        if marked
-        else [name for name in columns if name in table and _could_be_answers(table, name)]
-    )
     rows: list[RowAnnotations] = []
     for at, (is_blank, is_cancelled) in enumerate(zip(unannotated, cancelled, strict=True)):
         answers = {name: _chosen(from_json(columns[name][at])) for name in questions}
@@ -112,9 +108,10 @@ def _convert_flat(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 
 
 def _could_be_answers(table: pd.DataFrame, column: str) -> bool:
-    """Whether a column's cells are short, and blank in every task that has no annotation."""
+    """Whether a column is not prose or JSON, and is blank in every task with no annotation."""
     if column == "text" or column not in table:
         return False
     cells = table[column]
-    is_short = cells.str.startswith(("[", "{")) | (cells.str.len() <= 80)
-    return bool(is_short.all() and (cells[table["annotation_id"] == ""] == "").all())
+    is_prose = cells.str.count(" ").mean() >= 2 and cells.nunique() > len(cells) / 2
+    is_data = cells.str.startswith(("[", "{")).any() or any(cells[table["annotation_id"] == ""])
+    return not (is_prose or is_data)
