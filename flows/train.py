@@ -1,5 +1,7 @@
 """From a labelled file to a registered, judged version."""
 
+from dataclasses import replace
+
 from prefect import flow
 
 from textmill.api import open_registry
@@ -31,10 +33,16 @@ def train(job: Job) -> TrainResult:
             announcing.link(run)
             recording.log_inputs(job, checked, run)
             split = data.hold_out(job, checked)
+            announcing.log_search(job, split)
             tuned = tuning.tune(job, split, fingerprint, run)
-            challenger = promotion.evaluate(job, checked, split, tuned)
-            version = promotion.register(registry, job, challenger, run)
-            verdict = promotion.judge(registry, job, checked, challenger, version, fingerprint)
-            announcing.post_verdict(job, version.number, verdict, challenger.score, run)
-            result = recording.report(registry, job, checked, challenger, version, verdict, run)
+            evaluation = promotion.evaluate(job, checked, split, tuned)
+            comparison = promotion.compare_with_champion(registry, job, evaluation)
+            version = promotion.register(registry, job, evaluation, comparison, run)
+            with registry.lock(job.name):
+                verdict = promotion.judge(registry, job, checked, evaluation, comparison, version)
+                # The alias moves last, so a run that is killed leaves no champion without a report.
+                result = recording.report(registry, job, checked, evaluation, version, verdict, run)
+                promotion.apply_verdict(registry, job, evaluation, version, verdict, fingerprint)
+                result = replace(result, champion=version.number) if verdict.promoted else result
+            announcing.post_verdict(job, version.number, verdict, evaluation.score, run)
         return announcing.outcome(registry, job, result)

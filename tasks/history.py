@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib.metadata import version as installed_version
 from importlib.util import find_spec
 from typing import Any
@@ -13,19 +13,21 @@ import numpy as np
 from textmill.config.job import Job
 from textmill.config.reading import ReadOptions
 from textmill.data.dataset import stable_hashes
-from textmill.data.lineage import Lineage, read_lineage
+from textmill.data.lineage import Lineage
 from textmill.errors import InputError, TextmillError, UnavailableError
 from textmill.neural import hub
+from textmill.neural.download import HubRefusalError
+from textmill.promotion import tags
+from textmill.promotion.champions import load_champion
 from textmill.store.registry import Registry, Version
 from textmill.store.tracking import close_orphans
 from textmill.system.environment import find_resource
 from textmill.system.terminal import note
 from textmill.tasks.data import Checked
 from textmill.tasks.step import step
+from textmill.training.encoders import encoder_fingerprint
 from textmill.training.results import TrainResult
 
-# A version's tags.
-FINGERPRINT, ACCEPTED, UNREACHABLE = "fingerprint", "changes_accepted", "unreachable_"
 # These say where the rows are, or when to run. The rows themselves are fingerprinted instead.
 _NOT_OF_THE_MODEL = {
     *ReadOptions.model_fields,
@@ -34,23 +36,14 @@ _NOT_OF_THE_MODEL = {
 }
 
 
-@contextmanager
-def unless_files_are_lost() -> Iterator[None]:
-    """A version that cannot be read must not stop a training, which may be its replacement."""
-    try:
-        yield
-    except TextmillError as error:
-        if isinstance(error, UnavailableError):
-            raise
-
-
 @step("look up the champion", retry=True)
 def champion_lineage(registry: Registry, job: Job) -> Lineage | None:
+    """Tidy up after runs that were killed, and return what the champion stores of its data."""
     close_orphans(registry.store, job.name)
-    champion = registry.champion(job.name)
-    with unless_files_are_lost():
-        return read_lineage(registry.folder(champion)) if champion else None
-    return None
+    tags.settle_promotions(registry, job.name)
+    version = registry.champion(job.name)
+    champion = load_champion(registry, version, with_model=False) if version else None
+    return champion.lineage if champion else None
 
 
 def fingerprint(job: Job, checked: Checked) -> str:
@@ -59,8 +52,8 @@ def fingerprint(job: Job, checked: Checked) -> str:
         return ""
     data, settings = checked.usable, job.model_dump(mode="json", exclude=_NOT_OF_THE_MODEL)
     facts: list[object] = [settings, data.fingerprint, checked.test and checked.test.fingerprint]
-    facts += [installed_version("textmill"), job.preset != "fast" and bool(find_spec("tensorflow"))]
-    facts += [*_file_stamps([job.search, job.variants])]
+    facts += [installed_version("textmill"), bool(find_spec("tensorflow"))]
+    facts += [*_file_stamps([job.search, job.variants]), *encoder_fingerprint(job)]
     if column := job.split.group or job.split.time:
         facts.append(int(np.sum(stable_hashes(data.table[column].tolist()) ^ data.row_hashes)))
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
@@ -75,8 +68,8 @@ def unchanged_result(
     if job.force or checked.validation.problem or not judged:
         return None
     last, champion = judged[-1], registry.champion(job.name)
-    newly_accepted = job.accept_changes and last.tags.get(ACCEPTED) != "True"
-    if last.tags.get(FINGERPRINT) != fingerprint or newly_accepted:
+    newly_accepted = job.accept_changes and last.tags.get(tags.ACCEPTED) != "True"
+    if last.tags.get(tags.FINGERPRINT) != fingerprint or newly_accepted:
         return None
     if _can_fetch_what_it_lacked(last):
         return None
@@ -87,7 +80,16 @@ def unchanged_result(
         reason += f". --force trains all the same. Its verdict was: {last.reason}"
     number = champion.number if champion else None
     return TrainResult(
-        job.name, None, False, reason, job.metric, last.score, 0, last.run_id, number
+        job.name,
+        None,
+        False,
+        reason,
+        job.metric,
+        last.score,
+        0,
+        last.run_id,
+        number,
+        read=checked.validation.summary,
     )
 
 
@@ -104,10 +106,10 @@ def _file_stamps(setting: Any) -> Iterator[tuple[int, int]]:
 
 def _can_fetch_what_it_lacked(version: Version) -> bool:
     for form, fetch in (("encoder", hub.open_encoder), ("checkpoint", hub.find_trainable)):
-        if name := version.tags.get(UNREACHABLE + form):
+        if name := version.tags.get(tags.UNREACHABLE + form):
             try:
                 fetch(name)
-            except UnavailableError as error:
+            except (UnavailableError, HubRefusalError) as error:
                 note(f"Still without a pretrained model. {error}")
                 return False
             except TextmillError:

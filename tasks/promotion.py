@@ -4,38 +4,47 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textmill.arrays import Indicators
 from textmill.config.job import Job
-from textmill.data.lineage import Lineage, read_lineage
+from textmill.data.lineage import Lineage
 from textmill.data.split import Split
 from textmill.evaluation.metrics import Predictions, format_score
 from textmill.evaluation.scoring import predict_labelled
 from textmill.monitoring.drift_baseline import Baseline
-from textmill.promotion import gate
-from textmill.promotion.evidence import Entrant, Rivalry, measure_rivalry, measure_skill
+from textmill.promotion import gate, tags
+from textmill.promotion.answers import ScoredRows, StoredAnswers
+from textmill.promotion.baselines import compare_with_baselines
+from textmill.promotion.champions import earlier_champions, load_champion
+from textmill.promotion.comparison import ChampionComparison, compare
+from textmill.promotion.floors import floors_of
+from textmill.promotion.models import Challenger
 from textmill.promotion.verdict import Verdict
 from textmill.store.registry import Registry, Version
 from textmill.store.tracking import Run
 from textmill.tasks.data import Checked
-from textmill.tasks.history import ACCEPTED, FINGERPRINT, UNREACHABLE, unless_files_are_lost
 from textmill.tasks.step import step
 from textmill.training.records import SearchResult
 
-_EARLIER_CHAMPIONS = 3
 _RELOAD_ROWS = 200
 _MOST_KEPT_VECTORS = 100_000  # about 3 KB each
 _AMPLE_HELD_OUT_ROWS = 500
 
 
 @dataclass(frozen=True)
-class Challenger:
-    """The tuned model, scored on rows that no choice was made on."""
+class Evaluation:
+    """A search's models, scored on the held-out rows. The chosen one is the challenger."""
 
     split: Split
     tuned: SearchResult
-    lineage: Lineage
-    held_out: Predictions
+    challenger: Challenger
     contender_scores: dict[str, float]
+
+    @property
+    def held_out(self) -> Predictions:
+        return self.challenger.held_out.predictions
+
+    @property
+    def lineage(self) -> Lineage:
+        return self.challenger.lineage
 
     @property
     def score(self) -> float | None:
@@ -44,7 +53,7 @@ class Challenger:
 
 
 @step("evaluate")
-def evaluate(job: Job, checked: Checked, split: Split, tuned: SearchResult) -> Challenger:
+def evaluate(job: Job, checked: Checked, split: Split, tuned: SearchResult) -> Evaluation:
     index = tuned.out_of_fold.positive
     positive = None if index is None else split.train.classes[index]
     batch = split.held_out.batch
@@ -52,30 +61,54 @@ def evaluate(job: Job, checked: Checked, split: Split, tuned: SearchResult) -> C
     answers = {
         c.name: predict_labelled(c.model, split.held_out, positive, batch) for c in tuned.contenders
     }
-    return Challenger(
-        split,
-        tuned,
+    challenger = Challenger(
+        tuned.chosen.model,
         Lineage.of(checked.data, split.train, job.metric, positive),
-        answers[tuned.chosen.name],
-        {name: predictions.score(job.metric) for name, predictions in answers.items()},
+        ScoredRows(split.held_out, answers[tuned.chosen.name]),
+        ScoredRows(split.train[tuned.out_of_fold_rows], tuned.out_of_fold),
     )
+    scores = {name: predictions.score(job.metric) for name, predictions in answers.items()}
+    return Evaluation(split, tuned, challenger, scores)
+
+
+@step("compare with the champion", retry=True)
+def compare_with_champion(
+    registry: Registry, job: Job, evaluation: Evaluation
+) -> ChampionComparison | None:
+    """None if there is no champion, or if it does not load."""
+    version = registry.champion(job.name)
+    champion = load_champion(registry, version) if version else None
+    return compare(job, evaluation.challenger, champion) if champion else None
 
 
 @step("register", retry=True)
-def register(registry: Registry, job: Job, challenger: Challenger, run: Run) -> Version:
-    tags = {
+def register(
+    registry: Registry,
+    job: Job,
+    evaluation: Evaluation,
+    comparison: ChampionComparison | None,
+    run: Run,
+) -> Version:
+    challenger, split = evaluation.challenger, evaluation.split
+    facts = {
         "metric": job.metric,
         "data": job.model_dump(mode="json")["data"],
         "data_fingerprint": challenger.lineage.fingerprint,
-        "training_rows": len(challenger.split.train),
-        "model": challenger.tuned.description,
+        "training_rows": len(split.train),
+        "model": evaluation.tuned.description,
+        tags.SCORED_ROWS: len(split.held_out),
+        tags.SCORED_FINGERPRINT: split.held_out.fingerprint,
+        tags.FLOORS: floors_of(job),
     }
-    if challenger.score is not None:
-        tags["score"] = challenger.score
-    train = challenger.split.train
-    baseline = Baseline.of(train.batch.texts, train.keys, _fresh_decisions(job, challenger))
-    extras = {Lineage.kind: challenger.lineage, Baseline.kind: baseline}
-    return registry.register(job.name, run.id, challenger.tuned.chosen.model, extras, tags)
+    if evaluation.score is not None:
+        facts["score"] = evaluation.score
+    selected = comparison.selected_keys if comparison else np.empty(0, np.uint64)
+    extras = [
+        challenger.lineage,
+        StoredAnswers.of(challenger.model.classes, challenger.sample, selected),
+        _drift_baseline(job, evaluation),
+    ]
+    return registry.register(job.name, run.id, challenger.model, {e.kind: e for e in extras}, facts)
 
 
 @step("gate")
@@ -83,81 +116,82 @@ def judge(
     registry: Registry,
     job: Job,
     checked: Checked,
-    challenger: Challenger,
+    evaluation: Evaluation,
+    comparison: ChampionComparison | None,
     version: Version,
-    fingerprint: str,
 ) -> Verdict:
-    split, tuned = challenger.split, challenger.tuned
-    ours = Entrant(version.number, registry.load(version), challenger.lineage)
-    sample = split.train.batch[:_RELOAD_ROWS]
-    reloads = np.allclose(
-        ours.model.probabilities(sample), tuned.chosen.model.probabilities(sample)
-    )
-    out_of_fold = (tuned.out_of_fold, split.train[tuned.out_of_fold_rows])
-    skill = measure_skill(job, ours, (challenger.held_out, split.held_out), out_of_fold)
-
-    def against(other: Version) -> Rivalry | None:
-        with unless_files_are_lost():
-            lineage = read_lineage(registry.folder(other))
-            theirs = Entrant(other.number, registry.load(other), lineage)
-            return measure_rivalry(job, ours, challenger.held_out, theirs, split.held_out)
-        return None
-
-    with registry.lock(job.name):  # so that the champion that is judged is the one replaced
-        champion = registry.champion(job.name)
-        rivalry = against(champion) if champion else None
-        earlier = map(against, registry.past_champions(job.name)[:_EARLIER_CHAMPIONS])
-        case = gate.Case(
+    """Call this under the registry's lock, so that the champion judged is the one replaced."""
+    challenger, champion = evaluation.challenger, registry.champion(job.name)
+    if (champion and champion.number) != (comparison and comparison.version):
+        comparison = compare_with_champion(registry, job, evaluation)
+    earlier = earlier_champions(registry, champion) if champion and comparison else []
+    sample = evaluation.split.train.batch[:_RELOAD_ROWS]
+    saved = registry.load(version).probabilities(sample)
+    return gate.decide(
+        gate.Evidence(
             job,
             version.number,
-            reloads,
-            tuned.chosen.latency_ms,
-            skill,
+            np.allclose(saved, challenger.model.probabilities(sample)),
+            evaluation.tuned.chosen.latency_ms,
+            compare_with_baselines(job, challenger),
             checked.validation.checks,
             registry.is_held(job.name),
-            rivalry,
-            [each.comparison for each in earlier if each and each.comparison],
-            champion.number if champion and not rivalry else None,
+            comparison,
+            [compare(job, challenger, each) for each in earlier],
+            champion.number if champion and not comparison else None,
         )
-        verdict = gate.decide(case)
-        if verdict.promoted:
-            registry.promote(job.name, version.number, automatic=True)
-        tags = _tags(verdict) | {ACCEPTED: job.accept_changes}
-        tags |= {UNREACHABLE + form: name for form, name in tuned.unreachable.items()}
-        if not tuned.interrupted:  # written last: a run that was cut short anywhere is done again
-            tags[FINGERPRINT] = fingerprint
-        registry.annotate(version, tags, _description(job, challenger, verdict))
-    return verdict
+    )
 
 
-def _fresh_decisions(job: Job, challenger: Challenger) -> Indicators:
-    """What the model says of each distinct text of its data when it has not learned from it."""
-    split, tuned = challenger.split, challenger.tuned
-    decisions, keys = tuned.out_of_fold.decisions, split.train.keys[tuned.out_of_fold_rows]
-    if not job.test:  # a test file may itself have drifted
-        # Held-out rows are best, as the final model judged them and not a fold's.
-        borrowed = 0 if len(split.held_out) >= _AMPLE_HELD_OUT_ROWS else len(keys)
-        decisions = np.concatenate([challenger.held_out.decisions, decisions[:borrowed]])
-        keys = np.concatenate([split.held_out.keys, keys[:borrowed]])
-    return decisions[np.unique(keys, return_index=True)[1]]
-
-
-def _tags(verdict: Verdict) -> dict[str, object]:
-    tags: dict[str, object] = {"promoted": verdict.promoted, "reason": verdict.reason}
+@step("record the verdict")
+def apply_verdict(
+    registry: Registry,
+    job: Job,
+    evaluation: Evaluation,
+    version: Version,
+    verdict: Verdict,
+    fingerprint: str,
+) -> None:
+    """Record the verdict and only then promote, so that no champion is ever without one."""
+    facts: dict[str, object] = {
+        tags.PROMOTED: tags.PENDING if verdict.promoted else False,
+        "reason": verdict.reason,
+        tags.ACCEPTED: job.accept_changes,
+    }
     if changes := verdict.changes:
-        tags["rows_added"], tags["rows_removed"] = changes.added, changes.removed
-        tags["rows_relabelled"] = changes.relabelled
-    if comparison := verdict.comparison:
-        tags["gain_interval"] = f"{comparison.low:+.4f} to {comparison.high:+.4f}"
-    return tags
+        facts["rows_added"], facts["rows_removed"] = changes.added, changes.removed
+        facts["rows_relabelled"] = changes.relabelled
+    if gain := verdict.comparison:
+        facts[tags.GAIN], facts[tags.COMPARED_WITH] = gain.gain, gain.version
+        facts["gain_interval"] = f"{gain.low:+.4f} to {gain.high:+.4f}"
+    facts |= {tags.UNREACHABLE + form: name for form, name in evaluation.tuned.unreachable.items()}
+    if not evaluation.tuned.interrupted:  # without it, the next run trains again
+        facts[tags.FINGERPRINT] = fingerprint
+    registry.annotate(version, facts, _description(job, evaluation, verdict))
+    if verdict.promoted:
+        registry.promote(job.name, version.number, automatic=True)
+        registry.annotate(version, {tags.PROMOTED: True})
 
 
-def _description(job: Job, challenger: Challenger, verdict: Verdict) -> str:
-    split = challenger.split
+def _drift_baseline(job: Job, evaluation: Evaluation) -> Baseline:
+    """The training texts' profile, and the model's answers for texts that it has not learned."""
+    held_out, out_of_fold = evaluation.challenger.held_out, evaluation.challenger.out_of_fold
+    if job.test:  # a test file may itself have drifted
+        scored = [out_of_fold]
+    else:  # held-out rows are best, as the final model answered them and not a fold's
+        scored = [held_out] if len(held_out) >= _AMPLE_HELD_OUT_ROWS else [held_out, out_of_fold]
+    decisions = np.concatenate([each.predictions.decisions for each in scored])
+    _, distinct = np.unique(np.concatenate([each.data.keys for each in scored]), return_index=True)
+    train = evaluation.split.train
+    return Baseline.of(train.batch.texts, train.keys, decisions[distinct])
+
+
+def _description(job: Job, evaluation: Evaluation, verdict: Verdict) -> str:
+    split = evaluation.split
     return (
         f"{'Promoted' if verdict.promoted else 'Not promoted'}. {verdict.reason}\n\n"
-        f"This is {challenger.tuned.description}, which learned {len(split.train.classes)} classes "
+        f"This is {evaluation.tuned.description}, which learned {len(split.train.classes)} classes "
         f"from {len(split.train):,} rows of {job.model_dump(mode='json')['data']}. It scores "
-        f"{job.metric} {format_score(job.metric, challenger.score)} on "
+        f"{job.metric} {format_score(job.metric, evaluation.score)} on "
         f"{len(split.held_out):,} held-out rows."
     )

@@ -16,7 +16,7 @@ from textmill.store.registry import Registry, Version
 from textmill.store.tracking import Run
 from textmill.system.terminal import note
 from textmill.tasks.data import Checked
-from textmill.tasks.promotion import Challenger
+from textmill.tasks.promotion import Evaluation
 from textmill.tasks.step import step
 from textmill.training.results import ModelSummary, TrainResult
 
@@ -58,13 +58,13 @@ def report(
     registry: Registry,
     job: Job,
     checked: Checked,
-    challenger: Challenger,
+    evaluation: Evaluation,
     version: Version,
     verdict: Verdict,
     run: Run,
 ) -> TrainResult:
-    split, tuned = challenger.split, challenger.tuned
-    scores = all_scores(challenger.held_out)
+    split, tuned = evaluation.split, evaluation.tuned
+    scores = all_scores(evaluation.held_out)
     metrics = scores["metrics"] | {f"cv_{job.metric}": tuned.chosen.validation_score}
     metrics |= {"latency_ms": tuned.chosen.latency_ms, "megabytes": tuned.chosen.megabytes}
     for label, figures in list(scores["classes"].items())[:_MOST_CLASSES_AS_METRICS]:
@@ -77,15 +77,15 @@ def report(
         version=version.number,
         split=split,
         tuned=tuned,
-        held_out=challenger.held_out,
-        contender_scores=challenger.contender_scores,
+        held_out=evaluation.held_out,
+        contender_scores=evaluation.contender_scores,
         verdict=verdict,
         validation=checked.validation,
     )
     for name, content in files.items():
         run.log_text(content, name)
     outcome = "promoted" if verdict.promoted else "not promoted"
-    score = f"{job.metric} {format_score(job.metric, challenger.score)}"
+    score = f"{job.metric} {format_score(job.metric, evaluation.score)}"
     run.rename(f"version {version.number}: {score}, {outcome}")
     run.set_tags(
         {"version": version.number, "promoted": verdict.promoted, "reason": verdict.reason}
@@ -98,41 +98,41 @@ def report(
         verdict.promoted,
         verdict.reason,
         job.metric,
-        challenger.score,
+        evaluation.score,
         len(tuned.trials),
         run.id,
         champion.number if champion else None,
         tuned.description,
         len(split.train),
         len(split.held_out),
-        _standings(challenger),
-        _notes(checked, challenger, verdict),
+        _standings(evaluation),
+        _notes(checked, evaluation, verdict),
         run.url,
         f"{local_path(run.artifact_uri) or run.artifact_uri}/report.html",
         checked.validation.summary,
     )
 
 
-def _standings(challenger: Challenger) -> list[ModelSummary]:
+def _standings(evaluation: Evaluation) -> list[ModelSummary]:
     return [
         ModelSummary(
             each.name,
             each.validation_score,
-            None if np.isnan(score := challenger.contender_scores[each.name]) else score,
+            None if np.isnan(score := evaluation.contender_scores[each.name]) else score,
             each.latency_ms,
             each.megabytes,
             each.chosen,
         )
-        for each in challenger.tuned.contenders
+        for each in evaluation.tuned.contenders
     ]
 
 
-def _notes(checked: Checked, challenger: Challenger, verdict: Verdict) -> list[str]:
+def _notes(checked: Checked, evaluation: Evaluation, verdict: Verdict) -> list[str]:
     """All of the run's notes. The earlier ones were shown as they arose; the last ones are now."""
     notes = []
-    if tiny := challenger.split.tiny_classes:
+    if tiny := evaluation.split.tiny_classes:
         notes.append(f"Too small to hold any rows out, so kept whole in training: {tiny[:20]}.")
-    if learned := np.isin(challenger.split.held_out.keys, challenger.lineage.learned_keys).sum():
+    if learned := np.isin(evaluation.split.held_out.keys, evaluation.lineage.learned_keys).sum():
         notes.append(
             f"{learned:,} held-out texts are in the training rows too, and count in the score."
         )
@@ -140,4 +140,4 @@ def _notes(checked: Checked, challenger: Challenger, verdict: Verdict) -> list[s
         notes.append(f"New classes since the champion: {verdict.changes.new_classes[:20]}.")
     for each in notes:
         note(each)
-    return checked.validation.notes + challenger.tuned.notes + notes
+    return checked.validation.notes + evaluation.tuned.notes + notes

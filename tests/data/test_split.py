@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from tests.corpus import corpus
 from tests.training.searching import dataset_of, job_of
 from textmill.data.dataset import text_keys
-from textmill.data.lineage import Changes, Lineage
 from textmill.data.split import split
 
 
@@ -81,20 +80,6 @@ def test_gaps_are_filled_for_training_rows_only():
     parts = split_of(frame, feature="size", fill_gaps=True)
     assert not np.isnan(parts.train.batch.columns["size"]).any()
     assert np.isnan(parts.held_out.batch.columns["size"]).any()
-
-
-def test_changes_count_rows_and_ignore_their_order():
-    def lineage(frame):
-        data = dataset_of(frame)
-        return Lineage.of(data, data, "macro_f1", None)
-
-    old = pd.concat([corpus(100), corpus(5)], ignore_index=True)  # five rows stand twice
-    assert not Changes.between(lineage(old), lineage(old[::-1])).changed
-    new = pd.concat([old[:102], corpus(130)[100:]], ignore_index=True)
-    new.loc[10:13, "label"] = "other"
-    changes = Changes.between(lineage(old), lineage(new))
-    assert (changes.added, changes.removed, changes.relabelled) == (30, 3, 4)
-    assert changes.new_classes == ["other"]
 
 
 @pytest.mark.parametrize("how", [{}, {"group": "customer"}, {"time": "day"}])

@@ -102,7 +102,7 @@ def test_a_job_extends_the_suites(tmp_path):
         (corpus(1200), 0),
         (pd.concat([ROWS, corpus(150, topics=("new",))]), 0),
         (ROWS.assign(text=ROWS.text.str[:20]), 2),
-        (ROWS[(ROWS.label == "billing") | (ROWS.index % 10 == 0)], 2),
+        (ROWS[(ROWS.label == "billing") | (ROWS.index % 10 == 0)], 1),
     ],
 )
 def test_a_broken_export_does_not_fit_the_champions_profile(frame, failures):

@@ -1,48 +1,70 @@
+"""The rules alone, on evidence that is written out."""
+
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tests.training.searching import job_of
 from textmill.data.findings import Check
-from textmill.data.lineage import Changes
-from textmill.evaluation.metrics import ClassScore
-from textmill.promotion.evidence import Rivalry, Skill
-from textmill.promotion.gate import Case, decide
-from textmill.promotion.verdict import Comparison
+from textmill.evaluation.metrics import Predictions
+from textmill.promotion.baselines import BaselineComparison
+from textmill.promotion.changes import Changes, ClassChange
+from textmill.promotion.comparison import ChampionComparison, NewRows
+from textmill.promotion.gate import Evidence, decide
+from textmill.promotion.verdict import Gain
 
-GROWN = Changes(True, 1000, 50, 0, 0, {"spam": 0.0}, [], [], [])
+GROWN = Changes(True, added=50, classes={"ham": ClassChange(800), "spam": ClassChange(200)})
 SAME = replace(GROWN, changed=False, added=0)
-SKILL = Skill(0.9, 0.4, 0.5, True, "300 held-out rows", [ClassScore("spam", 100, 100, 85)])
+TARGETS = np.eye(2, dtype=bool)[[0] * 100 + [1] * 100]
+DECISIONS = np.eye(2, dtype=bool)[[0] * 85 + [1] * 100 + [0] * 15]  # 85% right in each class
+BASELINES = BaselineComparison(
+    0.35,
+    True,
+    "on the held-out rows",
+    Predictions(["ham", "spam"], TARGETS, DECISIONS.astype(float), DECISIONS, False),
+)
+HARDER, DRIFTED = NewRows("harder", 1, 0.1), NewRows("drifted", 0.5, 0.1)
 
 
-def gain(points, low, high):
-    return Comparison(1, 300, 0.9, 0.9 + points / 100, points / 100, low / 100, high / 100)
+def gain(points, low, high, version=2):
+    return Gain(version, 300, points / 100, low / 100, high / 100)
 
 
-def rival(**differences):
-    return {
-        "rivalry": replace(
-            Rivalry(1, GROWN, True, 300, gain(0, -1, 1), (), 0.2, 0.2), **differences
-        )
-    }
+EVEN = gain(0, -1, 1)
+CHAMPION = ChampionComparison(2, GROWN, gain=EVEN, new_gain=EVEN, champion_latency_ms=0.2)
 
 
-def changed(**differences):
-    return rival(changes=replace(GROWN, **differences))
+def champion(**differences):
+    return {"champion": replace(CHAMPION, **differences)}
+
+
+def changed(spam=None, **differences):
+    classes = GROWN.classes | ({"spam": spam} if spam else {})
+    return champion(changes=replace(GROWN, classes=classes, **differences))
+
+
+def earlier(points):
+    return {"earlier": [ChampionComparison(1, GROWN, gain=gain(points, -3, 1, version=1))]}
 
 
 def verdict(differences):
-    case = Case(job_of(), 2, True, 0.2, SKILL, [], False, rival()["rivalry"], [])
-    return decide(replace(case, **differences))
+    evidence = Evidence(job_of(), 3, True, 0.2, BASELINES, [], False, CHAMPION, [])
+    return decide(replace(evidence, **differences))
 
 
+JUNK_GONE = changed(ClassChange(600, removed=400), removed=400)
 NEED_A_PERSON = [
-    (changed(relabelled_shares={"spam": 0.06}), "6% of the known rows of 'spam'"),
+    (changed(ClassChange(200, relabelled=12)), "6% of the known texts of 'spam' were relabelled"),
+    (changed(ClassChange(200, removed=200)), "100% of the known texts of 'spam' are gone"),
     (changed(lost_classes=["spam"]), "'spam' is gone"),
-    (changed(removed=400), "400 of 1,000 rows are gone"),
+    (JUNK_GONE, "400 of the champion's texts are gone"),
     (changed(new_columns=["size"]), "'size' is new"),
-    (rival(latency_ms=1.5), "1.5 ms"),
-    (rival(comparable=False, comparison=None), "cannot be scored"),
+    (champion(latency_ms=1.5), "1.5 ms"),
+    (champion(comparable=False, gain=None), "cannot be scored"),
+    (champion(below_record=True), "far below its own record"),
+    (champion(copied_share=0.9), "90% of the known texts now have a near copy"),
+    (champion(new_rows=DRIFTED, gain=gain(-4, -5, -3)), "worse on the earlier ones"),
     ({"checks": [Check("Texts are as long", False, "0.2", "ask")]}, "Texts are as long"),
 ]
 
@@ -50,32 +72,45 @@ NEED_A_PERSON = [
 @pytest.mark.parametrize(
     "differences",
     [
-        {"rivalry": None},
-        rival(comparison=gain(-0.4, -1.5, 0.7)),
-        rival(changes=SAME, comparison=gain(2, 0.1, 4)),
-        rival(latency_ms=0.9),
+        {"champion": None},
+        champion(gain=gain(-0.4, -2.5, 1.7)),
+        champion(changes=SAME, gain=gain(2, 0.1, 4)),
+        champion(changes=SAME, gain=gain(-3, -4, -2), champion_misses=("too slow",)),
+        champion(gain=gain(-0.7, -1.2, -0.2), held_out_gain=gain(2, 1, 3)),
+        champion(new_rows=DRIFTED, gain=gain(-1, -1.5, -0.5)),
+        champion(new_rows=HARDER),
+        champion(latency_ms=0.9),
         changed(new_classes=["promotion"]),
+        changed(ClassChange(1, relabelled=1), lost_classes=["spam"], relabelled=1),
+        JUNK_GONE | earlier(0),
+        earlier(-2),
     ],
 )
 def test_a_good_model_is_promoted(differences):
-    assert verdict(differences).promoted
+    assert verdict(differences).promoted, verdict(differences).reason
 
 
 @pytest.mark.parametrize(
     ("differences", "words"),
     [
         ({"reloads": False}, "saved files"),
-        ({"skill": replace(SKILL, is_clear=False)}, "50.0% for guessing"),
+        ({"baselines": replace(BASELINES, is_clear=False)}, "+35.00 points"),
         ({"job": job_of(min_precision={"spam": 0.9})}, "precision of 'spam' is 85.0%"),
         ({"job": job_of(min_score=0.95)}, "min_score"),
         ({"job": job_of(max_latency_ms=0.1)}, "0.20 ms"),
-        ({"on_hold": True}, "textmill promote model 2"),
-        (rival(comparison=None, fresh_rows=49), "Only 49"),
-        (rival(lost_classes=("spam",)), "never finds 'spam'"),
-        (rival(comparison=gain(-0.3, -0.5, -0.1)), "worse than the champion"),
-        (rival(comparison=gain(-0.6, -2, 1)), "half a point"),
-        ({"earlier": [gain(-0.6, -2, 1)]}, "half a point"),
-        (rival(changes=SAME, comparison=gain(1, -0.1, 2)), "not clearly better"),
+        ({"on_hold": True}, "textmill promote model 3"),
+        (champion(gain=None), "Too few rows"),
+        (champion(forgotten_classes=("spam",)), "never finds 'spam'"),
+        (champion(gain=gain(-0.3, -0.5, -0.1)), "worse than the champion"),
+        (champion(known_gain=gain(-2, -3, -1)), "worse than the champion"),
+        (champion(new_gain=gain(-9, -14, -4)), "worse on the new rows"),
+        (champion(gain=gain(-0.6, -2, 1)), "half a point"),
+        (champion(gain=gain(0, -2.5, 2.5), new_rows=HARDER), "may be corrections"),
+        (champion(gain=gain(-3, -4, -2), new_rows=HARDER, champion_misses=("x",)), "worse"),
+        (champion(gain=gain(-0.2, -1, 1)) | earlier(-1.1), "below a recent champion"),
+        (champion(changes=SAME, gain=gain(1, -0.1, 2)), "not clearly better"),
+        # With no new rows, it is an old file and not a mended one.
+        (earlier(0) | {"champion": replace(JUNK_GONE["champion"], new_gain=None)}, "are gone"),
         *NEED_A_PERSON,
     ],
 )

@@ -8,9 +8,9 @@ from sklearn import metrics
 
 from tests.models_by_hand import sample
 from tests.reports.by_hand import model_arguments, section, trial
-from textmill.data.lineage import Changes
 from textmill.evaluation.metrics import Predictions
-from textmill.promotion.verdict import Comparison, Verdict
+from textmill.promotion.changes import Changes
+from textmill.promotion.verdict import Gain, Verdict
 from textmill.reports.curves import calibration_curve, ranking_curves
 from textmill.reports.mistakes import confusion_matrix, suspects
 from textmill.reports.model_report import model_report
@@ -60,8 +60,8 @@ def checked(arguments):
 
 
 def test_the_verdict_gives_its_interval_and_the_changes(arguments):
-    changes = Changes(True, 500, 120, 3, 7, {}, ["returns"], [], [])
-    comparison = Comparison(2, 140, 0.85, 0.8, -0.05, -0.081, -0.019)
+    changes = Changes(True, added=120, removed=3, relabelled=7, new_classes=["returns"])
+    comparison = Gain(2, 140, -0.05, -0.081, -0.019)
     verdict = Verdict(False, "It is worse.", comparison, changes)
     page = checked(arguments | {"verdict": verdict, "contender_scores": {"svm": 0.7654}})
     for expected in ("Not promoted", "It is worse.", "-8.10 to -1.90", str(changes), "returns"):

@@ -42,6 +42,11 @@ class Predictions:
             decisions=self.decisions[rows],
         )
 
+    @property
+    def is_wrong(self) -> Array:
+        """For each row, whether the labels chosen differ at all from the right ones."""
+        return np.asarray((self.targets != self.decisions).any(axis=1))
+
     def measure(self, metric: Metric) -> Measure:
         return METRICS[metric](self)
 
@@ -98,7 +103,7 @@ def _row_mean(values: Floats) -> Measure:
 
 
 def _accuracy(p: Predictions) -> Measure:
-    return _row_mean((p.targets == p.decisions).all(axis=1).astype(float))
+    return _row_mean((~p.is_wrong).astype(float))
 
 
 def _log_loss(p: Predictions) -> Measure:

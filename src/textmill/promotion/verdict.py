@@ -2,19 +2,17 @@
 
 from dataclasses import dataclass
 
-from textmill.data.lineage import Changes
+from textmill.promotion.changes import Changes
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """The challenger and one champion, scored on the same rows."""
+class Gain:
+    """How much better the challenger is than one champion, on the same rows."""
 
-    version: int
+    version: int  # the champion's
     rows: int
-    champion_score: float
-    challenger_score: float
-    gain: float  # signed so that above 0 favours the challenger
-    low: float  # the 95% interval of the gain, by a paired bootstrap
+    gain: float  # in the job's metric, signed so that above 0 favours the challenger
+    low: float  # the 95% interval of the gain
     high: float
 
 
@@ -22,5 +20,10 @@ class Comparison:
 class Verdict:
     promoted: bool
     reason: str
-    comparison: Comparison | None  # with the champion, if there is one that can be scored
-    changes: Changes | None  # since the champion
+    comparison: Gain | None  # with the champion, if the two could be compared
+    changes: Changes | None  # since the champion, if there is one
+
+
+def format_gain(metric: str, gain: float) -> str:
+    """Such as `+1.25 points`. Log loss is not a percentage, so it has no points."""
+    return f"{gain:+.4f}" if metric == "log_loss" else f"{100 * gain:+.2f} points"

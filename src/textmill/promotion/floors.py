@@ -1,0 +1,32 @@
+"""The job's floors: `min_score`, `min_precision`, `min_recall` and `max_latency_ms`."""
+
+from dataclasses import replace
+
+from textmill.config.job import Job
+from textmill.data.labels import find_class
+from textmill.evaluation.metrics import Predictions, direction, format_score
+
+_KEYS = {"min_score", "min_precision", "min_recall", "max_latency_ms"}
+
+
+def floors_of(job: Job) -> str:
+    """The floors as a version records them, so that a later run can tell if they have changed."""
+    return job.model_dump_json(include=_KEYS)
+
+
+def missed_floors(job: Job, predictions: Predictions, latency_ms: float) -> list[str]:
+    """A phrase for each floor that a model with these predictions and this latency misses."""
+    misses = []
+    score = replace(predictions, counts_absent_classes=True).score(job.metric)
+    if job.min_score is not None and direction(job.metric) * (score - job.min_score) < 0:
+        shown, wanted = format_score(job.metric, score), format_score(job.metric, job.min_score)
+        misses.append(f"{job.metric} is {shown} and `min_score` is {wanted}")
+    classes = predictions.per_class()
+    for measure, floors in (("precision", job.min_precision), ("recall", job.min_recall)):
+        for label, floor in floors.items():
+            found = getattr(classes[find_class(label, predictions.classes, measure)], measure)
+            if found < floor:
+                misses.append(f"the {measure} of {label!r} is {found:.1%}, under {floor:.1%}")
+    if job.max_latency_ms is not None and latency_ms > job.max_latency_ms:
+        misses.append(f"a text takes {latency_ms:.2f} ms, over {job.max_latency_ms:g} ms")
+    return misses
