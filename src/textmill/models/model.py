@@ -59,21 +59,9 @@ class Model(Part, kind="model"):
         """The calibrated scores before the softmax or sigmoid, which do not saturate."""
         return self.calibration.logits(self.scorer.scores(batch))
 
-    def answers(
-        self,
-        batch: Batch,
-        *,
-        top_k: int | None = None,
-        min_confidence: float = 0.0,
-        explain: bool = False,
-    ) -> list[Answer]:
-        return self.describe(
-            batch,
-            self.probabilities(batch),
-            top_k=top_k,
-            min_confidence=min_confidence,
-            explain=explain,
-        )
+    def answers(self, batch: Batch, **options: Any) -> list[Answer]:
+        """Score the rows and `describe` them, with the same options."""
+        return self.describe(batch, self.probabilities(batch), **options)
 
     def describe(
         self,

@@ -18,7 +18,7 @@ from textmill.system.environment import home
 
 _FIRST_CHUNK = 64
 _CHUNK_SECONDS = 2.0  # of work between saves
-_MEASURING_SECONDS = 2.0  # before the speed is trusted
+_MEASURING_SECONDS = 2.0  # of work before the measured speed is trusted
 _OPTIMISM = 0.85  # the remaining texts may take only this share of the estimated time
 
 

@@ -44,6 +44,7 @@ _PARAMETERS = {
 
 
 def can_boost(job: Job, data: Dataset) -> bool:
+    """Whether this job gets boosted trees."""
     return job.blend and bool(data.inputs.features) and len(data.classes) <= _MOST_CLASSES
 
 

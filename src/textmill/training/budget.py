@@ -1,4 +1,4 @@
-"""The time and the trials that a search has left. All its stages share one budget."""
+"""The budget that all the stages of a search share."""
 
 import time
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from textmill.config.job import PRESET_SECONDS, Job
 
 
 class Budget:
-    """A job with `trials` and no `budget` has infinite time, so that it repeats exactly."""
+    """The time and trials that are left. With `trials` and no `budget`, the time is infinite."""
 
     def __init__(self, job: Job) -> None:
         self.trials_left = job.trials  # None if only the time is limited

@@ -20,6 +20,7 @@ _CLEAR_GAIN = 0.01  # as a share of the log loss
 
 
 def fine_tune(state: SearchState) -> None:
+    """Spend the rest of the budget on fine-tuning. If that fails, the other models remain."""
     job, workspace = state.job, state.workspace
     if not state.encoder:
         return None

@@ -73,7 +73,7 @@ def search_with_encoder(
     workspace = sparse.with_encoder(encoder, vectors)
     search = state.new_search("encoder", space, workspace, defaults.ENCODER_PORTFOLIO)
     if can_boost(state.job, state.split.train):
-        search_share *= 3
+        search_share *= 3  # the trees are fitted in this time too
     trials = None if budget.trials_left is None else max(budget.trials_left - trials_kept, 1)
     _search_and_fit(state, search, search_share * budget.seconds_left, trials)
 
@@ -85,6 +85,7 @@ def _sparse_seconds(state: SearchState) -> float:
 
 
 def _search_and_fit(state: SearchState, search: Search, seconds: float, trials: int | None) -> None:
+    """Run a search, and add its best model to the state, even after Ctrl-C."""
     state.listener.on_status("Searching")
     started, seconds = time.monotonic(), min(seconds, state.budget.seconds_left)
     boosts, models_before = can_boost(state.job, state.split.train), len(state.models)

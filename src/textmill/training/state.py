@@ -30,6 +30,8 @@ class Listener:
 
 
 class SearchState:
+    """The one argument of every stage, which reads it and adds to it."""
+
     def __init__(
         self, job: Job, split: Split, fingerprint: str, workers: Workers, listener: Listener
     ) -> None:

@@ -92,10 +92,6 @@ class Workspace:
         weights = data.rows.weights
         return cls(data.batch, data.targets, weights, folds, goal, chains, factory, job.seed)
 
-    @property
-    def materials(self) -> "Workspace":
-        return self
-
     def with_encoder(self, encoder: Encoder, vectors: Floats) -> "Workspace":
         """A copy that can use this encoder, given its vector for each row."""
         ready = self.ready | {((), encoder.extraction): vectors}
