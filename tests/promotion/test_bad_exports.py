@@ -40,7 +40,7 @@ def test_corrections_cannot_flatter_a_ruined_model():
         assert not result.promoted
         assert "gets 100% of the new rows wrong" in result.reason
     shutil.rmtree(stored_answers())  # as a champion of release 0.3.0 has none
-    result = train(ROWS[:1000], corrections, search=WEAK)
+    result = train(ROWS[:1000], corrections, search=WEAK, force=True)
     assert not result.promoted
     assert "far below its own record" in result.reason
     assert train(ROWS[:2000]).promoted

@@ -1,4 +1,4 @@
-"""How sure a difference between two models is."""
+"""The bootstrap, which gives an interval for a difference of scores, and the baseline models."""
 
 from dataclasses import replace
 
@@ -9,17 +9,21 @@ from textmill.config.job import Metric
 from textmill.evaluation.metrics import Predictions, direction
 
 _RESAMPLES = 500
-_MOST_CELLS = 1_000_000  # rows x classes that a metric which ranks each class is resampled on
+# Larger data is sampled down to these sizes, to keep the bootstrap to a few seconds.
 _MOST_ROWS = 50_000
+_MOST_CELLS = 1_000_000  # rows x classes
 _GUESSES = 10
 
 
 def resampled_objectives(models: list[Predictions], metric: Metric, units: Array) -> Floats:
-    """Models x resamples. The models see the same resamples, each drawn from whole `units`."""
+    """Each model's objective on each resample, as an array of models x resamples.
+
+    All models get the same resamples. Rows with the same value in `units` are drawn together.
+    """
     random = np.random.default_rng(0)
     ranks_classes = metric in ("roc_auc", "average_precision")
     most = min(_MOST_ROWS, _MOST_CELLS // len(models[0].classes) if ranks_classes else _MOST_ROWS)
-    rows = np.argsort(units)[:most]  # the units are hashes, so this is a fair sample of whole ones
+    rows = np.argsort(units)[:most]  # the units are hashes, so this is a random sample
     distinct, unit_of_row = np.unique(units[rows], return_inverse=True)
     measures = [model[rows].measure(metric) for model in models]
     objectives = np.empty((len(models), _RESAMPLES))
@@ -29,7 +33,7 @@ def resampled_objectives(models: list[Predictions], metric: Metric, units: Array
         )
         weights = draws[unit_of_row].astype(float)
         objectives[:, resample] = [measure(weights) for measure in measures]
-    # A sample of the rows shows the spread. All of them say where its middle is.
+    # The sample gives only the spread, so centre it on the score over all the rows.
     middles = np.array([model.objective(metric) for model in models])
     sampled = direction(metric) * np.array([measure(np.ones(len(rows))) for measure in measures])
     objectives = direction(metric) * objectives + (middles - sampled)[:, None]
@@ -37,7 +41,7 @@ def resampled_objectives(models: list[Predictions], metric: Metric, units: Array
 
 
 def majority(like: Predictions) -> Predictions:
-    """Always the commonest class, with the classes' shares as its probabilities."""
+    """The predictions of a model that always gives the commonest class, for the same rows."""
     shares = like.targets.mean(axis=0)
     chosen = shares > 0.5 if like.multilabel else np.arange(len(shares)) == shares.argmax()
     return replace(
@@ -48,7 +52,11 @@ def majority(like: Predictions) -> Predictions:
 
 
 def guessing_objective(like: Predictions, metric: Metric) -> float:
-    """The better of guessing by the classes' shares, and of the model's own answers shuffled."""
+    """The objective that chance gives on these rows.
+
+    It is the better of two ways to guess: by the classes' shares, or with the model's own answers
+    in a random order.
+    """
     random = np.random.default_rng(0)
     like = like[random.permutation(len(like))[: _MOST_CELLS // len(like.classes)]]
     objectives = []

@@ -1,4 +1,4 @@
-"""What a job wants of its predictions, and the calibration and decision rule that best give it."""
+"""Fits the calibration and the decision rule that best serve a job's metric and floors."""
 
 from dataclasses import dataclass, field, replace
 
@@ -13,15 +13,18 @@ from textmill.evaluation.metrics import Predictions
 from textmill.models.calibration import Calibration
 from textmill.models.decision import DecisionRule
 
-# How far to undo the classes' shares: 0 suits accuracy, 1 macro recall, and macro F1 lies between.
-# One number is all that the out-of-fold rows must settle, so it holds for any number of classes.
-_CORRECTIONS = np.linspace(0, 1.2, 13)
+# How strongly to favour rare classes: 0 suits accuracy, 1 suits macro recall, and macro F1 lies
+# between. Fitting this one number, and not one for each class, avoids overfitting.
+_RARITY_WEIGHTS = np.linspace(0, 1.2, 13)
+# The log-odds to try adding to each label of a multi-label model, smallest first.
 _LABEL_OFFSETS = np.array(sorted(np.arange(-2, 6, 0.2).round(1), key=abs))
 _SAFETY = 1.64  # standard errors by which a floor is cleared, so that it holds on new rows too
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """A fitted calibration and decision rule, and the predictions that they give."""
+
     calibration: Calibration
     rule: DecisionRule
     predictions: Predictions
@@ -30,6 +33,8 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Goal:
+    """A job's metric and floors, with each class named by its position."""
+
     classes: list[str]
     multilabel: bool
     metric: Metric
@@ -56,7 +61,7 @@ class Goal:
         return cls(classes, multilabel, job.metric, positive, precisions, recalls, targets.sum(0))
 
     def judge(self, scores: Floats, targets: Indicators) -> Judgement:
-        """Fit both to out-of-fold scores, and score the result."""
+        """Fit a calibration and a decision rule to out-of-fold scores, and score the result."""
         calibration = Calibration.fit(scores, targets, self.multilabel, self.sizes)
         probabilities = calibration.probabilities(scores)
         undecided = Predictions(
@@ -72,30 +77,35 @@ class Goal:
         return Judgement(calibration, rule, predictions, objective)
 
     def _offsets(self, p: Predictions) -> DecisionRule:
+        """A single-label rule that favours rare classes as far as that helps the metric."""
         metric = self.metric if self.metric in ("accuracy", "macro_recall") else "macro_f1"
         sizes = p.targets.sum(axis=0)
         rarity = np.where(sizes > 0, np.log((sizes.max() + 1) / (sizes + 1)), 0)
-        rules = [DecisionRule(share * rarity, multilabel=False) for share in _CORRECTIONS]
+        rules = [DecisionRule(share * rarity, multilabel=False) for share in _RARITY_WEIGHTS]
         scores = [
             replace(p, decisions=rule.decide(p.probabilities)).score(metric) for rule in rules
         ]
         return rules[int(np.argmax(scores))]
 
     def _label_thresholds(self, p: Predictions) -> DecisionRule:
+        """A multi-label rule with the threshold that gives each label its best F1."""
         offsets = np.zeros(len(self.classes))
         if self.metric != "accuracy":
             thresholds = 1 / (1 + np.exp(_LABEL_OFFSETS))
             for label, target in enumerate(p.targets.T):
                 chosen = p.probabilities[:, label] > thresholds[:, None]
                 f1 = chosen[:, target].sum(axis=1) / (chosen.sum(axis=1) + target.sum() + 1e-9)
-                # Giving a rare label to every text scores a little too, and is of no use.
-                blind = target.sum() / (len(target) + target.sum())
-                if target.sum() >= TINY_CLASS and f1.max() > min(2 * blind, blind + 0.01):
+                # A threshold must beat giving the label to every text, which scores a little too.
+                always_f1 = target.sum() / (len(target) + target.sum())
+                if target.sum() >= TINY_CLASS and f1.max() > min(2 * always_f1, always_f1 + 0.01):
                     offsets[label] = _LABEL_OFFSETS[f1.argmax()]
         return DecisionRule(offsets, multilabel=True)
 
     def _within_floors(self, rule: DecisionRule, p: Predictions, label: int) -> DecisionRule:
-        """Move one class's offset the least that meets its floors, if anything does."""
+        """The rule with one class's offset moved just enough to meet that class's floors.
+
+        It is unchanged if it meets them already, or if no offset would.
+        """
         leads = rule.leads(p.probabilities, label)
         order = np.argsort(-leads)
         leads, hits = leads[order], p.targets[order, label].cumsum()

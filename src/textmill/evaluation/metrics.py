@@ -19,7 +19,7 @@ Measure = Callable[[Floats], float]
 
 @dataclass(frozen=True)
 class Predictions:
-    """What a model said of some labelled rows. All three arrays are rows x classes."""
+    """A model's predictions for labelled rows. All three arrays are rows x classes."""
 
     classes: list[str]
     targets: Indicators
@@ -48,10 +48,11 @@ class Predictions:
         return np.asarray((self.targets != self.decisions).any(axis=1))
 
     def measure(self, metric: Metric) -> Measure:
+        """A function from a weight for each row to the metric's value."""
         return METRICS[metric](self)
 
     def score(self, metric: Metric) -> float:
-        """NaN where the rows cannot tell: there are none, or too few classes for a curve."""
+        """The metric's value. It is NaN if there are no rows, or too few classes for a curve."""
         return self.measure(metric)(np.ones(len(self))) if len(self) else float("nan")
 
     def objective(self, metric: Metric) -> float:
@@ -70,10 +71,12 @@ class Predictions:
 
 @dataclass(frozen=True)
 class ClassScore:
+    """The counts behind one class's precision and recall."""
+
     label: str
-    rows: int
-    chosen: int
-    hits: int
+    rows: int  # that have the class
+    chosen: int  # rows for which the model predicted it
+    hits: int  # rows that are both
 
     @property
     def precision(self) -> float:
@@ -89,6 +92,7 @@ class ClassScore:
 
 
 def direction(metric: Metric) -> int:
+    """1 if a higher value of the metric is better, and -1 if a lower one is."""
     return -1 if metric == "log_loss" else 1
 
 
@@ -115,7 +119,7 @@ def _log_loss(p: Predictions) -> Measure:
 
 
 def _class_mean(p: Predictions, *, count_chosen: bool) -> Measure:
-    """Recall is hits / rows, and F1 is hits / the mean of rows and chosen."""
+    """Macro F1 with `count_chosen`, and macro recall without it."""
     rows, hits = csr_array(p.targets).T, csr_array(p.targets & p.decisions).T
     chosen = csr_array(p.decisions).T if count_chosen else rows
 
@@ -129,6 +133,7 @@ def _class_mean(p: Predictions, *, count_chosen: bool) -> Measure:
 
 
 def _ranking(p: Predictions, *, area: Callable[[Array, Array], float]) -> Measure:
+    """The area under a curve, for the positive class or else averaged over the classes."""
     labels = range(len(p.classes)) if p.positive is None else [p.positive]
     ranked = [
         (np.unique(-p.probabilities[:, label], return_inverse=True)[1], p.targets[:, label])
@@ -150,7 +155,7 @@ def _ranking(p: Predictions, *, area: Callable[[Array, Array], float]) -> Measur
 
 
 def _roc_area(right: Floats, wrong: Floats) -> float:
-    """`right` and `wrong` weigh the positive and negative rows at each score, highest first."""
+    """ROC AUC, from the weights of the positive and negative rows at each score, highest first."""
     return float((wrong * (right.cumsum() - right / 2)).sum() / (right.sum() * wrong.sum()))
 
 
