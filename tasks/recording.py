@@ -1,4 +1,4 @@
-"""What a run leaves in MLflow for people to read, and what it tells its caller."""
+"""The Prefect tasks that log a training run's data, scores and report to MLflow."""
 
 import io
 from dataclasses import asdict
@@ -25,6 +25,7 @@ _MOST_CLASSES_AS_METRICS = 200  # past this they are only in scores.json; the UI
 
 @step("log the job and its data", retry=True)
 def log_inputs(job: Job, checked: Checked, run: Run) -> None:
+    """Log the job, what was read and the validation results, and show the notes on the data."""
     validation, settings = checked.validation, job.model_dump(mode="json")
     for each in validation.notes:
         note(each)
@@ -63,6 +64,7 @@ def report(
     verdict: Verdict,
     run: Run,
 ) -> TrainResult:
+    """Log the scores and the model report, and return the run's result."""
     split, tuned = evaluation.split, evaluation.tuned
     scores = all_scores(evaluation.held_out)
     metrics = scores["metrics"] | {f"cv_{job.metric}": tuned.chosen.validation_score}
@@ -93,27 +95,27 @@ def report(
 
     champion = registry.champion(job.name)
     return TrainResult(
-        job.name,
-        version.number,
-        verdict.promoted,
-        verdict.reason,
-        job.metric,
-        evaluation.score,
-        len(tuned.trials),
-        run.id,
-        champion.number if champion else None,
-        tuned.description,
-        len(split.train),
-        len(split.held_out),
-        _standings(evaluation),
-        _notes(checked, evaluation, verdict),
-        run.url,
-        f"{local_path(run.artifact_uri) or run.artifact_uri}/report.html",
-        checked.validation.summary,
+        name=job.name,
+        version=version.number,
+        promoted=verdict.promoted,
+        reason=verdict.reason,
+        metric=job.metric,
+        score=evaluation.score,
+        trials=len(tuned.trials),
+        run_id=run.id,
+        champion=champion.number if champion else None,
+        description=tuned.description,
+        training_rows=len(split.train),
+        held_out_rows=len(split.held_out),
+        standings=_model_summaries(evaluation),
+        notes=_notes(checked, evaluation, verdict),
+        run_url=run.url,
+        report=f"{local_path(run.artifact_uri) or run.artifact_uri}/report.html",
+        read=checked.validation.summary,
     )
 
 
-def _standings(evaluation: Evaluation) -> list[ModelSummary]:
+def _model_summaries(evaluation: Evaluation) -> list[ModelSummary]:
     return [
         ModelSummary(
             each.name,
@@ -128,14 +130,12 @@ def _standings(evaluation: Evaluation) -> list[ModelSummary]:
 
 
 def _notes(checked: Checked, evaluation: Evaluation, verdict: Verdict) -> list[str]:
-    """All of the run's notes. The earlier ones were shown as they arose; the last ones are now."""
+    """All of the run's notes. Those that the user has not seen yet are also shown."""
     notes = []
     if tiny := evaluation.split.tiny_classes:
-        notes.append(f"Too small to hold any rows out, so kept whole in training: {tiny[:20]}.")
+        notes.append(f"These classes are too small to have any row held out: {tiny[:20]}.")
     if learned := np.isin(evaluation.split.held_out.keys, evaluation.lineage.learned_keys).sum():
-        notes.append(
-            f"{learned:,} held-out texts are in the training rows too, and count in the score."
-        )
+        notes.append(f"{learned:,} held-out texts were also trained on, which raises the score.")
     if verdict.changes and verdict.changes.new_classes:
         notes.append(f"New classes since the champion: {verdict.changes.new_classes[:20]}.")
     for each in notes:
