@@ -135,7 +135,9 @@ def _notes(checked: Checked, evaluation: Evaluation, verdict: Verdict) -> list[s
     if tiny := evaluation.split.tiny_classes:
         notes.append(f"These classes are too small to have any row held out: {tiny[:20]}.")
     if learned := np.isin(evaluation.split.held_out.keys, evaluation.lineage.learned_keys).sum():
-        notes.append(f"{learned:,} held-out texts were also trained on, which raises the score.")
+        notes.append(
+            f"{learned:,} held-out texts are in the training rows too, which raises the score."
+        )
     if verdict.changes and verdict.changes.new_classes:
         notes.append(f"New classes since the champion: {verdict.changes.new_classes[:20]}.")
     for each in notes:
