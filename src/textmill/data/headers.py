@@ -122,9 +122,11 @@ def _likely_header(rows: list[Row], expected: Sequence[str]) -> Header | None:
         _vote(cell.strip(), [other[column].strip() for other in below if column < len(other)])
         for column, cell in enumerate(cells)
     ]
+    # A user who names columns by number probably has no header, so more evidence is needed.
     by_position = bool(expected) and all(name.isdigit() for name in expected)
     if sum(votes) > (1 if by_position else 0):
         return Header(number, cells, certain=sum(votes) > 1 or len(cells) == 1)
+    # With no evidence either way, a row of short names that occurs only once is a header.
     repeated = position + 1 + len(below) < len(rows)
     if any(votes) or repeated or by_position or extent(cells) == 1:
         return None
@@ -146,7 +148,7 @@ def _vote(cell: str, column: list[str]) -> int:
     items = [item for value in values for item in _LIST_SEPARATOR.split(value)]
     if not _has_few_values(values) and not _has_few_values(items):
         return 0
-    if set(_LIST_SEPARATOR.split(cell)) & set(items):  # a list of labels, in a new combination
+    if set(_LIST_SEPARATOR.split(cell)) <= set(items):  # a list of labels, in a new combination
         return -1
     is_question = cell[-1] in "?:)" and not any(value[-1] == cell[-1] for value in values)
     return int(is_question or _NAME.fullmatch(cell) is not None)
