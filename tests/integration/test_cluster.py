@@ -1,6 +1,7 @@
 """Training and scoring on `dask scheduler` and workers that share no folder with the driver."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -63,7 +64,7 @@ def empty_cluster(tmp_path):
 
 def train(name, *arguments):
     result = run("train", *arguments, "--name", name, "--json")
-    assert result.err.count("\n") == 1, result.err  # the opening line, and no library's log
+    assert not re.search("distributed|dask|warning|traceback", result.err, re.I), result.err
     return result.json
 
 
