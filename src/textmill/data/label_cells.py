@@ -18,6 +18,7 @@ NO = {"0", "0.0", "0,0", "false", "no", "n", "unchecked"}
 _LONGEST_LIST = 100_000  # characters
 _NUMPY_NUMBERS = re.compile(r"\[[\d.\s]+\]")
 _BARE_VECTOR = re.compile(r"[01]([,;| ] ?[01]){2,}")  # such as 0,1,1
+_SCORE = re.compile(r"[01](\.\d+)?")
 _THRESHOLD = 0.5
 _ROUNDING = 0.02  # how far rounded probabilities may sum from 1
 
@@ -143,9 +144,9 @@ def _unquoted_list(cell: str) -> list[str] | None:
 
 
 def _with_numbers(value: Any) -> Any:
-    """A list or object with its strings "0" and "1" as numbers."""
+    """A list or object with its quoted scores, such as "1", as numbers."""
     if isinstance(value, dict):
-        return dict(zip(value, _with_numbers(list(value.values())), strict=True))
+        return {k: float(v) if _SCORE.fullmatch(str(v)) else v for k, v in value.items()}
     return value and [int(each) if each in ("0", "1") else each for each in value]
 
 
