@@ -41,7 +41,7 @@ def trained(tmp_path_factory):
 def test_train_prints_a_short_summary_and_no_log_noise(trained):
     assert trained.status == 0, trained.err
     assert len(trained.out.splitlines()) <= 6
-    assert len(trained.err.splitlines()) == 1
+    assert len(trained.err.splitlines()) == 6  # that it has begun, and what was read
     assert "textmill predict odd" in trained.out
 
 
@@ -136,7 +136,7 @@ def test_a_spreadsheets_export_is_the_same_data(trained):
 def test_init_writes_a_job_that_inspect_and_train_take(trained):
     assert run("init", "odd.csv", "--name", "job").status == 0
     assert run("init", "odd.csv", "--name", "job").status == 2
-    assert "700 usable" in run("inspect", "job.yaml").out
+    assert "700 of 700" in run("inspect", "job.yaml").out
     result = run(
         "train",
         "job.yaml",

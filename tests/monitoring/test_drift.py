@@ -55,7 +55,7 @@ def test_repeated_and_known_rows_are_not_drift():
     result = train_and_compare(OLD, pd.concat([OLD, *[NEW[:100]] * 20]))
     assert (result.rows, result.known_rows, result.compared_rows) == (3000, 1000, 100)
     assert not result.drifted
-    assert "1,000 of 3,000 rows" in result.reason
+    assert "1,000 of the 3,000 rows" in result.reason
 
 
 def test_known_rows_do_not_hide_new_ones():
