@@ -2,8 +2,6 @@
 
 import re
 
-import pandas as pd
-
 # A text that already starts with apostrophes gets one more, so that removing one is always right.
 _FORMULA = re.compile(r"'*(?![-+]\d+([.,]\d+)?([eE][-+]?\d+)?\Z)([\t\r]|\s*[=+\-@])")
 
@@ -16,11 +14,3 @@ def escape_formula(text: str) -> str:
 def unescape_formula(cell: str) -> str:
     """The text that `escape_formula` was given."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
-def unescape_formulas(table: pd.DataFrame) -> pd.DataFrame:
-    """A table read from CSV, with `unescape_formula` applied to its column names and cells."""
-    for name, cells in table.items():
-        if (quoted := cells.str.startswith("'").to_numpy(bool)).any():
-            table.loc[quoted, str(name)] = [unescape_formula(cell) for cell in cells[quoted]]
-    return table.rename(columns=unescape_formula)
