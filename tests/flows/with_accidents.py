@@ -20,7 +20,7 @@ STAGES = [
     "tasks.promotion.evaluate",
     "parts.save",  # some of the model's files
     "tasks.promotion.register",
-    "store.registry.Registry._record",  # inside the promotion
+    "store.registry.Registry._set_history",  # inside the promotion
     "store.registry.Registry.promote",
     "tasks.promotion.judge",
 ]
