@@ -34,6 +34,7 @@ _PARAMETERS = {
         "settings": {
             "type": "object",
             "additionalProperties": False,
+            "title": "settings",
             "description": "These override the job file for this run.",
             "properties": {key: {"title": key} | kind for key, kind in _SETTINGS.items()},
         }
