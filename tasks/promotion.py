@@ -15,6 +15,7 @@ from textmill.promotion.answers import ScoredRows, StoredAnswers
 from textmill.promotion.baselines import compare_with_baselines
 from textmill.promotion.champions import earlier_champions, load_champion
 from textmill.promotion.comparison import ChampionComparison, compare
+from textmill.promotion.evidence import Evidence
 from textmill.promotion.floors import floors_of
 from textmill.promotion.models import Challenger
 from textmill.promotion.verdict import Verdict
@@ -128,7 +129,7 @@ def judge(
     sample = evaluation.split.train.batch[:_RELOAD_ROWS]
     saved = registry.load(version).probabilities(sample)
     return gate.decide(
-        gate.Evidence(
+        Evidence(
             job,
             version.number,
             np.allclose(saved, challenger.model.probabilities(sample)),

@@ -11,7 +11,8 @@ from textmill.evaluation.metrics import Predictions
 from textmill.promotion.baselines import BaselineComparison
 from textmill.promotion.changes import Changes, ClassChange
 from textmill.promotion.comparison import ChampionComparison, NewRows
-from textmill.promotion.gate import Evidence, decide
+from textmill.promotion.evidence import Evidence
+from textmill.promotion.gate import decide
 from textmill.promotion.verdict import Gain
 
 GROWN = Changes(True, added=50, classes={"ham": ClassChange(800), "spam": ClassChange(200)})

@@ -75,6 +75,11 @@ class ChampionComparison:
     # unlike that champion, so the challenger stores them, and later comparisons leave them out.
     selected_keys: Array = field(default_factory=lambda: np.empty(0, np.uint64))
 
+    @property
+    def wins_on_held_out_rows(self) -> bool:
+        """Whether it is clearly better on those, which outrank cross-validation."""
+        return bool(self.held_out_gain and self.held_out_gain.low > 0)
+
 
 def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionComparison:
     wrong = champion.answers.wrong_keys if champion.answers else np.empty(0, np.uint64)

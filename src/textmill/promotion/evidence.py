@@ -1,0 +1,45 @@
+"""All that the gate's rules know about a challenger."""
+
+from dataclasses import dataclass
+
+from textmill.config.job import Job
+from textmill.data.findings import Check
+from textmill.promotion.baselines import BaselineComparison
+from textmill.promotion.comparison import ChampionComparison
+from textmill.promotion.large_changes import FEWEST_CHANGED_ROWS, changed_rows
+
+
+@dataclass(frozen=True)
+class Evidence:
+    job: Job
+    version: int
+    reloads: bool  # its registered files predict what the model in memory does
+    latency_ms: float
+    baselines: BaselineComparison
+    checks: list[Check]
+    on_hold: bool
+    champion: ChampionComparison | None  # None if there is no champion, or it does not load
+    earlier: list[ChampionComparison]  # the champions before that one, newest first
+    broken_champion: int | None = None  # its version, if its files do not load
+
+    @property
+    def mends_a_floor(self) -> bool:
+        """Whether the champion misses a floor that the job has gained since it was trained."""
+        champion = self.champion
+        return bool(champion and champion.champion_misses and champion.new_rows.kind == "ordinary")
+
+    @property
+    def undone_to(self) -> ChampionComparison | None:
+        """The earlier champion whose data these rows continue, if they undo what came after it.
+
+        That is how the first clean export looks after a bad one that did too little harm to be
+        refused. It must have new rows too, or it is just an old file.
+        """
+        if not (self.champion and self.champion.new_gain):
+            return None
+        undone = self.champion.changes.removed + self.champion.changes.relabelled
+        for earlier in self.earlier if undone >= FEWEST_CHANGED_ROWS else []:
+            changes = earlier.changes
+            if changes.removed + changes.relabelled < undone / 4 and not changed_rows(changes):
+                return earlier
+        return None

@@ -1,0 +1,90 @@
+"""The sentences that a verdict is made of."""
+
+from textmill.promotion.comparison import ChampionComparison
+from textmill.promotion.evidence import Evidence
+from textmill.promotion.verdict import Gain, format_gain
+
+
+def why_promoted(evidence: Evidence) -> str:
+    champion = evidence.champion
+    if evidence.broken_champion:
+        return f"It replaces a champion that does not load. {lead_over_baselines(evidence)}"
+    if champion is None:
+        return f"It is the first champion. {lead_over_baselines(evidence)}"
+    if champion.gain is None:
+        return f"The change was accepted, with no comparison. {lead_over_baselines(evidence)}"
+    gain = champion.gain
+    if evidence.mends_a_floor:
+        misses = "; ".join(champion.champion_misses)
+        claim = f"It meets the job's floors, and the champion does not: {misses}."
+    elif champion.new_rows.kind == "drifted":
+        claim = "It has learned new rows that the champion has not."
+        if champion.new_gain:
+            claim += (
+                f" On them it gains {format_gain(evidence.job.metric, champion.new_gain.gain)}."
+            )
+    elif (earlier := evidence.undone_to) and earlier.gain and gain.gain < 0:
+        claim = f"Its data undoes what was added since version {earlier.version}."
+        gain = earlier.gain
+    else:
+        needs_held_out = gain.gain < 0 if champion.changes.changed else gain.low <= 0
+        if needs_held_out and champion.held_out_gain and champion.wins_on_held_out_rows:
+            gain = champion.held_out_gain
+        claim = f"It is {'better' if gain.low > 0 else 'no worse'} than the champion."
+    return f"{claim} {describe_gain(gain, evidence)}{_left_out(champion)}"
+
+
+def not_good_enough(claim: str, gain: Gain, evidence: Evidence) -> str:
+    assert evidence.champion
+    advice = _left_out(evidence.champion) or " More rows or a larger --budget may help."
+    return f"{claim} {describe_gain(gain, evidence)}{advice} {how_to_override(evidence)}"
+
+
+def describe_gain(gain: Gain, evidence: Evidence) -> str:
+    value, low, high = (
+        format_gain(evidence.job.metric, each) for each in (gain.gain, gain.low, gain.high)
+    )
+    return (
+        f"Its gain over version {gain.version} is {value} (95% interval "
+        f"{low.removesuffix(' points')} to {high.removesuffix(' points')}), comparing the two on "
+        f"{gain.rows:,} texts."
+    )
+
+
+def _left_out(champion: ChampionComparison) -> str:
+    """Why the new rows had no say, if they had none."""
+    if champion.new_rows.kind == "harder":
+        return (
+            f" The new rows were not counted, as they may be corrections or have wrong labels. "
+            f"{error_rates(champion)}"
+        )
+    if champion.new_rows.kind == "easier":
+        return (
+            " The new rows were not counted, as they are far easier than the earlier ones. Check "
+            "that their texts do not give the label away."
+        )
+    return ""
+
+
+def error_rates(champion: ChampionComparison) -> str:
+    new_rows = champion.new_rows
+    return (
+        f"The champion gets {new_rows.champion_error:.0%} of the new rows wrong, and "
+        f"{new_rows.usual_error:.0%} of the earlier ones."
+    )
+
+
+def lead_over_baselines(evidence: Evidence) -> str:
+    lead = format_gain(evidence.job.metric, evidence.baselines.lead)
+    return (
+        f"Its gain over guessing, or always giving the commonest class, is {lead} "
+        f"{evidence.baselines.where}."
+    )
+
+
+def promote_command(evidence: Evidence) -> str:
+    return f"textmill promote {evidence.job.name} {evidence.version}"
+
+
+def how_to_override(evidence: Evidence) -> str:
+    return f"To promote it all the same, run `{promote_command(evidence)}`."
