@@ -103,12 +103,13 @@ class Connection(HttpToolsProtocol):
 
     def _make_room(self) -> None:
         """Close the connections that have been quiet longest, but none that awaits a response."""
-        waiting = defaultdict(list)
+        waiting: defaultdict[_WaitingFor, list[Connection]] = defaultdict(list)
         for connection in self.connections:
             if step := connection._waiting_for():
                 waiting[step].append(connection)
         # Taking from the largest group means that a flood of one kind spares the other clients.
-        largest = sorted(max(waiting.values(), key=len), key=lambda each: each._last_active)
+        largest = max(waiting.values(), key=len)
+        largest.sort(key=lambda each: each._last_active)
         for connection in largest[: len(largest) // 16 + 1]:  # several, so that this is seldom run
             connection._close(503, "The server has too many connections. Try again shortly.")
 
