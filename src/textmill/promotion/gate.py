@@ -46,8 +46,9 @@ def beats_baselines(evidence: Evidence) -> str | None:
     if evidence.baselines.is_clear:
         return None
     return (
-        f"It does not clearly beat the baselines. {reasons.lead_over_baselines(evidence)} Check that each label belongs "
-        f"to its text, or add rows. {reasons.how_to_override(evidence)}"
+        f"It does not clearly beat the baselines. {reasons.lead_over_baselines(evidence)} "
+        f"Check that each label belongs to its text, or add rows. "
+        f"{reasons.how_to_override(evidence)}"
     )
 
 
@@ -144,9 +145,28 @@ def is_better_on_unchanged_data(evidence: Evidence) -> str | None:
     )
 
 
+def keeps_what_was_known(evidence: Evidence) -> str | None:
+    """When the world has changed, learning the new rows may cost a little on the known ones."""
+    champion = evidence.champion
+    if not (champion and champion.gain and champion.new_rows.kind == "drifted"):
+        return None
+    least, most = _DRIFT_LOSS_BOUNDS
+    earned = _DRIFT_SHARE * champion.new_gain.gain if champion.new_gain else 0
+    is_small = champion.gain.gain >= -min(max(least, earned), most) or champion.gain.high > 0
+    if is_small or evidence.job.accept_changes:
+        return None
+    return (
+        "It is better on the new rows but worse on the earlier ones. "
+        f"{reasons.error_rates(champion)} {reasons.describe_gain(champion.gain, evidence)} "
+        "If the new rows are how things are now, train again with --accept-changes."
+    )
+
+
 def is_no_worse(evidence: Evidence) -> str | None:
     champion = evidence.champion
     if not (champion and champion.gain) or evidence.mends_a_floor:
+        return None
+    if champion.new_rows.kind == "drifted":  # `keeps_what_was_known` has judged it
         return None
     if champion.wins_on_held_out_rows and champion.new_rows.kind == "ordinary":
         return None
@@ -156,20 +176,6 @@ def is_no_worse(evidence: Evidence) -> str | None:
     if (earlier := evidence.undone_to) and earlier.gain and earlier.gain.gain >= -_MOST_LOSS:
         return None
     gain, kind = champion.gain, champion.new_rows.kind
-    if kind == "drifted":
-        least, most = _DRIFT_LOSS_BOUNDS
-        earned = _DRIFT_SHARE * champion.new_gain.gain if champion.new_gain else 0
-        if (
-            gain.gain >= -min(max(least, earned), most)
-            or gain.high > 0
-            or evidence.job.accept_changes
-        ):
-            return None
-        return (
-            f"It is better on the new rows but worse on the earlier ones. {reasons.error_rates(champion)} "
-            f"{reasons.describe_gain(gain, evidence)} If the new rows are how things are now, train again "
-            f"with --accept-changes. {reasons.how_to_override(evidence)}"
-        )
     for each in (gain, champion.known_gain, champion.held_out_gain):
         if each and each.high < 0:
             return reasons.not_good_enough("It is worse than the champion.", each, evidence)
@@ -206,6 +212,7 @@ RULES: list[Callable[[Evidence], str | None]] = [
     can_be_compared,
     forgets_no_class,
     is_better_on_unchanged_data,
+    keeps_what_was_known,
     is_no_worse,
     losses_do_not_add_up,
 ]
