@@ -111,7 +111,7 @@ def test_a_good_model_is_promoted(differences):
         (champion(gain=gain(-0.2, -1, 1)) | earlier(-1.1), "below a recent champion"),
         (champion(changes=SAME, gain=gain(1, -0.1, 2)), "not clearly better"),
         # With no new rows, it is an old file and not a mended one.
-        (earlier(0) | {"champion": replace(JUNK_GONE["champion"], new_gain=None)}, "are gone"),
+        (earlier(0) | changed(ClassChange(600, removed=400), removed=400, added=0), "are gone"),
         *NEED_A_PERSON,
     ],
 )

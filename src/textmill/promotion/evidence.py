@@ -33,11 +33,14 @@ class Evidence:
         """The earlier champion whose data these rows continue, if they undo what came after it.
 
         That is how the first clean export looks after a bad one that did too little harm to be
-        refused. It must have new rows too, or it is just an old file.
+        refused. But rows that are gone with none added mean an old file, not a mended one.
         """
-        if not (self.champion and self.champion.new_gain):
+        if not self.champion:
             return None
-        undone = self.champion.changes.removed + self.champion.changes.relabelled
+        latest = self.champion.changes
+        if latest.added < FEWEST_CHANGED_ROWS <= latest.removed:
+            return None
+        undone = latest.removed + latest.relabelled
         for earlier in self.earlier if undone >= FEWEST_CHANGED_ROWS else []:
             changes = earlier.changes
             if changes.removed + changes.relabelled < undone / 4 and not changed_rows(changes):
