@@ -110,12 +110,13 @@ def _accuracy(p: Predictions) -> Measure:
     return _row_mean((~p.is_wrong).astype(float))
 
 
-def _log_loss(p: Predictions) -> Measure:
+def row_losses(p: Predictions) -> Floats:
+    """Each row's log loss."""
     if p.multilabel:
         likelihoods = np.where(p.targets, p.probabilities, 1 - p.probabilities)
     else:
         likelihoods = p.probabilities[p.targets][:, None]
-    return _row_mean(-np.log(np.maximum(likelihoods, 1e-15)).mean(axis=1))
+    return np.asarray(-np.log(np.maximum(likelihoods, 1e-15)).mean(axis=1))
 
 
 def _class_mean(p: Predictions, *, count_chosen: bool) -> Measure:
@@ -170,5 +171,5 @@ METRICS: dict[Metric, Callable[[Predictions], Measure]] = {
     "macro_recall": partial(_class_mean, count_chosen=False),
     "roc_auc": partial(_ranking, area=_roc_area),
     "average_precision": partial(_ranking, area=_precision_recall_area),
-    "log_loss": _log_loss,
+    "log_loss": lambda p: _row_mean(row_losses(p)),
 }
