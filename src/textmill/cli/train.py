@@ -32,6 +32,14 @@ def train(
             help="macro_f1 (default), accuracy, macro_recall, roc_auc, average_precision, log_loss."
         ),
     ] = None,
+    min_precision: Annotated[
+        float | None,
+        Option(help="Withhold answers until this share of those given is right.", metavar="P"),
+    ] = None,
+    reject_unfamiliar: Annotated[
+        float | None,
+        Option(help="Withhold for texts as strange as this share of yours.", metavar="SHARE"),
+    ] = None,
     preset: Annotated[
         str | None, Option(help="fast (30 s), balanced (300 s, the default) or best (1,200 s).")
     ] = None,

@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_serializer, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, field_serializer, model_validator
 
 from textmill.config.reading import ColumnKind, ReadOptions, Settings
 from textmill.system.environment import without_secrets
@@ -31,6 +31,13 @@ Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) i
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))]
+
+
+def _floor_or_floors(value: Any) -> Any:
+    """Check the value as the one form that it has, so that a mistake gets one message."""
+    overall = Annotated[float, Field(gt=0, lt=1)]
+    form: Any = dict[Label, Share] if isinstance(value, dict) else overall
+    return TypeAdapter(form).validate_python(value)
 
 
 class SplitSettings(Settings):
@@ -84,8 +91,10 @@ class Job(ReadOptions):
     metric: Metric = "macro_f1"
     positive: Label | None = None
     min_score: float | None = None
-    min_precision: dict[Label, Share] = {}
+    min_precision: Annotated[float | dict[Label, Share], BeforeValidator(_floor_or_floors)] = {}
     min_recall: dict[Label, Share] = {}
+    slices: Names = []
+    reject_unfamiliar: float | None = Field(None, ge=0, lt=1)
     max_latency_ms: float | None = Field(None, gt=0)
 
     preset: Preset = "balanced"
@@ -116,6 +125,23 @@ class Job(ReadOptions):
         if self.budget is not None:
             return self.budget
         return PRESET_SECONDS[self.preset] if self.trials is None else float("inf")
+
+    @property
+    def overall_precision(self) -> float | None:
+        """`min_precision` if it is one number, which the model meets by withholding answers."""
+        return None if isinstance(self.min_precision, dict) else self.min_precision
+
+    @property
+    def class_precisions(self) -> dict[str, float]:
+        """`min_precision` if it names classes. These floors never withhold an answer."""
+        return self.min_precision if isinstance(self.min_precision, dict) else {}
+
+    @property
+    def min_familiarity(self) -> float:
+        """The familiarity under which an answer is withheld. At 0, none is."""
+        if self.reject_unfamiliar is not None:
+            return self.reject_unfamiliar
+        return 0.01 if self.overall_precision else 0.0
 
     @property
     def repeatable(self) -> bool:

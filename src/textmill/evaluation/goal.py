@@ -55,8 +55,11 @@ class Goal:
             named = job.positive or ("1" if "1" in classes else classes[targets.sum(0).argmin()])
             positive = find_class(named, classes, "positive")
         precisions, recalls = (
-            {find_class(label, classes, key): floor for label, floor in getattr(job, key).items()}
-            for key in ("min_precision", "min_recall")
+            {find_class(label, classes, key): floor for label, floor in floors.items()}
+            for key, floors in (
+                ("min_precision", job.class_precisions),
+                ("min_recall", job.min_recall),
+            )
         )
         return cls(classes, multilabel, job.metric, positive, precisions, recalls, targets.sum(0))
 

@@ -30,6 +30,9 @@ class Predictions:
     # Macro F1 counts a class that was chosen though no row has it, as scikit-learn's does. One
     # stray answer then moves it by whole points, so the gate turns this off.
     counts_absent_classes: bool = True
+    # For each row, whether the model withholds its answer. None if it never does. `decisions` has
+    # a label for those rows too, and every metric counts them.
+    withheld: Array | None = None
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -40,7 +43,13 @@ class Predictions:
             targets=self.targets[rows],
             probabilities=self.probabilities[rows],
             decisions=self.decisions[rows],
+            withheld=None if self.withheld is None else self.withheld[rows],
         )
+
+    @property
+    def answered(self) -> Array:
+        """For each row, whether the model gives its answer."""
+        return np.ones(len(self), bool) if self.withheld is None else ~self.withheld
 
     @property
     def is_wrong(self) -> Array:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from textmill.config.reading import ReadOptions
@@ -47,16 +46,20 @@ class FileScorer:
         """
         model, batch = self.model, self.batch(chunk)
         key = "labels" if model.multilabel else "label"
-        probabilities = model.probabilities(batch)
-        answers = model.describe(batch, probabilities, explain=self.explain)
+        result = model.classify(batch)
+        answers = model.describe(batch, result, explain=self.explain)
         columns: dict[str, object] = {key: [answer[key] for answer in answers]}
+        if model.withholding:
+            columns["withheld"] = [answer.get("withheld") for answer in answers]
         if nested:
             columns["scores"] = [answer["scores"] for answer in answers]
         else:
             if not model.multilabel:
-                columns["confidence"] = np.round([a["scores"][a["label"]] for a in answers], 6)
+                columns["confidence"] = result.probabilities[result.decisions].round(6)
             names = (f"score_{label}" for label in model.classes)
-            columns |= dict(zip(names, probabilities.round(6).T, strict=True))
+            columns |= dict(zip(names, result.probabilities.round(6).T, strict=True))
+        if result.familiarity is not None:
+            columns["familiarity"] = result.familiarity
         if self.explain:
             columns["explanation"] = [answer["explanation"] for answer in answers]
         # Input cells are written as text, so a real number needs the mark it would be read with.

@@ -1,17 +1,18 @@
 """The trained model, which predicts for the command line, Python, HTTP and MLflow alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from textmill.arrays import Array, Floats
+from textmill.arrays import Array, Floats, Indicators
 from textmill.data.batch import Batch
 from textmill.data.inputs import Data, Inputs
 from textmill.models.base import Scorer
 from textmill.models.calibration import Calibration
 from textmill.models.decision import DecisionRule
 from textmill.models.explanation import explain_row
+from textmill.models.withholding import Classification, Withholding
 from textmill.parts import Part
 
 Answer: TypeAlias = dict[str, Any]  # one line of `predict --json`
@@ -28,6 +29,7 @@ class Model(Part, kind="model"):
     calibration: Calibration
     rule: DecisionRule
     label_type: LabelType = "str"  # what Python callers get back
+    withholding: Withholding = field(default_factory=Withholding)
 
     @property
     def multilabel(self) -> bool:
@@ -46,9 +48,27 @@ class Model(Part, kind="model"):
         return self.probabilities(self.inputs.batch(data))
 
     def predict(self, data: Data) -> Array:
-        """A label for each row. For a multi-label model, rows x `classes_` of 0 and 1."""
-        decisions = self.rule.decide(self.predict_proba(data))
+        """A label for each row. For a multi-label model, rows x `classes_` of 0 and 1.
+
+        A withheld answer is None, or for a multi-label model a row of None. So a model that can
+        withhold returns an array of objects.
+        """
+        batch = self.inputs.batch(data)
+        if not self.withholding:
+            return self._labels(self.rule.decide(self.probabilities(batch)))
+        result = self.classify(batch)
+        labels = self._labels(result.decisions).astype(object)
+        labels[result.withheld] = None
+        return labels
+
+    def _labels(self, decisions: Indicators) -> Array:
         return decisions.astype(int) if self.multilabel else self.classes_[decisions.argmax(axis=1)]
+
+    def classify(self, batch: Batch) -> Classification:
+        """Each row's probabilities, decision and familiarity, and whether it is withheld."""
+        probabilities = self.probabilities(batch)
+        decisions = self.rule.decide(probabilities)
+        return self.withholding.apply(probabilities, decisions, None, self.multilabel)
 
     def probabilities(self, batch: Batch) -> Floats:
         if not len(batch):
@@ -61,12 +81,12 @@ class Model(Part, kind="model"):
 
     def answers(self, batch: Batch, **options: Any) -> list[Answer]:
         """Score the rows and `describe` them, with the same options."""
-        return self.describe(batch, self.probabilities(batch), **options)
+        return self.describe(batch, self.classify(batch), **options)
 
     def describe(
         self,
         batch: Batch,
-        probabilities: Floats,
+        result: Classification,
         *,
         top_k: int | None = None,
         min_confidence: float = 0.0,
@@ -74,23 +94,31 @@ class Model(Part, kind="model"):
     ) -> list[Answer]:
         """The answers for rows that are already scored.
 
-        A label whose probability is under `min_confidence` is withheld: `label` is then None.
+        `min_confidence` is a caller's own limit, on top of the model's: a label whose probability
+        is under it is left out.
         """
-        classes, decisions = self.classes, self.rule.decide(probabilities)
+        classes, probabilities, decisions = self.classes, result.probabilities, result.decisions
         leading = (probabilities + decisions).argmax(axis=1).tolist()
         given = (decisions & (probabilities >= min_confidence)).tolist()
+        unfamiliar, unsure = result.unfamiliar.tolist(), result.unsure.tolist()
+        familiarity = None if result.familiarity is None else result.familiarity.tolist()
         answers = []
         for row, values in enumerate(probabilities.tolist()):
             answer: Answer = {}
-            if self.multilabel:
+            if unfamiliar[row] or unsure[row] or not (self.multilabel or given[row][leading[row]]):
+                answer["labels" if self.multilabel else "label"] = None
+                answer["withheld"] = "unfamiliar" if unfamiliar[row] else "unsure"
+            elif self.multilabel:
                 answer["labels"] = [c for c, on in zip(classes, given[row], strict=True) if on]
             else:
-                answer["label"] = classes[leading[row]] if given[row][leading[row]] else None
+                answer["label"] = classes[leading[row]]
             if top_k is None:
                 answer["scores"] = dict(zip(classes, values, strict=True))
             else:  # the chosen labels come first, so that they are never the ones cut off
                 best = np.argsort(-(probabilities[row] + decisions[row]), kind="stable")[:top_k]
                 answer["scores"] = {classes[label]: values[label] for label in best.tolist()}
+            if familiarity is not None:
+                answer["familiarity"] = familiarity[row]
             if explain:
                 answer["explanation"] = explain_row(self, batch[row : row + 1], leading[row])
             answers.append(answer)

@@ -22,7 +22,7 @@ def missed_floors(job: Job, predictions: Predictions, latency_ms: float) -> list
         shown, wanted = format_score(job.metric, score), format_score(job.metric, job.min_score)
         misses.append(f"{job.metric} is {shown} and `min_score` is {wanted}")
     classes = predictions.per_class()
-    for measure, floors in (("precision", job.min_precision), ("recall", job.min_recall)):
+    for measure, floors in (("precision", job.class_precisions), ("recall", job.min_recall)):
         for label, floor in floors.items():
             found = getattr(classes[find_class(label, predictions.classes, measure)], measure)
             if found < floor:

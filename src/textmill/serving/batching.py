@@ -92,11 +92,11 @@ def _answers(items: list[_Queued]) -> "list[Answer]":
     """Return the answers for all the rows, each with the options of its own request."""
     model = items[0].loaded.model
     batch = _concatenate([item.batch for item in items])
-    probabilities = model.probabilities(batch)
+    result = model.classify(batch)
     answers: list[Answer] = []
     for options, group in groupby(items, attrgetter("options")):
         rows = slice(len(answers), len(answers) + sum(len(item.batch.texts) for item in group))
-        answers += model.describe(batch[rows], probabilities[rows], **options._asdict())
+        answers += model.describe(batch[rows], result[rows], **options._asdict())
     return answers
 
 
