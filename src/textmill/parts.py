@@ -20,6 +20,7 @@ _MODULES = (
     "models.gaussian",
     "models.model",
     "models.pipeline",
+    "models.staged",
     "neural.scorers",
 )
 

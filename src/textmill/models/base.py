@@ -11,9 +11,13 @@ from pydantic import Field, TypeAdapter, ValidationError
 from textmill.arrays import Floats, Indicators, Matrix
 from textmill.data.batch import Batch
 from textmill.errors import InputError
+from textmill.features.base import Block
 from textmill.parts import Part
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+# Given a block and its matrix for some rows, returns a number for each row, or None to skip it.
+Measure = Callable[[Block, Matrix], Floats | None]
+Measurements = dict[Block, Floats]  # for every row; NaN for one that did not reach the block
 
 
 class Scorer(Part, ABC):
@@ -22,6 +26,13 @@ class Scorer(Part, ABC):
     @abstractmethod
     def scores(self, batch: Batch) -> Floats:
         """Rows x classes, on a scale like log-odds. Calibration gives probabilities."""
+
+    def measured(self, batch: Batch, measure: Measure) -> tuple[Floats, Measurements]:
+        """The scores, and what `measure` finds in the matrices that were computed for them.
+
+        A scorer that does not show its feature matrices gives no measurements.
+        """
+        return self.scores(batch), {}
 
 
 class Head(Part, ABC):

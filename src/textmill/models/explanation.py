@@ -3,6 +3,7 @@
 This needs only scores, so it works for every family. Words are shown as the user typed them.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from textmill.arrays import Floats
 from textmill.data.batch import Batch
 from textmill.data.columns import parse_column
 from textmill.data.inputs import DEFAULT_OPTIONS
+from textmill.models.staged import Staged
 
 if TYPE_CHECKING:
     from textmill.models.model import Model
@@ -37,6 +39,8 @@ def explain_row(model: "Model", row: Batch, label: int) -> list[dict[str, Any]]:
     def as_batch(texts: list[str]) -> Batch:
         return Batch(texts, {name: v.repeat(len(texts)) for name, v in row.columns.items()})
 
+    if isinstance(model.scorer, Staged):  # or removing a word could change the stage that answers
+        model = replace(model, scorer=model.scorer.stage_for(row))
     words = _WORD.findall(row.texts[0])
     if len(words) > _PASSAGE_WORDS:  # explain a long text by the passage that scores highest
         stride = max(_PASSAGE_WORDS // 2, len(words) // _MOST_PASSAGES)

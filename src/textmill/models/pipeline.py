@@ -8,7 +8,7 @@ from textmill.arrays import Floats, Matrix
 from textmill.data.batch import Batch
 from textmill.features.base import Block
 from textmill.features.reduction import Projection, Rescaling, side_by_side
-from textmill.models.base import Head, Scorer
+from textmill.models.base import Head, Measure, Measurements, Scorer
 from textmill.models.linear import Linear
 from textmill.system.parallel import map_pieces
 from textmill.text import Chain
@@ -25,13 +25,20 @@ class Pipeline(Scorer, kind="pipeline"):
     head: Head
 
     def scores(self, batch: Batch) -> Floats:
+        return self.measured(batch, lambda block, matrix: None)[0]
+
+    def measured(self, batch: Batch, measure: Measure) -> tuple[Floats, Measurements]:
         cleaned = Batch(self.chain.apply(batch.texts), batch.columns)
 
-        def score(rows: slice) -> Floats:
+        def score(rows: slice) -> tuple[Floats, Measurements]:
             pieces = {True: batch[rows], False: cleaned[rows]}
-            return self.head.scores([b.transform(pieces[b.reads_raw_text]) for b in self.blocks])
+            matrices = [block.transform(pieces[block.reads_raw_text]) for block in self.blocks]
+            found = zip(self.blocks, map(measure, self.blocks, matrices), strict=True)
+            return self.head.scores(matrices), {b: each for b, each in found if each is not None}
 
-        return np.concatenate(list(map_pieces(score, batch.texts)))
+        scores, found = zip(*map_pieces(score, batch.texts), strict=True)
+        joined = {block: np.concatenate([piece[block] for piece in found]) for block in found[0]}
+        return np.concatenate(scores), joined
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from textmill import parts
 from textmill.data.batch import Batch
-from textmill.models.latency import latency_ms
+from textmill.models.latency import slowest_path_ms
 from textmill.models.model import Model
 from textmill.neural.encoder import Encoder
 from textmill.training.blending import common_rows
@@ -40,6 +40,7 @@ def choose_model(state: SearchState, interrupted: bool) -> SearchResult:
         ranks.append((latency if too_slow else 0, -tuned.objective))
     index = ranks.index(min(ranks))
     fitted[index], best = replace(fitted[index], chosen=True), state.models[index]
+    # The chosen model is finished here.
     pretrained = ", ".join(dict.fromkeys(_encoders_in(best.scorer)))
     return SearchResult(
         fitted,
@@ -60,7 +61,7 @@ def _latency_and_size(model: Model, batch: Batch) -> tuple[float, float]:
         folder = Path(scratch) / "model"
         parts.save(model, folder)
         megabytes = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
-        return latency_ms(parts.load(Model, folder).answers, batch), megabytes
+        return slowest_path_ms(parts.load(Model, folder), batch), megabytes
 
 
 def _encoders_in(value: object) -> Iterator[str]:

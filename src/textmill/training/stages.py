@@ -69,6 +69,7 @@ def search_with_encoder(
     else:
         state.note(f"{encoder.name} cannot encode every row in time. Raise --budget to use it.")
         return
+    state.vectors[encoder.name] = vectors
     space = defaults.encoder_space(state.job, state.split.train, state.best_sparse)
     workspace = sparse.with_encoder(encoder, vectors)
     search = state.new_search("encoder", space, workspace, defaults.ENCODER_PORTFOLIO)

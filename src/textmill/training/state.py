@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from textmill.arrays import Floats
 from textmill.config.job import Job
 from textmill.data.batch import Batch
 from textmill.data.split import Split
@@ -45,6 +46,7 @@ class SearchState:
         self.trials: list[TrialRecord] = []
         self.notes: list[str] = []
         self.best_sparse = Candidate()
+        self.vectors: dict[str, Floats] = {}  # of every training row, by the encoder's name
         self.encoder: Encoder | None = None
         self.faster_encoders: Iterator[Encoder] = iter(())  # to fall back on; loaded on demand
         self.slow_encoders: set[str] = set()  # those that break `max_latency_ms`
