@@ -4,7 +4,7 @@ The bootstrap gives such rows an interval of no width, and is too slow for thous
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.special import stdtrit
@@ -39,6 +39,39 @@ class Estimate:
         if self.low is None:
             return "n/a"
         return f"{format_score(metric, self.low)} to {format_score(metric, self.high)}"
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The rows that a model answers, and its precision: the share of them that are wholly right."""
+
+    rows: int
+    share: float  # of all the rows
+    precision: float | None  # None if no row is answered
+    low: float | None  # the precision's 95% interval
+    high: float | None
+
+    @classmethod
+    def of(cls, p: Predictions, units: Array | None = None) -> "Answered | None":
+        """None if the model never withholds, or there are no rows. `units` is as in `estimate`."""
+        if p.withheld is None or not len(p):
+            return None
+        right = ~p.is_wrong[p.answered]
+        independent = len(right) if units is None else len(np.unique(units[p.answered]))
+        precision = Estimate.of_share(int(right.sum()) / max(len(right), 1), independent)
+        return cls(len(right), len(right) / len(p), *astuple(precision))
+
+    def describe_precision(self) -> str:
+        """The precision and its interval as text: `95.2% (93.9% to 96.3%)`."""
+        if self.precision is None:
+            return "n/a"
+        return f"{self.precision:.1%} ({self.low:.1%} to {self.high:.1%})"
+
+    def __str__(self) -> str:
+        if not self.rows:
+            return "It answers none of the rows."
+        precision = self.describe_precision()
+        return f"It answers {self.share:.1%} of the rows, with a precision of {precision}."
 
 
 def estimate(predictions: Predictions, metric: Metric, units: Array) -> Estimate:
