@@ -103,7 +103,7 @@ def predict_labelled(
     """The model's predictions beside the true labels. A class that it lacks has probability 0."""
     present = {label for labels in set(data.labels) for label in labels}
     classes = model.classes + sorted(present - set(model.classes))
-    probabilities = model.probabilities(data.batch if batch is None else batch)
+    result = model.classify(data.batch if batch is None else batch)
 
     def widened(array: Array) -> Array:
         return np.pad(array, [(0, 0), (0, len(classes) - len(model.classes))])
@@ -111,10 +111,11 @@ def predict_labelled(
     return Predictions(
         classes,
         indicators(data.labels, classes),
-        widened(probabilities),
-        widened(model.rule.decide(probabilities)),
+        widened(result.probabilities),
+        widened(result.decisions),
         model.multilabel,
         classes.index(positive) if positive in classes and len(model.classes) == 2 else None,
+        withheld=result.withheld if model.withholding else None,
     )
 
 
