@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textmill.config.reading import ReadOptions
+from textmill.data.labels import Labelling
 from textmill.data.reading import read_table
 from textmill.data.writing import write_chunks, write_csv
 from textmill.errors import InputError
@@ -41,12 +42,13 @@ def test_numbers_lists_and_objects_are_written(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "jsonl"])
-def test_texts_that_look_like_formulas_read_back(tmp_path, suffix):
-    texts = ["+", "-", "@bob", "=1+1", " =1", "'+", "''@bob", "'tis", "'", "-1.5", "'-1.5", "-1\n"]
-    frame = pd.DataFrame({"text": texts, "@bob": texts, "'+": "x"})
+def test_classes_that_look_like_formulas_read_back_and_a_texts_apostrophe_stays(tmp_path, suffix):
+    classes, texts = ["+", "-", "@bob", "=1+1", "-1"], ["'@bob hi", "'+", "'tis", "'", "''="]
+    frame = pd.DataFrame({"text": texts, "@bob": classes})
     write_chunks([frame], path := tmp_path / f"a.{suffix}")
     table = read_table(str(path), ReadOptions(), expected=["text", "@bob"])
-    assert table.to_dict("list") == frame.to_dict("list")
+    assert table["text"].tolist() == texts
+    assert Labelling(["@bob"]).read(table, ReadOptions(), []).sets == [(each,) for each in classes]
 
 
 def test_a_formula_stays_text(tmp_path):

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import warnings
 from contextlib import suppress
 from datetime import date, datetime, time
@@ -13,6 +14,7 @@ import numpy as np
 from textmill.data.numbers import TypedNumber
 
 _EXACT_INTEGERS = 1e16  # past this, a float's last digits are noise
+_FORMULA = re.compile(r"(?![-+]\d+([.,]\d+)?([eE][-+]?\d+)?\Z)([\t\r]|\s*[=+\-@])")
 
 
 def as_text(value: object) -> str:
@@ -68,3 +70,16 @@ def literal_items(cell: str) -> list[str] | None:
 def _python_literal(cell: str) -> object:
     with warnings.catch_warnings(action="ignore"):  # Python warns of backslashes in the text
         return ast.literal_eval(cell)
+
+
+def escape_formula(text: str) -> str:
+    """A text with a leading apostrophe if a spreadsheet would run it. A number needs none."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape_formula(name: str) -> str:
+    """A class's or column's name without the apostrophe that `escape_formula` added.
+
+    This is not for texts, which may really start with an apostrophe and an @.
+    """
+    return name[1:] if name.startswith("'") and _FORMULA.match(name, 1) else name

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
+from textmill.data.cells import unescape_formula
 from textmill.text.normal_forms import normal_form
 
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\ufeff]")  # zero-width spaces and direction marks
@@ -23,15 +24,17 @@ def fold(name: str) -> str:
 def choose_spellings(uses: Counter[str], known: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     """The class for each spelling, and a note for each class that was respelled.
 
-    A class is spelled as in `known`, or else in its commonest way.
+    A class is spelled as in `known`, or else in its commonest way. It loses fastText's prefix, and
+    the apostrophe that guards a formula in a CSV file.
     """
     # A stored model may hold two classes that differ only in spacing or width. They stay apart.
     by_case = {_fold_case(name): name for name in known}
     by_fold = {fold(name): name for name in known}
     variants = defaultdict(list)
     for name in sorted(uses, key=lambda name: (-uses[name], name)):
-        tidy = " ".join(name.split())
-        variants[by_case.get(_fold_case(name)) or by_fold.setdefault(fold(name), tidy)].append(name)
+        tidy = " ".join(unescape_formula(name).split()).removeprefix("__label__") or name
+        chosen = by_case.get(_fold_case(name)) or by_case.get(_fold_case(tidy))
+        variants[chosen or by_fold.setdefault(fold(tidy), tidy)].append(name)
     notes = [
         f"Read {', '.join(map(repr, others[:5]))} as the class {chosen!r}."
         for chosen, names in variants.items()

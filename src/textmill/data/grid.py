@@ -8,6 +8,7 @@ from itertools import chain, dropwhile, islice, pairwise
 import pandas as pd
 
 from textmill.data import footers
+from textmill.data.cells import unescape_formula
 from textmill.data.headers import Header, Row, extent, extra_header_rows, find_header
 from textmill.data.tables import Reading, column_names, row_frames
 from textmill.errors import InputError
@@ -61,7 +62,7 @@ def grid_frames(
         filled, width = filled[extra:], max(width, len(titles))
         reading.left_out["a further header row"] += extra
         reading.note(f"The header of {name} goes on to row {last}, so the data starts below that.")
-    titles = [title.strip() for title in titles] + [""] * (width - len(titles))
+    titles = [unescape_formula(title).strip() for title in titles] + [""] * (width - len(titles))
     if width == 1:
         body = single_cells(rows, name)
     else:

@@ -13,8 +13,7 @@ from typing import IO, Any, cast
 import orjson
 import pandas as pd
 
-from textmill.data.cells import as_json, as_text
-from textmill.data.formulas import escape_formula
+from textmill.data.cells import as_json, as_text, escape_formula
 from textmill.data.output_files import open_output
 from textmill.errors import InputError
 

@@ -1,7 +1,6 @@
 """CSV, TSV and plain text."""
 
 import csv
-import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -11,15 +10,12 @@ import pandas as pd
 
 from textmill.config.limits import MAX_LINE_CHARACTERS
 from textmill.data.files import File
-from textmill.data.formulas import unescape_formula
 from textmill.data.grid import SAMPLE_ROWS, choose_header, grid_frames, single_cells
 from textmill.data.headers import Header, Row, count_expected, extent
 from textmill.data.tables import Reading, row_frames
 from textmill.errors import InputError
 
 _BLOCK_LINES = 100
-# A quick search for cells that `unescape_formula` may change.
-_ESCAPED_FORMULA = re.compile(r"'(?<!\w')(\s*[=+\-@]|[\t\r])")
 _DELIMITERS = "\t;|,"  # on a tie, the one that is rarer in prose wins
 _NO_DELIMITER = "\x1f"  # for a file of one column, whose commas are text
 
@@ -130,8 +126,7 @@ def _blocks_of_rows(lines: Iterator[str], layout: _Layout, name: str) -> Iterato
         if (rows := _regular_rows(block, layout)) is None:
             rows = []
             while block:
-                cells = _next_row(block, lines, layout, number + len(rows), name)
-                rows.append([unescape_formula(cell) for cell in cells])
+                rows.append(_next_row(block, lines, layout, number + len(rows), name))
         yield rows
         number += len(rows)
 
@@ -139,8 +134,6 @@ def _blocks_of_rows(lines: Iterator[str], layout: _Layout, name: str) -> Iterato
 def _regular_rows(block: deque[str], layout: _Layout) -> list[list[str]] | None:
     """The rows of a block of lines, read in one go. None if they must be read one by one."""
     delimiter, whole = layout.delimiter, "".join(block)
-    if _ESCAPED_FORMULA.search(whole):
-        return None
     if not layout.padded and '"' not in whole:
         return [text.split(delimiter) if (text := line.rstrip("\r\n")) else [] for line in block]
     if delimiter == "\t":
