@@ -197,3 +197,16 @@ def test_nested_fields_have_dotted_names(read, tmp_path):
     assert read(export, "a.jsonl", paths)[paths].iloc[0].tolist() == ["x", '["a"]', "a", "1"]
     [chunk] = read_chunks(save(tmp_path / "a.jsonl", export), ReadOptions(), expected=["post.body"])
     assert list(chunk) == ["post", "tags", "score", "post.body"]
+
+
+def test_an_object_of_quoted_scores_stays_one_column(read):
+    assert list(read('{"text": "x", "topics": {"a": "0.9", "b": "0"}}', "a.jsonl")) == [
+        "text",
+        "topics",
+    ]
+
+
+def test_an_export_that_pandas_saved_as_csv_keeps_its_lists(read):
+    record = {"text": "x", "q.responses": ["a", "b"], "q.responses.users": ["u", "v"]}
+    record["q.responses.status"] = ["draft", "submitted"]
+    assert labels(read(pd.DataFrame([record]).to_csv(index=False))) == {"x": "b"}

@@ -10,7 +10,7 @@ import pytest
 from tests.data.saving import delimited, json_lines, save, workbook, zipped
 from textmill.config import limits
 from textmill.config.reading import ReadOptions
-from textmill.data.cells import from_json
+from textmill.data.cells import cell_value
 from textmill.data.reading import read_chunks, read_table
 from textmill.data.source_info import source_info
 from textmill.errors import InputError
@@ -122,7 +122,7 @@ SINGLE_FILES = [name for name in SAMPLES if "." in name and not name.endswith(".
 
 def texts_and_labels(table):
     def only_label(cell):
-        value = from_json(cell)
+        value = cell_value(cell)
         if isinstance(value, dict):
             value = [name for name in value if value[name]]
         [label] = value if isinstance(value, list) else [value]

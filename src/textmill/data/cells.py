@@ -14,6 +14,7 @@ import numpy as np
 from textmill.data.numbers import TypedNumber
 
 _EXACT_INTEGERS = 1e16  # past this, a float's last digits are noise
+_LONGEST_LITERAL = 100_000  # characters; Python's parser is slow and needs much memory
 _FORMULA = re.compile(r"(?![-+]\d+([.,]\d+)?([eE][-+]?\d+)?\Z)([\t\r]|\s*[=+\-@])")
 
 
@@ -50,26 +51,30 @@ def as_json(value: object) -> object:
     return as_text(value) or None
 
 
-def from_json(cell: str) -> Any:
-    """The list or object that a cell holds as JSON. Any other cell is returned as it is."""
-    if cell.startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell)
+def cell_value(cell: str) -> Any:
+    """The list or object that a cell holds, as JSON or Python prints it, or else the cell."""
+    if cell.startswith(("[", "{", "(")):
+        for load in (json.loads, _python_literal):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                if isinstance(value := load(cell), list | dict):
+                    return value
     return cell
 
 
-def literal_items(cell: str) -> list[str] | None:
-    """The items of a cell that holds a list in JSON's or Python's syntax, or else None."""
-    for load in (json.loads, _python_literal):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if isinstance(items := load(cell), list | tuple):
-                return [as_text(item) for item in items]
+def as_score(value: Any) -> float | None:
+    """A number from 0 to 1, which may be quoted or be true or false. None for anything else."""
+    with suppress(TypeError, ValueError, OverflowError):
+        score = float({"true": 1, "false": 0}.get(str(value).lower(), value))
+        return score if 0 <= score <= 1 else None
     return None
 
 
 def _python_literal(cell: str) -> object:
+    """A Python literal's value, in JSON's types: a tuple or a set becomes a list."""
+    if len(cell) > _LONGEST_LITERAL:
+        return None
     with warnings.catch_warnings(action="ignore"):  # Python warns of backslashes in the text
-        return ast.literal_eval(cell)
+        return json.loads(json.dumps(ast.literal_eval(cell), default=sorted))
 
 
 def escape_formula(text: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from textmill.arrays import Array
 from textmill.config.reading import ColumnKind, ReadOptions
-from textmill.data.cells import literal_items
+from textmill.data.cells import as_text, cell_value
 from textmill.data.dates import infer_date_order, parse_date, parse_time
 from textmill.data.headers import plain_name
 from textmill.data.numbers import (
@@ -147,10 +147,9 @@ def _bracketed(cell: str) -> list[str] | None:
     """The items of a list as JSON, Python or PostgreSQL prints it."""
     if cell[:1] + cell[-1:] not in {"[]", "()", "{}"}:
         return None
-    if "' '" not in cell or "," in cell:  # Python would join NumPy's ['a' 'b'] into one string
-        items = literal_items(cell)
-        if items is not None:
-            return items
+    is_numpy = "' '" in cell and "," not in cell  # Python would join ['a' 'b'] into one string
+    if not is_numpy and cell[0] != "{" and isinstance(items := cell_value(cell), list):
+        return [as_text(item) for item in items]
     return [item.strip(" '\"") for item in re.split(r",|' '", cell[1:-1])]
 
 

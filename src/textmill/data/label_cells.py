@@ -1,24 +1,19 @@
 """Parses label cells: names, lists, scores, and 0/1 columns."""
 
-import ast
-import json
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeGuard, TypeVar
+from typing import Any, Generic, TypeVar
 
-from textmill.data.cells import as_text
+from textmill.data.cells import as_score, as_text, cell_value
 from textmill.data.class_names import fold
 
 YES = {"1", "1.0", "1,0", "true", "yes", "y", "x", "checked", "✓", "✔"}
 NO = {"0", "0.0", "0,0", "false", "no", "n", "unchecked"}
-_LONGEST_LIST = 100_000  # characters
 _NUMPY_NUMBERS = re.compile(r"\[[\d.\s]+\]")
+_NUMPY_GAP = re.compile(r"""(['"])\s+(['"])(?![,\]])""")  # between the names of ['a' 'b']
 _BARE_VECTOR = re.compile(r"[01]([,;| ] ?[01]){2,}")  # such as 0,1,1
-_SCORE = re.compile(r"[01](\.\d+)?")
 _THRESHOLD = 0.5
 _ROUNDING = 0.02  # how far rounded probabilities may sum from 1
 
@@ -67,11 +62,13 @@ def parse_structures(
     """
     whole = set(known)
     values = {cell: None if cell.strip() in whole else load_structure(cell) for cell in cells}
-    if all(cell.startswith(("[", "{")) for cell in cells) and any("," in cell for cell in cells):
-        values |= {c: _unquoted_list(c) for c in cells if values[c] is None and c not in whole}
+    if all(cell.startswith(("[", "{")) for cell in cells):
+        unquoted = {c: _unquoted_list(c) for c in cells if values[c] is None and c not in whole}
+        items = [item for each in unquoted.values() for item in each or []]
+        if len(set(items)) < len(items):  # or else `[bug]` and `[idea, big]` are names
+            values |= unquoted
     if vectors is not False and all(map(_BARE_VECTOR.fullmatch, cells)):
         values = {cell: re.findall("[01]", cell) for cell in cells}
-    values = {cell: _with_numbers(value) for cell, value in values.items()}
     lists = {cell: value for cell, value in values.items() if isinstance(value, list)}
     objects = {cell: value for cell, value in values.items() if isinstance(value, dict)}
     if not lists and not objects:
@@ -91,8 +88,8 @@ def parse_structures(
             else:
                 scores[cell] = dict(enumerate(vector))
         lists = {}
-    for cell, items in (lists | choices).items():
-        if (names := _item_names(items)) is None:
+    for cell, listing in (lists | choices).items():
+        if (names := _item_names(listing)) is None:
             parsed.unclear.add(cell)
         else:
             parsed.names[cell] = names
@@ -117,22 +114,21 @@ def parse_structures(
 def load_structure(cell: str) -> list[Any] | dict[Any, Any] | None:
     """The list or object in a cell, as JSON, Python or NumPy prints it. `[bug]` is neither."""
     text = cell.strip()
-    if not text.startswith(("[", "{", "('", "()", "set()")) or len(text) > _LONGEST_LIST:
+    if text.startswith("(") and not text.startswith(("('", "()")):  # a range, such as (1, 5)
         return None
     if _NUMPY_NUMBERS.fullmatch(text):
         text = f"[{','.join(text[1:-1].split())}]"
-    for load in (json.loads, _python_literal):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            value = load(text)
-            if isinstance(value, list | tuple | set | dict):
-                return value if isinstance(value, dict) else list(value)
-    return None
+    elif text.startswith("['"):
+        text = _NUMPY_GAP.sub(r"\1, \2", text)
+    value = [] if text == "set()" else cell_value(text)
+    if isinstance(value, list) and value and all(map(_is_scored_label, value)):
+        return {as_text(each["label"]): each["score"] for each in value}
+    return None if isinstance(value, str) else value
 
 
-def _python_literal(text: str) -> Any:
-    text = re.sub(r"""(['"])\s+(['"])(?![,\]])""", r"\1, \2", text)  # NumPy's ['a' 'b']
-    with warnings.catch_warnings(action="ignore"):  # about backslashes in the user's text
-        return ast.literal_eval(text)
+def _is_scored_label(item: object) -> bool:
+    """Whether an item is one class's score, as Hugging Face's pipelines write it."""
+    return isinstance(item, dict) and item.keys() == {"label", "score"}
 
 
 def _unquoted_list(cell: str) -> list[str] | None:
@@ -143,21 +139,14 @@ def _unquoted_list(cell: str) -> list[str] | None:
     )
 
 
-def _with_numbers(value: Any) -> Any:
-    """A list or object with its quoted scores, such as "1", as numbers."""
-    if isinstance(value, dict):
-        return {k: float(v) if _SCORE.fullmatch(str(v)) else v for k, v in value.items()}
-    return value and [int(each) if each in ("0", "1") else each for each in value]
-
-
 def _are_vectors(lists: list[list[Any]]) -> bool:
     """Whether lists hold a 0 or 1 (or a probability) for each class, and not class numbers."""
-    numeric = [each for each in lists if len(each) > 1 and all(map(_is_score, each))]
+    numeric = [each for each in lists if len(each) > 1 and None not in map(as_score, each)]
     filled = sum(map(bool, lists))
     if 2 * len(numeric) <= filled:
         return False
     # As class numbers, 0 and 1 can only make the lists [0], [1], [0, 1] and [1, 0].
-    return len(numeric) == filled or any(sorted(each) != [0, 1] for each in numeric)
+    return len(numeric) == filled or any(sorted(map(float, each)) != [0, 1] for each in numeric)
 
 
 def _item_names(items: object) -> list[str] | None:
@@ -172,9 +161,13 @@ def _item_names(items: object) -> list[str] | None:
 
 def _add_scores(cells: dict[str, dict[Any, Any]], single: bool, parsed: Parsed[str]) -> None:
     """Add cells that give each class a score from 0 to 1."""
-    valid = {cell: each for cell, each in cells.items() if all(map(_is_score, each.values()))}
-    parsed.unclear |= cells.keys() - valid.keys()
-    valid = {cell: each for cell, each in valid.items() if each}
+    valid: dict[str, dict[Any, Any]] = {}
+    for cell, written in cells.items():
+        scores: dict[Any, Any] = {name: as_score(value) for name, value in written.items()}
+        if None in scores.values():
+            parsed.unclear.add(cell)
+        elif scores:
+            valid[cell] = scores
     classes = set().union(*valid.values())
     exclusive = single or all(abs(sum(each.values()) - 1) <= _ROUNDING for each in valid.values())
     for cell, scores in valid.items():
@@ -188,7 +181,3 @@ def _add_scores(cells: dict[str, dict[Any, Any]], single: bool, parsed: Parsed[s
     what = "vectors, with classes named by position from 0" if parsed.vectors else "scores"
     rule = "the highest value is the label" if exclusive else f"{_THRESHOLD} or more is a label"
     parsed.description = f"{what}; {rule}"
-
-
-def _is_score(value: object) -> TypeGuard[float]:
-    return isinstance(value, int | float) and 0 <= value <= 1

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from textmill.data.cells import as_text, from_json
+from textmill.data.cells import as_score, as_text, cell_value
 from textmill.data.headers import match_column
 from textmill.data.tables import Reading, text_frame
 
@@ -27,7 +27,7 @@ def with_expected_paths(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         root, *path = name.split(".")
         column = match_column(root, table.columns)
         if path and column and not match_column(name, table.columns):
-            values = [_follow(from_json(cell), path) for cell in table[column].tolist()]
+            values = [_follow(cell_value(cell), path) for cell in table[column].tolist()]
             if any(value is not None for value in values):
                 table = with_columns(table, {name: values})
     return table
@@ -56,7 +56,7 @@ def fields_of(table: pd.DataFrame, column: str) -> dict[str, list[Any]]:
     cells = table[column]
     if not (cells.str.startswith("{") | (cells == "")).all():
         return {}
-    objects = [from_json(cell) or {} for cell in cells.tolist()]
+    objects = [cell_value(cell) or {} for cell in cells.tolist()]
     if not all(isinstance(each, dict) for each in objects):
         return {}
     keys = dict.fromkeys(key for each in objects for key in each)
@@ -68,12 +68,13 @@ def fields_of(table: pd.DataFrame, column: str) -> dict[str, list[Any]]:
 def flattened(table: pd.DataFrame, kept: list[str]) -> pd.DataFrame:
     """The table with each column of objects replaced by their fields, except those `kept`.
 
-    Objects that hold only numbers stay whole, because they may be a label's scores.
+    Objects that hold only numbers or quoted scores stay whole, because they may be a label.
     """
     waiting = [name for name in table.columns if not match_column(name, kept)]
     while waiting:
         fields = fields_of(table, column := waiting.pop())
-        if any(isinstance(each, str | list | dict) for field in fields.values() for each in field):
+        values = (each for field in fields.values() for each in field)
+        if any(isinstance(each, str | list | dict) and as_score(each) is None for each in values):
             new = {name: field for name, field in fields.items() if name not in table}
             table = with_columns(table.drop(columns=column), new)
             waiting += [name for name in new if not match_column(name, kept)]

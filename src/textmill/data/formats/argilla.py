@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from textmill.data.annotations import RowAnnotations, as_labels, objects_in, with_labels, with_text
-from textmill.data.cells import from_json
+from textmill.data.cells import cell_value
 from textmill.data.nested import fields_of
 from textmill.data.tables import Reading
 
@@ -56,10 +56,10 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 def _responses(record: dict[Any, str], questions: list[str]) -> list[_Response]:
     """A record's responses, from whichever layout it has."""
     if "annotation_agent" in record:  # version 1, text classification
-        return [("label", from_json(record["annotation"]), None)]
-    nested = from_json(record.get("responses", ""))
+        return [("label", cell_value(record["annotation"]), None)]
+    nested = cell_value(record.get("responses", ""))
     by_question = nested if isinstance(nested, dict) else {}  # version 2
-    by_question |= {name: from_json(record.get(name, "")) for name in questions}  # version 1
+    by_question |= {name: cell_value(record.get(name, "")) for name in questions}  # version 1
     found = [
         (question, response.get("value"), response.get("status"))
         for question, responses in by_question.items()
@@ -69,8 +69,8 @@ def _responses(record: dict[Any, str], questions: list[str]) -> list[_Response]:
         for question, answer in (response.get("values") or {"": {}}).items():
             found.append((question, answer.get("value"), response.get("status")))
     for column, cell in record.items():  # version 2, flattened
-        if column.endswith(".responses") and isinstance(values := from_json(cell), list):
-            statuses = dict(enumerate(from_json(record.get(f"{column}.status", "")) or []))
+        if column.endswith(".responses") and isinstance(values := cell_value(cell), list):
+            statuses = dict(enumerate(cell_value(record.get(f"{column}.status", "")) or []))
             question = column.removesuffix(".responses")
             found += [(question, value, statuses.get(at)) for at, value in enumerate(values)]
     return found

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from textmill.data.annotations import RowAnnotations, as_labels, objects_in, with_labels
-from textmill.data.cells import from_json
+from textmill.data.cells import cell_value
 from textmill.data.tables import Reading
 from textmill.errors import InputError
 
@@ -38,7 +38,7 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     is_voted = len(set(texts)) < len(texts) and not reading.expects("id")
     if column == "label" and not is_voted:
         return table
-    rows = [_annotations(from_json(cell)) for cell in table[column].tolist()]
+    rows = [_annotations(cell_value(cell)) for cell in table[column].tolist()]
     table = table if reading.expects(column) else table.drop(columns=column)
     return with_labels(table, rows, reading, texts if is_voted else None)
 

@@ -12,7 +12,7 @@ from textmill.data.annotations import (
     with_labels,
     with_text,
 )
-from textmill.data.cells import from_json
+from textmill.data.cells import cell_value
 from textmill.data.nested import fields_of, with_columns
 from textmill.data.tables import Reading
 
@@ -42,7 +42,7 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     table = with_text(with_columns(table, fields), fields, reading)
     column = "completions" if "completions" in table else "annotations"
     if column in table:
-        rows = [_task_annotations(from_json(cell)) for cell in table[column].tolist()]
+        rows = [_task_annotations(cell_value(cell)) for cell in table[column].tolist()]
         table = with_labels(table, rows, reading)
     unused = [
         name for name in ("data", column, "predictions", "drafts") if not reading.expects(name)
@@ -99,7 +99,7 @@ def _convert_flat(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     cancelled = table.get("was_cancelled", pd.Series("", table.index)).str.lower() == "true"
     rows: list[RowAnnotations] = []
     for at, (is_blank, is_cancelled) in enumerate(zip(unannotated, cancelled, strict=True)):
-        answers = {name: _chosen(from_json(columns[name][at])) for name in questions}
+        answers = {name: _chosen(cell_value(columns[name][at])) for name in questions}
         rows.append(_CANCELLED if is_cancelled else [] if is_blank else [answers])
     # Ids start again in each installation, so the same task also has the same data.
     keys = [name for name in ("id", "text") if name in table]

@@ -13,7 +13,7 @@ from textmill.data.annotations import (
     objects_in,
     with_labels,
 )
-from textmill.data.cells import as_text, from_json
+from textmill.data.cells import as_text, cell_value
 from textmill.data.tables import Reading
 
 NAME = "Prodigy"
@@ -60,10 +60,10 @@ def _choices(record: dict[Any, str]) -> RowAnnotations:
         return _REASONS.get(record["answer"], [])
     names = {
         as_text(option["id"]): as_text(option.get("text", option["id"]))
-        for option in objects_in(from_json(record.get("options", "")))
+        for option in objects_in(cell_value(record.get("options", "")))
         if isinstance(option.get("id"), int)
     }
-    chosen = as_labels(from_json(record["accept"] or record.get("label", "")))
+    chosen = as_labels(cell_value(record["accept"] or record.get("label", "")))
     return [{"label": [names.get(each, each) for each in chosen]}]
 
 

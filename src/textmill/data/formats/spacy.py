@@ -3,7 +3,7 @@
 import pandas as pd
 
 from textmill.data.annotations import objects_in
-from textmill.data.cells import from_json
+from textmill.data.cells import cell_value
 from textmill.data.nested import fields_of, with_columns
 from textmill.data.tables import Reading
 
@@ -33,7 +33,7 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 
 def _paragraph_rows(table: pd.DataFrame) -> pd.DataFrame:
     """A row for each paragraph of each document."""
-    documents = [objects_in(from_json(cell)) for cell in table["paragraphs"].tolist()]
+    documents = [objects_in(cell_value(cell)) for cell in table["paragraphs"].tolist()]
     positions = [at for at, paragraphs in enumerate(documents) for _ in paragraphs]
     paragraphs = [paragraph for document in documents for paragraph in document]
     cats = [
