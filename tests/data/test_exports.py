@@ -210,3 +210,25 @@ def test_an_export_that_pandas_saved_as_csv_keeps_its_lists(read):
     record = {"text": "x", "q.responses": ["a", "b"], "q.responses.users": ["u", "v"]}
     record["q.responses.status"] = ["draft", "submitted"]
     assert labels(read(pd.DataFrame([record]).to_csv(index=False))) == {"x": "b"}
+
+
+def test_a_flat_export_keeps_the_name_of_its_text_column(read):
+    export = "id,review,topic,annotation_id,annotator,lead_time\n"
+    export += "".join(f"{n},it came late again {n},post,{n},1,1\n" for n in range(4))
+    assert {"review", "label"} <= set(read(export))
+
+
+def test_doccano_annotators_vote_on_names_that_hold_a_hash(read):
+    export = "id,text,label,Comments\n1,x,C##Go,\n2,y,issue #4,\n"
+    table = read(zipped({"ann.csv": export, "bob.csv": export}), "a.zip")
+    assert labels(table) == {"x": '["C#", "Go"]', "y": '["issue #4"]'}
+
+
+def test_a_rasa_projects_data_folder_gives_its_examples(read):
+    files = {"nlu.yml": "nlu:\n- intent: a\n  examples: |\n    - x\n", "rules.yml": "rules: []"}
+    assert labels(read(files, "data")) == {"x": "a"}
+
+
+def test_a_text_that_mentions_a_fasttext_label_is_left_whole(read):
+    lines = ["what does __label__a mean", "hello", "thanks"]
+    assert read("\n".join(lines), "a.txt")["1"].tolist() == lines

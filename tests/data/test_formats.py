@@ -128,6 +128,7 @@ def texts_and_labels(table):
         [label] = value if isinstance(value, list) else [value]
         return label
 
+    table = table.rename(columns=dict.fromkeys(["review", "body", "data"], "text"))
     return [[text, only_label(cell)] for text, cell in table[["text", "label"]].to_numpy()]
 
 

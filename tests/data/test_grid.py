@@ -33,6 +33,8 @@ def read_rows(request, read, tmp_path):
         ([["Total", "12", "78"]], {"a total": 1}),
         ([[], ["Grand Total:", "", "78"]], {"a total": 1}),
         ([["", "TOTAL", "7.8E+01"]], {"a total": 1}),
+        ([["Total", "12 rows", ""]], {"a total": 1}),
+        ([["Count", "12", ""]], {"a total": 1}),
         ([["12", "Total", "78"]], {"a total": 1}),
         ([["Total", "", "78"], ["Exported on 3 May 2024"]], {"a total": 1, "a footer": 1}),
         ([[], [], ["Open cases"], ["Copyright 2024 Example"]], {"a footer": 2}),
@@ -87,6 +89,7 @@ def test_a_last_text_that_reads_total_keeps_its_numeric_label(read_rows):
     "more",
     [
         [["What happened?", "Which topic?", "Time taken"]],
+        [["----", "-----", "-------"]],
         [["What happened?", "Which topic?", "7"], ['{"ImportId":"QID1"}', "{}", "{}"]],
     ],
 )
@@ -116,8 +119,9 @@ def test_the_choices_of_a_survey_question_become_one_list(read_rows):
     assert table["Topics"].to_dict() == {3: '["Fees", "Cards"]', 4: '["Cards"]'}
 
 
-def test_repeated_columns_become_one_list(read_rows):
-    rows = [["Labels", "Labels", "text"], ["a", "b", "one"], ["b", "", "two"], ["", "", "three"]]
+@pytest.mark.parametrize("second", ["Labels", "Labels.1"])
+def test_repeated_columns_become_one_list(read_rows, second):
+    rows = [["Labels", second, "text"], ["a", "b", "one"], ["b", "", "two"], ["", "", "three"]]
     assert read_rows(rows, ["text", "labels"])["labels"].tolist() == ['["a", "b"]', '["b"]', ""]
 
 

@@ -109,6 +109,7 @@ def test_cells_that_make_a_multi_label_job(cells, expected):
             for names in (
                 ["C#", "F#", "C", "issue #1"],
                 ["Paris, France", "Lyon, France", "Rome, Italy"],
+                ["Portland, OR", "Portland, ME", "Salem, OR", "Augusta, ME"],
                 ["Yes", "No", "Yes, partly", "No, never"],
                 ["Loan", "Loan, title, or other", "Card", "Card, or prepaid"],
                 ["Cards|Lost", "Cards|Fees", "Loans|Rates"],
@@ -235,3 +236,23 @@ def test_a_test_file_is_read_as_the_model_was(tmp_path):
     inputs = assign_roles(table, job)[0]
     test = read_test_files([str(path)], inputs, labelling, ["a", "b", "x, y"], job)
     assert (test.data.labels, test.notes) == ([("a", "x, y")], [])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"job_title": TEXTS.str[:20]},
+        {"milestone.title": TEXTS.str[:20]},
+        {"subject": [str(n) for n in range(120)]},
+        {"description": ["A kettle", "A lamp"]},
+        {"cats": "0123"},
+    ],
+)
+def test_a_column_with_a_familiar_name_may_be_about_something_else(tmp_path, other):
+    table = frame_of({"sentiment": "ab"} | other)
+    table.rename(columns={} if "cats" in other else {"text": "comment"}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    inputs, labelling = assign_roles(read_table(str(tmp_path / "a.csv"), job_of()), job_of())
+    assert (len(inputs.text), labelling.columns) == (1, ["sentiment"])
+    assert inputs.text[0] not in other

@@ -126,7 +126,7 @@ def test_an_encoding_can_be_named(read):
         ("a.json", '[{"text": "a"} {"text": "b"}]', "comma"),
         ("a.json", '[{"text": "a"},', "not valid JSON"),
         ("a.json", '{"open": [{"a": 1}], "closed": [{"a": 2}]}', "several lists"),
-        ("a.yml", "rules: []", "no `nlu`"),
+        ("a.yml", "name: spam", "no `nlu`"),
         ("a.zip", CLEAN, "damaged"),
         ("a.json", "[1]", "Row 1 .* object"),
         ("a.json", "[]", "is empty"),

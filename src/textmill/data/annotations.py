@@ -37,8 +37,12 @@ def objects_in(value: object) -> list[dict[str, Any]]:
 
 
 def with_text(table: pd.DataFrame, fields: dict[str, list[Any]], reading: Reading) -> pd.DataFrame:
-    """The table with a `text` column: the field named `text`, or the only field that is prose."""
-    if "text" in table or (reading.for_prediction and not reading.expects("text")):
+    """The table with a `text` column: the field named `text`, or the only field that is prose.
+
+    Unless `text` is asked for, a flat export's columns keep the names that a champion may know.
+    """
+    is_flat = not any("." in name for name in fields)
+    if "text" in table or ((is_flat or reading.for_prediction) and not reading.expects("text")):
         return table
     words = {
         name: sum(len(value.split()) for value in values if isinstance(value, str)) / len(table)

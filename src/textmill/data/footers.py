@@ -12,11 +12,13 @@ from textmill.data.headers import extent, is_figure
 
 MAX_ROWS = 30  # in a footer
 _LONG_COLUMN = 250
-_TOTAL_WORDS = ("total", "grand total", "subtotal", "sum", "summe", "gesamt", "totale", "totaal")
+_TOTAL_WORDS = ["total", "grand total", "subtotal", "sum", "count"]
+_TOTAL_WORDS += ["summe", "gesamt", "totale", "totaal"]
 _TOTAL = re.compile(
     rf"({'|'.join(_TOTAL_WORDS)})s?( general| rows| records)?[\s:]*(\(?\d+( \w+)?\)?)?",
     re.IGNORECASE,
 )
+_ROWS_WORD = re.compile(r" (rows|records|tickets|issues|responses)$", re.IGNORECASE)
 _FOOTER_WORDING = re.compile(
     r"(report )?(generated|exported|printed) (by|on|at|from)\b.*\d|(copyright|©).*\d{4}"
     r"|\(?[\d,.]+ (rows?|records?)( selected| affected)?[.)]*$|page \d+ of \d+$|end of report\W*$",
@@ -47,7 +49,7 @@ def is_total(cells: list[str], examples: Sequence[list[str]]) -> bool:
         if at != word and cell.strip() and set(column) != {cell}
     ]
     is_class = sum(row[word] == cells[word] and _has_words(row, word) for row in examples) > 1
-    if is_class or not all(is_figure(cell) for cell, _ in rest):
+    if is_class or not all(is_figure(_ROWS_WORD.sub("", cell)) for cell, _ in rest):
         return False
     is_under_figures = bool(columns[word]) and all(map(is_figure, columns[word]))
     is_short = len(cells) < len(columns)

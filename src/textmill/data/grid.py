@@ -1,6 +1,7 @@
 """From the rows of a CSV file or a sheet to a table: its header, its data and what is neither."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, dropwhile, islice, pairwise
@@ -14,6 +15,7 @@ from textmill.data.tables import Reading, column_names, row_frames
 from textmill.errors import InputError
 
 SAMPLE_ROWS = 500  # a table's layout is decided from this many of its first rows
+_RENUMBERED = re.compile(r"^(Labels|Component/s)\.\d+$")  # Jira's repeats, once saved by pandas
 
 
 def peek(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
@@ -68,6 +70,7 @@ def grid_frames(
     else:
         examples = [cells for _, cells in filled if len(cells) >= width]
         body = _data_rows(rows, header, width, examples, name, reading)
+        titles = [t if reading.expects(t) else _RENUMBERED.sub(r"\1", t) for t in titles]
         if repeated := _repeated_titles(titles, examples):
             reading.note(f"In {name}, the columns that share a name became one list: {repeated}.")
             titles, body = _merged(titles, repeated, body)

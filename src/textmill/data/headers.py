@@ -16,6 +16,7 @@ _FIGURE = re.compile(
     r"|Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)*"
 )
 _MISSING = {"na", "n/a", "nan", "null", "none", "unknown", "-", "?"}
+_UNDERLINE = re.compile(r"\s*-{2,}\s*")
 _LIST_SEPARATOR = re.compile(r"\s*[,;|#]\s*")
 _NAME = re.compile(r"[^\s!?,]{1,40}( [^\s!?,]{1,40}){0,2}")
 _USUAL_NAME = re.compile(
@@ -80,6 +81,8 @@ def extra_header_rows(header: list[str], below: Sequence[list[str]]) -> int:
     for count, cells in enumerate(below[:2], 1):
         if cells[0].startswith('{"ImportId"') or "Open-Ended Response" in cells:
             return count  # Qualtrics' third header row, or SurveyMonkey's second
+    if below and all(_UNDERLINE.fullmatch(cell) for cell in below[0]):  # as SQL clients print it
+        return 1
     return int(len(below) > 5 and _is_second_header(below[0], header, below[1:]))
 
 

@@ -22,9 +22,13 @@ from textmill.errors import InputError
 
 _TEXT_NAMES = ("text", "content", "message", "body", "tweet", "comment", "review", "sentence")
 _LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent", "topic")
-_TITLE_NAME = re.compile(r"(\w+[_.])?(title|subject|summary|headline)")
+# The text's own title, perhaps nested in an export. A `job_title` or `product_title` is not one.
+_TITLE_NAME = re.compile(
+    r"((data|fields|inputs|ticket|issue|case|e?mail|message|post|review|article|news|question)[_.])?"
+    r"(title|subject|summary|headline)"
+)
 _SAMPLE_ROWS = 2_000
-_FEWEST_TITLES = 30  # a `subject` with fewer distinct values is a category
+_MOST_CATEGORIES = 100
 _FEWEST_FLAG_COLUMNS = 3  # two 0/1 columns may well be a label and something else
 _PROSE_SPACES = 4  # in the average cell
 
@@ -129,7 +133,7 @@ def _guess_text(table: pd.DataFrame, sample: pd.DataFrame, defined: str | None) 
         only_comment = [plain_name(name) for name in named] == ["comment"]
         if titles and (only_comment or not named):
             named = [description]
-        elif only_comment:
+        elif only_comment and _is_varied(rest[description]):
             named.append(description)
     wordy = [name for name in sample.columns if _is_words(sample[name])] or list(sample.columns)
     lengths = {name: sample[name].str.len().mean() for name in wordy}
@@ -184,8 +188,14 @@ def _is_flags(cells: "pd.Series[str]") -> bool:
 
 
 def _is_title(cells: "pd.Series[str]") -> bool:
+    """Whether a column holds titles. One whose values mostly repeat is a category."""
     named = _TITLE_NAME.fullmatch(plain_name(str(cells.name)))
-    return bool(named) and cells.nunique() > min(_FEWEST_TITLES, len(cells) / 4)
+    return bool(named) and _is_varied(cells) and _is_words(cells)
+
+
+def _is_varied(cells: "pd.Series[str]") -> bool:
+    filled = cells[cells != ""]
+    return filled.nunique() > min(len(filled) / 4, _MOST_CATEGORIES)
 
 
 def _is_words(cells: "pd.Series[str]") -> bool:

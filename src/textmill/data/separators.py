@@ -15,10 +15,8 @@ from textmill.errors import InputError
 _USUAL = ("|", ";#", ";", ",", "#", "\n", "、", "，", "；", "،")
 # These are common inside a class's name too, so they are never used without asking.
 _UNUSUAL = ("/", "+", "&", ":", " ")
-_PATTERNS = {
-    "#": r"(?<=\S)#(?=[^#\s])",  # the # in `C#` or `issue #4` separates nothing
-    "\\n": "\n",  # a line break, as it is typed in a shell
-}
+JOINING_HASH = r"(?<=\S)#(?=[^#\s])"  # the # in `C#` or `issue #4` separates nothing
+_PATTERNS = {"#": JOINING_HASH, "\\n": "\n"}  # the second is a line break, as typed in a shell
 _DECIMAL = re.compile(r"-?\d+,(0+|50?|[27]5)")
 _SAMPLE_CELLS = 5_000
 _FEWEST_JOINED_SHARE = 0.01  # of the rows; fewer may be slips in a single-label column
@@ -68,6 +66,10 @@ def find_separator(cells: Counter[str], known: Sequence[str], multilabel: bool) 
         likely = [c for c in joined if all(uses[n] > 1 or n in alone for n in names[c])]
         mostly_likely = bool(likely) and 2 * _rows(likely, cells) >= _rows(joined, cells)
         common = _rows(joined, cells) >= _FEWEST_JOINED_SHARE * cells.total()
+        # In `Salem, OR` and `Portland, ME`, no part stands alone and each keeps to its side.
+        swapping = _swapping_names(parts)
+        if not swapping and all(names[cell].isdisjoint(alone) for cell in joined):
+            continue
         if separator in _UNUSUAL:
             if len(proven) > 2 and mostly_likely:
                 doubtful[separator] = proven[0]
@@ -78,7 +80,7 @@ def find_separator(cells: Counter[str], known: Sequence[str], multilabel: bool) 
             certain[separator] = len(proven)
         elif proven or mostly_likely:
             doubtful[separator] = (proven or likely)[0]
-        elif len(mixed := _mixed_names(parts, uses)) > 1:
+        elif len(mixed := {name for name in swapping if uses[name] > 2}) > 1:
             doubtful[separator] = next(cell for cell in joined if names[cell] & mixed)
     if certain:
         return max(certain, key=certain.__getitem__)
@@ -124,11 +126,11 @@ def _inseparable_pairs(
     }
 
 
-def _mixed_names(parts: dict[str, list[str]], uses: Counter[str]) -> set[str]:
+def _swapping_names(parts: dict[str, list[str]]) -> set[str]:
     """The names that come first in some cells and later in others, as tags do."""
     first = {fold(name) for each in parts.values() for name in each[:1]}
     later = {fold(name) for each in parts.values() for name in each[1:]}
-    return {name for name in first & later if uses[name] > 2}
+    return first & later
 
 
 def _rows(some: Iterable[str], cells: Counter[str]) -> int:

@@ -21,7 +21,7 @@ def recognises(table: pd.DataFrame) -> bool:
     """Whether the columns are those of one of Argilla's layouts."""
     columns = set(table.columns)
     return (
-        columns >= {"fields", "responses"}
+        (columns >= {"fields", "responses"} and bool(fields_of(table.head(20), "fields")))
         or columns >= {"annotation", "annotation_agent"}
         or any(name.endswith((".responses.users", "-suggestion-metadata")) for name in columns)
     )

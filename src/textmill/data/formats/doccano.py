@@ -1,9 +1,12 @@
 """doccano's exports. A zip holds one file for each annotator, and every text is in each file."""
 
+import re
+
 import pandas as pd
 
 from textmill.data.annotations import RowAnnotations, as_labels, objects_in, with_labels
 from textmill.data.cells import cell_value
+from textmill.data.separators import JOINING_HASH
 from textmill.data.tables import Reading
 from textmill.errors import InputError
 
@@ -23,7 +26,7 @@ def recognises(table: pd.DataFrame) -> bool:
 
 def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """The texts with their labels. An annotator who has not labelled a text has no vote on it."""
-    if "text" not in table and not reading.expects("data"):
+    if "text" not in table and reading.expects("text") and not reading.expects("data"):
         table = table.rename(columns={"data": "text"})
     if reading.for_prediction:
         return table
@@ -49,6 +52,6 @@ def _annotations(value: object) -> RowAnnotations:
         for each in by_users:
             users.setdefault(each.get("user"), []).extend(as_labels(each.get("label")))
         return [{"label": labels} for labels in users.values()]
-    if isinstance(value, str) and all(value.split("#")):  # CSV joins labels with #; C# is one
-        value = value.split("#")
+    if isinstance(value, str):  # CSV joins labels with #
+        value = re.split(JOINING_HASH, value)
     return [{"label": labels}] if (labels := as_labels(value)) else []

@@ -14,11 +14,13 @@ _LABEL = re.compile(r"(?<!\S)__label__(\S+?)(?: ?,)?(?:\s+|$)")
 
 
 def has_labels(file: File) -> bool:
-    """Whether the first line has a label, or else a later one does in a file with no columns."""
-    first, *rest = file.first_lines() or [""]
+    """Whether most lines have a label, or one starts with a label in a file with no columns."""
+    first, *rest = lines = file.first_lines() or [""]
     if file.suffix == ".csv":
         return re.match(r"__label__[^\s,]+\s", first) is not None
-    if _LABEL.search(first):
+    if _LABEL.match(first):
+        return True
+    if _LABEL.search(first) and 2 * sum(map(bool, map(_LABEL.search, lines))) >= len(lines):
         return True
     return "\t" not in first and any(map(_LABEL.match, rest))
 

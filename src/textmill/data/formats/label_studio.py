@@ -102,7 +102,7 @@ def _convert_flat(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         answers = {name: _chosen(cell_value(columns[name][at])) for name in questions}
         rows.append(_CANCELLED if is_cancelled else [] if is_blank else [answers])
     # Ids start again in each installation, so the same task also has the same data.
-    keys = [name for name in ("id", "text") if name in table]
+    keys = [name for name in table.columns if name == "id" or name in unmarked.keys() - likely]
     tasks = list(table[keys].itertuples(index=False)) if "id" in keys else None
     return with_labels(table, rows, reading, tasks)
 

@@ -14,7 +14,7 @@ from textmill.data.formats.json_records import Parser
 from textmill.data.tables import Reading, row_frames
 from textmill.errors import InputError
 
-_JSON_START = re.compile(r'\s*\{\s*"rasa_nlu_data"')
+_JSON_START = re.compile(r'\s*\{[^{]*"rasa_nlu_data"\s*:')
 # An entity in an example: `[Paris](city)`, `[Paris]{"entity": "city"}` or `[Paris][{...}, {...}]`.
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\])")
 _LIST_ITEM = re.compile(r"^[ \t]*[-*+][ \t]+(.*\S)", re.MULTILINE)
@@ -41,7 +41,7 @@ def _from_json(file: File) -> Iterator[tuple[Any, Any]]:
     with file.text() as text:
         parser = Parser(text, file.name)
         parser.next_character()
-        data = parser.value()["rasa_nlu_data"]
+        data = parser.value().get("rasa_nlu_data")
     for example in objects_in(data.get("common_examples") if isinstance(data, dict) else None):
         yield example.get("text"), example.get("intent")
 
@@ -52,9 +52,9 @@ def _from_yaml(file: File) -> Iterator[tuple[Any, Any]]:
         document = yaml.load("".join(file.lines()), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{file.name} is not valid YAML: {error}") from None
-    if not isinstance(document, dict) or "nlu" not in document:
+    if not isinstance(document, dict) or not document.keys() & {"nlu", "stories", "rules"}:
         raise InputError(f"{file.name} has no `nlu` key. Only Rasa's NLU data is read from YAML.")
-    for section in objects_in(document["nlu"]):
+    for section in objects_in(document.get("nlu")):  # a project's stories and rules have no rows
         if isinstance(intent := section.get("intent"), str):
             examples = section.get("examples", [])
             for example in _LIST_ITEM.findall(examples) if isinstance(examples, str) else examples:

@@ -13,7 +13,8 @@ NAME = "spaCy"
 def recognises(table: pd.DataFrame) -> bool:
     """Whether the rows have `cats`, at the top or inside the pairs or paragraphs."""
     if "text" in table:
-        return "cats" in table and "label" not in table
+        is_cats = "cats" in table and table["cats"].str.startswith(("{", "[")).any()
+        return bool(is_cats) and "label" not in table
     column = "2" if list(table.columns) == ["1", "2"] else "paragraphs"
     return column in table and bool(table[column].head(20).str.contains(r'"cats": [\[{]').any())
 
