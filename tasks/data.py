@@ -52,7 +52,7 @@ def add_test_files(job: Job, checked: Checked) -> Checked:
     if not job.test or checked.validation.problem:
         return checked
     data = checked.data
-    test = read_test_files(job.test, data.inputs, data.labelling, data.classes, job)
+    test = read_test_files(job.test, data.inputs, data.labelling, data.classes, job, job.slices)
     validation = replace(checked.validation, notes=checked.validation.notes + test.notes)
     return Checked(data, validation, test.data)
 

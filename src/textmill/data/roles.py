@@ -37,7 +37,8 @@ def named_columns(job: Job) -> list[str]:
     """Every column that the job names."""
     rule_columns = LabelRule(job.label_rule).columns if job.label_rule else []
     optional = filter(None, [job.id, job.split.group, job.split.time])
-    return list(dict.fromkeys([*job.text, *job.label, *rule_columns, *job.feature, *optional]))
+    inputs_and_labels = [*job.text, *job.label, *rule_columns, *job.feature]
+    return list(dict.fromkeys([*inputs_and_labels, *job.slices, *optional]))
 
 
 def read_job_data(job: Job) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Scores a model on labelled rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -42,10 +43,14 @@ def read_test_files(
     labelling: Labelling,
     classes: list[str],
     options: ReadOptions,
+    columns: Sequence[str] = (),
 ) -> TestFile:
-    """The files' labelled rows together, read as `labelling` says and spelled as in `classes`."""
+    """The files' labelled rows together, read as `labelling` says and spelled as in `classes`.
+
+    Each file must also have `columns`.
+    """
     options, name = inputs.default_options(options), without_secrets(", ".join(sources))
-    tables = [_read_columns(each, inputs, labelling, options) for each in sources]
+    tables = [_read_columns(each, inputs, labelling, options, columns) for each in sources]
     infos = [source_info(each) for each in tables]
     source = SourceInfo(
         format=", ".join(dict.fromkeys(each.format for each in infos)),
@@ -84,10 +89,10 @@ def read_test_files(
 
 
 def _read_columns(
-    source: str, inputs: Inputs, labelling: Labelling, options: ReadOptions
+    source: str, inputs: Inputs, labelling: Labelling, options: ReadOptions, columns: Sequence[str]
 ) -> pd.DataFrame:
     """A table with the model's columns. A tool's export may give its text and label for them."""
-    expected = inputs.names + labelling.sources
+    expected = list(dict.fromkeys([*inputs.names, *labelling.sources, *columns]))
     table = read_table(source, options, expected=expected)
     info = source_info(table)
     for theirs, ours in ((info.text, inputs.text), (info.label, labelling.columns)):
