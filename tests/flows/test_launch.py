@@ -5,8 +5,12 @@ import socket
 import subprocess
 import sys
 
-from tests.commands import COMMAND, run
-from tests.flows.scheduled import JOB, export, until
+from prefect import flow, settings
+
+import textmill
+from tests.commands import COMMAND, prefect_url, run
+from tests.flows.scheduled import JOB, ask, export, until
+from textmill.orchestration.launch import connected
 
 CALLER = """
 import logging
@@ -61,3 +65,24 @@ def test_a_server_that_is_down_is_named_without_its_password(tmp_path, monkeypat
         failed = run("train", tmp_path / "tickets.csv")
     assert failed.status == 1 and f"http://me:***@{address} cannot be reached" in failed.err
     assert "hunter2" not in failed.err
+
+
+def test_only_a_key_in_the_environment_is_sent_and_only_to_its_own_server(monkeypatch):
+    def credentials(url):
+        with connected(url):
+            return settings.PREFECT_API_KEY.value()
+
+    monkeypatch.setenv("PREFECT_API_URL", named := "http://127.0.0.1:1/api")
+    with settings.temporary_settings({settings.PREFECT_API_KEY: "from a profile"}):
+        assert credentials(named) is None
+        monkeypatch.setenv("PREFECT_API_KEY", "given")
+        assert (credentials(named), credentials("http://127.0.0.1:2/api")) == ("given", None)
+
+
+def test_inside_a_callers_flow_a_training_is_its_subflow(project, monkeypatch):
+    export(project, 100)
+    monkeypatch.delenv("PREFECT_API_URL")
+    with connected(prefect_url()):
+        flow(lambda: textmill.train("tickets.csv", preset="fast", trials=1), name="outer")()
+    last = ask(prefect_url(), "flow_runs", sort="START_TIME_DESC")[0]
+    assert last["name"].startswith("tickets: version 1") and last["parent_task_run_id"]

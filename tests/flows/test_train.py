@@ -3,7 +3,6 @@
 import re
 import shutil
 
-import httpx
 import mlflow
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pytest
 import textmill
 from tests.commands import prefect_url, run
 from tests.corpus import corpus
+from tests.flows.scheduled import ask
 from textmill.api import open_registry
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -62,8 +62,9 @@ def test_a_run_is_logged_whole_and_loads_with_plain_mlflow(monkeypatch):
     assert pd.DataFrame(answers)["label"].tolist() == list(
         textmill.load("topics").predict(UNSEEN[:5])
     )
-    flow_runs = httpx.post(f"{prefect_url()}/flow_runs/filter").json()
-    assert ("topics", "COMPLETED") in [(each["name"], each["state_type"]) for each in flow_runs]
+    last = ask(prefect_url(), "flow_runs", sort="START_TIME_DESC")[0]
+    assert last["name"].startswith("topics: version 1 promoted")
+    assert last["state_type"] == "COMPLETED"
 
 
 def test_the_test_files_labels_change_nothing_in_the_model():
@@ -125,7 +126,7 @@ def test_a_rollback_outlasts_the_next_run():
 def test_bad_data_stops_before_training_and_is_logged():
     frame = corpus(100)
     frame.loc[:30, "text"] = ""
-    with pytest.raises(textmill.InputError, match="rows 1, 2, 3"):
+    with pytest.raises(textmill.InputError, match="row 1, row 2, row 3"):
         train(frame)
     client = mlflow.MlflowClient(open_registry().store.uri)
     (failed,) = client.search_runs([client.get_experiment_by_name("topics").experiment_id])
@@ -147,15 +148,15 @@ def test_a_champion_is_not_scored_on_rows_that_it_learned_under_other_text_colum
     frame = corpus(1500, vocabulary=600).assign(title="note")
     train(frame, text="text")
     result = train(frame, text=["title", "text"], accept_changes=True)
-    compared = int(re.search(r"on (\d+) rows", result.reason)[1])
-    assert 50 <= compared < result.held_out_rows / 3
+    gain = float(re.search(r"gain over version 1 is ([-+][\d.]+)", result.reason)[1])
+    assert abs(gain) < 3, "the champion was flattered by rows that it had learned"
 
 
 def test_a_test_file_that_was_learned_proves_nothing():
     noise = shuffled(corpus(400))
     result = train(noise, test=noise)
     assert not result.promoted
-    assert "out-of-fold" in result.reason
+    assert "in cross-validation" in result.reason
     assert "400 held-out texts are in the training rows" in result.notes[-1]
 
 
