@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from textmill.data.column_names import match_column
 from textmill.data.dataset import Dataset
 from textmill.data.findings import Check
-from textmill.data.headers import match_column
 from textmill.data.lineage import Lineage, length_profile
 from textmill.expectations.suites import built_in, run_suite
 

@@ -11,16 +11,16 @@ import pandas as pd
 from textmill.arrays import Array, Rows
 from textmill.config import limits
 from textmill.config.job import Job
-from textmill.data.class_names import suspect_classes
 from textmill.data.dataset import Dataset, Unlabelled
 from textmill.data.findings import Check, Validation
 from textmill.data.inputs import Inputs
 from textmill.data.labels import Labels, LabelSet
+from textmill.data.labels.class_names import suspect_classes
+from textmill.data.labels.separators import joined_classes
 from textmill.data.leaks import leaking_features
 from textmill.data.lineage import Lineage
 from textmill.data.roles import assign_roles, keeps_reading, named_columns, unused_texts
 from textmill.data.rows import RowInfo
-from textmill.data.separators import joined_classes
 from textmill.data.source_info import source_info
 from textmill.data.summary import DataSummary
 from textmill.expectations.profile import check_against_champion

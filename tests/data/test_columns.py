@@ -12,9 +12,9 @@ from numpy.testing import assert_array_equal
 
 from textmill.config.reading import ReadOptions
 from textmill.data.cells import as_text
+from textmill.data.column_names import match_column
 from textmill.data.columns import infer_kind, parse_column
-from textmill.data.headers import match_column
-from textmill.data.label_rule import LabelRule
+from textmill.data.labels.rule import LabelRule
 from textmill.errors import InputError
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.data.saving import json_lines, save, zipped
 from textmill.config.reading import ReadOptions
-from textmill.data.annotations import DISAGREEMENT, REPEAT
+from textmill.data.exports.annotations import DISAGREEMENT, REPEAT
 from textmill.data.reading import read_chunks
 from textmill.data.source_info import source_info
 from textmill.errors import InputError

@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 from tests.models_by_hand import fit_model, sample
 from textmill import parts
 from textmill.config.reading import ReadOptions
+from textmill.data.columns.dates import parse_date
 from textmill.data.dataframes import save_dataframe
-from textmill.data.dates import parse_date
 from textmill.data.inputs import Inputs
 from textmill.data.reading import as_text_frame, read_table
 from textmill.data.writing import write_chunks

@@ -8,9 +8,9 @@ import pytest
 
 from tests.corpus import corpus
 from tests.training.searching import job_of
-from textmill.data.class_names import suspect_classes
 from textmill.data.dataset import Dataset
 from textmill.data.labels import Labelling
+from textmill.data.labels.class_names import suspect_classes
 from textmill.data.lineage import Lineage
 from textmill.data.reading import as_text_frame, read_table
 from textmill.data.roles import assign_roles, keeps_reading

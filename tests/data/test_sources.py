@@ -14,10 +14,11 @@ import pytest
 
 from textmill.config import limits
 from textmill.config.reading import ReadOptions
-from textmill.data import sources, tables
 from textmill.data.formats import json_records, sql
 from textmill.data.reading import read_chunks, read_table
 from textmill.data.source_info import source_info
+from textmill.data.sources import locations
+from textmill.data.tables import frames
 from textmill.errors import InputError, UnavailableError
 
 CSV = "text,label\na,x\nb,y\n"
@@ -167,7 +168,7 @@ def test_a_fresh_file_is_read_once_it_is_whole(tmp_path, monkeypatch):
 def test_a_file_that_keeps_growing_is_unavailable(tmp_path, monkeypatch):
     path = tmp_path / "a.csv"
     path.write_text(CSV)
-    monkeypatch.setattr(sources, "SETTLE_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(locations, "SETTLE_PATIENCE_SECONDS", 0.01)
     monkeypatch.setattr(time, "sleep", lambda _: path.write_text(path.read_text() + "c,z\n"))
     with pytest.raises(UnavailableError, match="still being written"):
         read_table(str(path), OPTIONS, settle=True)
@@ -178,7 +179,7 @@ def test_a_file_that_changes_during_the_read_is_unavailable(tmp_path, looked_bro
     path = tmp_path / "a.csv"
     path.write_text(CSV)
     os.utime(path, (0, 0))
-    with pytest.raises(UnavailableError), sources.settled(str(path)):
+    with pytest.raises(UnavailableError), locations.settled(str(path)):
         path.write_text(CSV * 2)
         if looked_broken:
             raise InputError("cut short")
@@ -191,12 +192,12 @@ def test_long_repeated_texts_are_refused_early_or_read_in_small_chunks(tmp_path,
         frame.to_json(path, orient="records", lines=True)
     else:
         (frame.to_parquet if name == "a.parquet" else frame.to_csv)(path)
-    monkeypatch.setattr(tables, "CHUNK_CHARACTERS", 500_000)
+    monkeypatch.setattr(frames, "CHUNK_CHARACTERS", 500_000)
     monkeypatch.setattr(json_records, "CHUNK_CHARACTERS", 500_000)
     sizes = [len(chunk) for chunk in read_chunks(str(path), OPTIONS)]
     assert sum(sizes) == 600 and max(sizes) <= 100
     monkeypatch.setattr(limits, "MAX_TRAINING_BYTES", 3_000_000)
-    monkeypatch.setattr(tables, "_text_array", lambda *_: pytest.fail("Rows were kept."))
+    monkeypatch.setattr(frames, "_text_array", lambda *_: pytest.fail("Rows were kept."))
     with pytest.raises(InputError, match="limit of 3,000,000 bytes"):
         read_table(str(path), OPTIONS)
 

@@ -11,11 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from textmill.data.numbers import TypedNumber
-
 _EXACT_INTEGERS = 1e16  # past this, a float's last digits are noise
 _LONGEST_LITERAL = 100_000  # characters; Python's parser is slow and needs much memory
 _FORMULA = re.compile(r"(?![-+]\d+([.,]\d+)?([eE][-+]?\d+)?\Z)([\t\r]|\s*[=+\-@])")
+
+
+class TypedNumber(str):
+    """The text of a value that was a real number in JSON, Parquet, xlsx, SQL or Python.
+
+    Its point is a decimal point, whichever decimal mark the text cells around it use.
+    """
+
+    __slots__ = ()
+
+
+def with_decimal_comma(cell: str) -> str:
+    """A real number written with a decimal comma. Any other cell is unchanged."""
+    return cell.replace(".", ",") if type(cell) is TypedNumber else cell
 
 
 def as_text(value: object) -> str:

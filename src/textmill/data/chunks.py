@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from textmill.data.files import File, SizeLimit, suffix_of
-from textmill.data.folders import Folder, is_zip, open_folder, open_zip
-from textmill.data.formats import FILE_FORMATS, TOOL_EXPORTS, ToolExport, class_folders
-from textmill.data.sources import conceal, find_locations, open_file
-from textmill.data.tables import Reading
+from textmill.data.exports import TOOL_EXPORTS, ToolExport
+from textmill.data.formats import FILE_FORMATS, class_folders
+from textmill.data.sources.context import Reading, SizeLimit
+from textmill.data.sources.files import File, suffix_of
+from textmill.data.sources.folders import Folder, is_zip, open_folder, open_zip
+from textmill.data.sources.locations import conceal, find_locations, open_file
 from textmill.errors import InputError
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm"}

@@ -8,9 +8,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from textmill.config.job import Job
+from textmill.data.cells import TypedNumber
+from textmill.data.column_names import match_column
 from textmill.data.columns import infer_kind
-from textmill.data.headers import match_column
-from textmill.data.numbers import TypedNumber
 from textmill.data.reading import as_text_frame
 from textmill.data.roles import assign_roles, read_job_data
 from textmill.errors import InputError

@@ -13,10 +13,10 @@ import pandas as pd
 from textmill.arrays import Array, Floats, Indicators, Rows
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
-from textmill.data.class_names import fold
 from textmill.data.inputs import Inputs
-from textmill.data.label_rule import LabelRule
 from textmill.data.labels import Labelling, LabelSet, indicators
+from textmill.data.labels.class_names import fold
+from textmill.data.labels.rule import LabelRule
 from textmill.data.rows import RowInfo
 from textmill.errors import InputError
 from textmill.text.normal_forms import normal_form

@@ -10,8 +10,9 @@ from textmill.config.limits import MAX_TEXT_CHARACTERS
 from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.cells import as_text
-from textmill.data.columns import column_format, given_format, parse_cells
-from textmill.data.headers import match_column, plain_name
+from textmill.data.column_names import match_column, plain_name
+from textmill.data.columns import parse_cells
+from textmill.data.columns.kinds import column_format, given_format
 from textmill.errors import InputError
 from textmill.parts import Part
 

@@ -11,12 +11,12 @@ import pandas as pd
 from textmill.config.reading import ReadOptions
 from textmill.data.cells import as_text
 from textmill.data.chunks import Chunk, source_chunks, table_chunks
-from textmill.data.files import SizeLimit
-from textmill.data.headers import match_column
-from textmill.data.nested import flattened, with_expected_paths
+from textmill.data.column_names import match_column
 from textmill.data.source_info import SourceInfo
-from textmill.data.sources import settled
-from textmill.data.tables import Reading, column_names, text_frame
+from textmill.data.sources.context import Reading, SizeLimit
+from textmill.data.sources.locations import settled
+from textmill.data.tables.frames import column_names, text_frame
+from textmill.data.tables.nested import flattened, with_expected_paths
 from textmill.errors import InputError
 from textmill.system.environment import without_secrets
 

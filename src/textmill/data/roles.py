@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from textmill.config.job import Job
-from textmill.data.class_names import fold
+from textmill.data.column_names import match_column, plain_name
 from textmill.data.columns import infer_kind
-from textmill.data.headers import match_column, plain_name
 from textmill.data.inputs import Inputs
-from textmill.data.label_cells import NO, YES
-from textmill.data.label_rule import LabelRule
 from textmill.data.labels import Labelling
+from textmill.data.labels.class_names import fold
+from textmill.data.labels.parsing import NO, YES
+from textmill.data.labels.rule import LabelRule
 from textmill.data.lineage import Lineage
 from textmill.data.reading import read_table
 from textmill.data.source_info import source_info

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from textmill.arrays import Array, Floats, Rows
-from textmill.data.headers import match_column
+from textmill.data.column_names import match_column
 from textmill.data.source_info import SourceInfo
 
 _ID_NAME = re.compile(r"(?i:(.*[\s_.])?(id|idx|key)|(case|ticket)[\s_]number)|\w+(Id|ID)")

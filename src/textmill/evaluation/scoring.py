@@ -15,10 +15,10 @@ from textmill.data.batch import Batch
 from textmill.data.dataset import Dataset
 from textmill.data.inputs import Inputs
 from textmill.data.labels import Labelling, LabelSet, indicators
+from textmill.data.labels.separators import joined_classes
 from textmill.data.reading import read_table
 from textmill.data.roles import require_columns
 from textmill.data.rows import RowInfo
-from textmill.data.separators import joined_classes
 from textmill.data.source_info import SourceInfo, source_info
 from textmill.data.summary import DataSummary
 from textmill.errors import InputError

@@ -7,7 +7,7 @@ import pandas as pd
 
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
-from textmill.data.numbers import with_decimal_comma
+from textmill.data.cells import with_decimal_comma
 from textmill.data.reading import CHUNK_ROWS, read_chunks
 from textmill.data.source_info import source_info
 from textmill.models.model import Model

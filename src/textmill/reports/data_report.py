@@ -6,9 +6,9 @@ from pandas.util import hash_pandas_object
 
 from textmill.arrays import Indicators
 from textmill.config.reading import ReadOptions
+from textmill.data.column_names import match_column
 from textmill.data.dataset import Dataset
 from textmill.data.findings import Validation
-from textmill.data.headers import match_column
 from textmill.reports.columns import Column, describe_column
 from textmill.reports.contents import Words, count_words, label_overlap, label_shares, repeats
 from textmill.reports.relations import relate

@@ -18,7 +18,7 @@ from filelock import FileLock
 from prometheus_client import Counter
 
 from textmill.data.cells import as_text
-from textmill.data.headers import match_column
+from textmill.data.column_names import match_column
 from textmill.errors import InputError
 from textmill.serving.watcher import LoadedModel
 

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import pandas as pd
 
-from textmill.data.annotations import has_separator
 from textmill.data.cells import as_text
-from textmill.data.files import suffix_of
-from textmill.data.folders import Folder
+from textmill.data.exports.annotations import has_separator
 from textmill.data.formats import fasttext
-from textmill.data.headers import Row
-from textmill.data.tables import Reading, row_frames
+from textmill.data.sources.context import Reading
+from textmill.data.sources.files import suffix_of
+from textmill.data.sources.folders import Folder
+from textmill.data.tables.frames import row_frames
+from textmill.data.tables.headers import Row
 
 _TEXT_SUFFIXES = {"", ".txt", ".text", ".md", ".eml", ".html", ".htm"}
 _SPLIT = re.compile(r"(^|[-_ ])(train(ing)?|test(ing)?|dev|val|valid|validation)$", re.IGNORECASE)

@@ -9,10 +9,11 @@ from itertools import chain, islice
 import pandas as pd
 
 from textmill.config.limits import MAX_LINE_CHARACTERS
-from textmill.data.files import File
-from textmill.data.grid import SAMPLE_ROWS, choose_header, grid_frames, single_cells
-from textmill.data.headers import Header, Row, count_expected, extent
-from textmill.data.tables import Reading, row_frames
+from textmill.data.sources.context import Reading
+from textmill.data.sources.files import File
+from textmill.data.tables.frames import row_frames
+from textmill.data.tables.grid import SAMPLE_ROWS, choose_header, grid_frames, single_cells
+from textmill.data.tables.headers import Header, Row, count_expected, extent
 from textmill.errors import InputError
 
 _BLOCK_LINES = 100

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from textmill.data.cells import as_text
-from textmill.data.files import File
-from textmill.data.tables import Reading, row_frames
+from textmill.data.sources.context import Reading
+from textmill.data.sources.files import File
+from textmill.data.tables.frames import row_frames
 
 # Some well-known data sets put a comma after the label: `__label__3 , the text`.
 _LABEL = re.compile(r"(?<!\S)__label__(\S+?)(?: ?,)?(?:\s+|$)")

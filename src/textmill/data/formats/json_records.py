@@ -10,9 +10,11 @@ import pandas as pd
 
 from textmill.config.limits import MAX_LINE_CHARACTERS
 from textmill.data.cells import as_text
-from textmill.data.files import BLOCK_BYTES, File
-from textmill.data.headers import count_expected, match_column
-from textmill.data.tables import CHUNK_CHARACTERS, Reading, text_frame
+from textmill.data.column_names import match_column
+from textmill.data.sources.context import Reading
+from textmill.data.sources.files import BLOCK_BYTES, File
+from textmill.data.tables.frames import CHUNK_CHARACTERS, text_frame
+from textmill.data.tables.headers import count_expected
 from textmill.errors import InputError
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')

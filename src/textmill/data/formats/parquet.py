@@ -8,8 +8,9 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from textmill.data.cells import as_text
-from textmill.data.files import File, SizeLimit
-from textmill.data.tables import Reading, column_names, row_frames
+from textmill.data.sources.context import Reading, SizeLimit
+from textmill.data.sources.files import File
+from textmill.data.tables.frames import column_names, row_frames
 from textmill.errors import InputError
 
 # Parquet stores a repeated text once, so a file's size says nothing of its rows' size. Only a

@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from textmill.data.annotations import objects_in
 from textmill.data.cells import as_text
-from textmill.data.files import File
+from textmill.data.exports.annotations import objects_in
 from textmill.data.formats.json_records import Parser
-from textmill.data.tables import Reading, row_frames
+from textmill.data.sources.context import Reading
+from textmill.data.sources.files import File
+from textmill.data.tables.frames import row_frames
 from textmill.errors import InputError
 
 _JSON_START = re.compile(r'\s*\{[^{]*"rasa_nlu_data"\s*:')

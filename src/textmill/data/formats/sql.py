@@ -10,8 +10,9 @@ from sqlalchemy import exc
 from sqlparse import lexer, tokens
 
 from textmill.data.cells import as_text
-from textmill.data.sources import conceal
-from textmill.data.tables import Reading, column_names, row_frames
+from textmill.data.sources.context import Reading
+from textmill.data.sources.locations import conceal
+from textmill.data.tables.frames import column_names, row_frames
 from textmill.errors import InputError, TextmillError, UnavailableError
 from textmill.system.environment import expand_variables, without_secrets
 from textmill.system.postgres import with_driver

@@ -11,10 +11,11 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from textmill.data.cells import as_text
-from textmill.data.files import BLOCK_BYTES, File
-from textmill.data.grid import choose_header, grid_frames, peek
-from textmill.data.headers import Row, count_expected, extent, find_header, match_column
-from textmill.data.tables import Reading
+from textmill.data.column_names import match_column
+from textmill.data.sources.context import Reading
+from textmill.data.sources.files import BLOCK_BYTES, File
+from textmill.data.tables.grid import choose_header, grid_frames, peek
+from textmill.data.tables.headers import Row, count_expected, extent, find_header
 from textmill.errors import InputError
 
 # A run of characters that Excel has escaped as UTF-16 code units: `_xD83D__xDE00_` is one emoji.

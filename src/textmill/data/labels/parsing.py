@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from textmill.data.cells import as_score, as_text, cell_value
-from textmill.data.class_names import fold
+from textmill.data.labels.class_names import fold
 
 YES = {"1", "1.0", "1,0", "true", "yes", "y", "x", "checked", "✓", "✔"}
 NO = {"0", "0.0", "0,0", "false", "no", "n", "unchecked"}

@@ -5,8 +5,9 @@ from typing import Any
 import pandas as pd
 
 from textmill.data.cells import as_score, as_text, cell_value
-from textmill.data.headers import match_column
-from textmill.data.tables import Reading, text_frame
+from textmill.data.column_names import match_column
+from textmill.data.sources.context import Reading
+from textmill.data.tables.frames import text_frame
 
 _MAX_FIELDS = 100  # an object with more keys than this holds data in its keys, such as word counts
 

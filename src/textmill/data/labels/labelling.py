@@ -9,10 +9,10 @@ import numpy as np
 
 from textmill.arrays import Indicators
 from textmill.config.reading import ReadOptions
-from textmill.data.class_names import choose_spellings, fold
-from textmill.data.label_cells import NO, Parsed, load_structure, parse_flags, parse_structures
-from textmill.data.label_rule import LabelRule
-from textmill.data.separators import find_separator, split_cells
+from textmill.data.labels.class_names import choose_spellings, fold
+from textmill.data.labels.parsing import NO, Parsed, load_structure, parse_flags, parse_structures
+from textmill.data.labels.rule import LabelRule
+from textmill.data.labels.separators import find_separator, split_cells
 from textmill.errors import InputError
 from textmill.parts import Part
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from textmill.data.files import File, SizeLimit, explaining_errors, suffix_of, unpacked
+from textmill.data.sources.context import SizeLimit
+from textmill.data.sources.files import File, explaining_errors, suffix_of, unpacked
 from textmill.errors import InputError
 
 _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini"}

@@ -1,9 +1,7 @@
 """Building DataFrames of text from rows of cells, which every format does in the same way."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -11,37 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from textmill.config.reading import ReadOptions
-from textmill.data.headers import match_column
-from textmill.data.numbers import TypedNumber
+from textmill.data.cells import TypedNumber
+from textmill.data.sources.context import Reading
 from textmill.errors import InputError
 
 CHUNK_CHARACTERS = 32_000_000  # a chunk of long texts ends here, however few rows it has
 _ROWS_BETWEEN_SIZE_CHECKS = 100
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-@dataclass
-class Reading:
-    """One read of a source: what the caller asked for, and what the readers have found so far."""
-
-    options: ReadOptions
-    expected: Sequence[str]  # the columns that the job or the model names
-    chunk_rows: int
-    for_prediction: bool = False  # then every row needs an answer, and none needs a label
-    format: str = ""  # of the file being read, as shown to users
-    defines_columns: bool = False  # whether the format itself names a `text` and a `label` column
-    notes: list[str] = field(default_factory=list)
-    left_out: Counter[str] = field(default_factory=Counter)  # rows, by reason
-
-    def note(self, sentence: str) -> None:
-        """Tell the user of a decision, once."""
-        if sentence not in self.notes:
-            self.notes.append(sentence)
-
-    def expects(self, column: str) -> bool:
-        """Whether the job or the model names this column."""
-        return match_column(column, self.expected) is not None
 
 
 def text_frame(

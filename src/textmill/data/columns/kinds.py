@@ -10,16 +10,10 @@ import numpy as np
 
 from textmill.arrays import Array
 from textmill.config.reading import ColumnKind, ReadOptions
-from textmill.data.cells import as_text, cell_value
-from textmill.data.dates import infer_date_order, parse_date, parse_time
-from textmill.data.headers import plain_name
-from textmill.data.numbers import (
-    TypedNumber,
-    check_decimal_marks,
-    infer_decimal_mark,
-    parse_number,
-    with_decimal_comma,
-)
+from textmill.data.cells import TypedNumber, as_text, cell_value, with_decimal_comma
+from textmill.data.column_names import plain_name
+from textmill.data.columns.dates import infer_date_order, parse_date, parse_time
+from textmill.data.columns.numbers import check_decimal_marks, infer_decimal_mark, parse_number
 from textmill.errors import InputError
 
 # Missing numbers, dates and times. In a category these are values: NA is also Namibia.

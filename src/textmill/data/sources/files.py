@@ -1,4 +1,4 @@
-"""An open input file, unpacked if it is gzipped, and the limits on the size of training data."""
+"""An open input file, unpacked if it is gzipped."""
 
 import codecs
 import gzip
@@ -19,33 +19,10 @@ from typing import IO, cast
 import numpy as np
 
 from textmill.config import limits
+from textmill.data.sources.context import SizeLimit
 from textmill.errors import InputError
 
 BLOCK_BYTES = 1 << 20
-
-
-class SizeLimit:
-    """A running count of bytes and rows, which raises an error past the limits for training."""
-
-    def __init__(self) -> None:
-        self._bytes = self._rows = 0
-
-    def count(self, name: str, size: int = 0, rows: int = 0) -> None:
-        """Add the bytes and rows of the file `name`, or of a part of it."""
-        self._bytes += size
-        self._rows += rows
-        if self._bytes > limits.MAX_TRAINING_BYTES:
-            raise InputError(
-                f"With {name}, the data is over the limit of {limits.MAX_TRAINING_BYTES:,} bytes "
-                "once unpacked. Use a sample of its rows, or remove columns that are not needed.",
-                summary="The data is over the size limit.",
-            )
-        if self._rows > limits.MAX_TRAINING_ROWS:
-            raise InputError(
-                f"With {name}, the data is over the limit of {limits.MAX_TRAINING_ROWS:,} rows "
-                "or lines. Use a sample of its rows.",
-                summary="The data has too many rows.",
-            )
 
 
 @dataclass(frozen=True)

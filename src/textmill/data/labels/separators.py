@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from textmill.data.class_names import fold
+from textmill.data.labels.class_names import fold
 from textmill.errors import InputError
 
 _USUAL = ("|", ";#", ";", ",", "#", "\n", "、", "，", "；", "،")

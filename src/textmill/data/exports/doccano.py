@@ -4,10 +4,10 @@ import re
 
 import pandas as pd
 
-from textmill.data.annotations import RowAnnotations, as_labels, objects_in, with_labels
 from textmill.data.cells import cell_value
-from textmill.data.separators import JOINING_HASH
-from textmill.data.tables import Reading
+from textmill.data.exports.annotations import RowAnnotations, as_labels, objects_in, with_labels
+from textmill.data.labels.separators import JOINING_HASH
+from textmill.data.sources.context import Reading
 from textmill.errors import InputError
 
 NAME = "doccano"

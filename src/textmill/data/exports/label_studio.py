@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from textmill.data.annotations import (
+from textmill.data.cells import cell_value
+from textmill.data.exports.annotations import (
     Annotation,
     RowAnnotations,
     as_labels,
@@ -12,9 +13,8 @@ from textmill.data.annotations import (
     with_labels,
     with_text,
 )
-from textmill.data.cells import cell_value
-from textmill.data.nested import fields_of, with_columns
-from textmill.data.tables import Reading
+from textmill.data.sources.context import Reading
+from textmill.data.tables.nested import fields_of, with_columns
 
 NAME = "Label Studio"
 _CANCELLED = "skipped or cancelled in Label Studio"

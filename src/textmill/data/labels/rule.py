@@ -10,8 +10,8 @@ import numpy as np
 
 from textmill.arrays import Array, Floats
 from textmill.config.reading import ReadOptions
+from textmill.data.column_names import match_column
 from textmill.data.columns import infer_kind, parse_column
-from textmill.data.headers import match_column
 from textmill.errors import InputError
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from textmill.data.annotations import (
+from textmill.data.cells import as_text, cell_value
+from textmill.data.exports.annotations import (
     DISAGREEMENT,
     REPEAT,
     RowAnnotations,
@@ -13,8 +14,7 @@ from textmill.data.annotations import (
     objects_in,
     with_labels,
 )
-from textmill.data.cells import as_text, cell_value
-from textmill.data.tables import Reading
+from textmill.data.sources.context import Reading
 
 NAME = "Prodigy"
 _REASONS = {"reject": "rejected in Prodigy", "ignore": "ignored in Prodigy"}

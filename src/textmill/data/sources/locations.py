@@ -10,8 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from textmill.data.files import File, SizeLimit, explaining_errors, suffix_of, unpacked
-from textmill.data.folders import is_hidden, visible_files
+from textmill.data.sources.context import SizeLimit
+from textmill.data.sources.files import File, explaining_errors, suffix_of, unpacked
+from textmill.data.sources.folders import is_hidden, visible_files
 from textmill.errors import InputError, UnavailableError
 from textmill.system.environment import expand_variables, without_secrets
 

@@ -21,20 +21,6 @@ _PATTERNS = {
 }
 
 
-class TypedNumber(str):
-    """The text of a value that was a real number in JSON, Parquet, xlsx, SQL or Python.
-
-    Its point is a decimal point, whichever decimal mark the text cells around it use.
-    """
-
-    __slots__ = ()
-
-
-def with_decimal_comma(cell: str) -> str:
-    """A real number written with a decimal comma. Any other cell is unchanged."""
-    return cell.replace(".", ",") if type(cell) is TypedNumber else cell
-
-
 def parse_number(cell: str, decimal: str | None) -> float | None:
     """A cell's finite value, or None if it is not a number with this decimal mark.
 

@@ -8,10 +8,11 @@ from itertools import chain, dropwhile, islice, pairwise
 
 import pandas as pd
 
-from textmill.data import footers
 from textmill.data.cells import unescape_formula
-from textmill.data.headers import Header, Row, extent, extra_header_rows, find_header
-from textmill.data.tables import Reading, column_names, row_frames
+from textmill.data.sources.context import Reading
+from textmill.data.tables import footers
+from textmill.data.tables.frames import column_names, row_frames
+from textmill.data.tables.headers import Header, Row, extent, extra_header_rows, find_header
 from textmill.errors import InputError
 
 SAMPLE_ROWS = 500  # a table's layout is decided from this many of its first rows

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from textmill.data.annotations import objects_in
 from textmill.data.cells import cell_value
-from textmill.data.nested import fields_of, with_columns
-from textmill.data.tables import Reading
+from textmill.data.exports.annotations import objects_in
+from textmill.data.sources.context import Reading
+from textmill.data.tables.nested import fields_of, with_columns
 
 NAME = "spaCy"
 

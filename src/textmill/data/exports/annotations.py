@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from textmill.data.cells import as_text
-from textmill.data.nested import with_columns
-from textmill.data.tables import Reading
+from textmill.data.sources.context import Reading
+from textmill.data.tables.nested import with_columns
 from textmill.errors import InputError
 
 # One person's answers about one text: the labels that they chose for each question.

@@ -4,10 +4,16 @@ from typing import Any
 
 import pandas as pd
 
-from textmill.data.annotations import RowAnnotations, as_labels, objects_in, with_labels, with_text
 from textmill.data.cells import cell_value
-from textmill.data.nested import fields_of
-from textmill.data.tables import Reading
+from textmill.data.exports.annotations import (
+    RowAnnotations,
+    as_labels,
+    objects_in,
+    with_labels,
+    with_text,
+)
+from textmill.data.sources.context import Reading
+from textmill.data.tables.nested import fields_of
 
 NAME = "Argilla"
 _DISCARDED = "discarded in Argilla"

@@ -1,11 +1,12 @@
-"""Finding a table's header among its first rows, and a wanted column among its names."""
+"""Finding a table's header among its first rows."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
+
+from textmill.data.column_names import plain_name
 
 # A row's number, as a spreadsheet counts it, and its cells. A blank line has no cells.
 Row = tuple[int, list[str]]
@@ -30,20 +31,6 @@ class Header(NamedTuple):
     number: int
     cells: list[str]
     certain: bool = True  # False for a guess, which the user is told about
-
-
-def match_column(wanted: str, found: Iterable[str]) -> str | None:
-    """The name in `found` that equals `wanted`, or else differs only in case or spacing."""
-    names = list(found)
-    if wanted in names:
-        return wanted
-    key = plain_name(wanted)
-    return next((name for name in names if plain_name(name) == key), None)
-
-
-def plain_name(name: str) -> str:
-    """A name in a standard form, so that `Is Spam` and `is_spam` compare as equal."""
-    return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def extent(cells: Sequence[str]) -> int:

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from textmill.data.headers import extent, is_figure
+from textmill.data.tables.headers import extent, is_figure
 
 MAX_ROWS = 30  # in a footer
 _LONG_COLUMN = 250
