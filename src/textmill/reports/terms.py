@@ -6,7 +6,7 @@ A model holds only hashes of its terms, so the words are taken from the texts.
 import re
 import time
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -17,6 +17,7 @@ from textmill.arrays import Array, Floats, Indicators, Rows
 from textmill.data.batch import Batch
 from textmill.data.dataset import Dataset
 from textmill.features.statistics import ClassSums
+from textmill.models.staged import Staged
 from textmill.reports.charts import Bars
 from textmill.reports.sampling import sample_rows
 from textmill.text.tokens import split_words
@@ -122,6 +123,8 @@ def _candidates(counts: TermCounts, targets: Indicators) -> Array:
 def _effects(fitted: FittedModel, terms: list[str], row: Batch) -> Floats:
     """Each term's rise in log-odds over an empty text, by class, until time runs out."""
     model, texts, pieces = fitted.model, ["", *terms], []
+    if isinstance(model.scorer, Staged):  # otherwise each term could be scored by another stage
+        model = replace(model, scorer=model.scorer.only(0))
     size = max(16, int(100 / max(0.1, fitted.latency_ms)))
     deadline = time.monotonic() + _SECONDS
     for start in range(0, len(texts), size):
