@@ -45,7 +45,9 @@ def test_each_command_is_documented_with_exactly_its_flags(command):
     assert set(re.findall(r"--[a-z-]+", usage)) == flags(command) - LAYOUT_FLAGS
 
 
-@pytest.mark.parametrize("command", ["train", "predict", "evaluate", "inspect", "init", "drift"])
+@pytest.mark.parametrize(
+    "command", ["train", "predict", "evaluate", "compare", "inspect", "init", "drift"]
+)
 def test_a_command_that_reads_a_file_has_a_flag_for_each_reading_option(command):
     assert flags(command) >= LAYOUT_FLAGS
 

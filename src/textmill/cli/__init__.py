@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from textmill.cli import data, drift, predict, registry, schedule, services, train
+from textmill.cli import data, drift, evaluate, predict, registry, schedule, services, train
 from textmill.errors import InputError, TextmillError
 from textmill.system.environment import without_secrets
 from textmill.system.terminal import tell
@@ -23,7 +23,8 @@ app = typer.Typer(
 for command in (
     train.train,
     predict.predict,
-    data.evaluate,
+    evaluate.evaluate,
+    evaluate.compare,
     data.inspect,
     data.init,
     registry.models,

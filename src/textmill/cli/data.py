@@ -1,7 +1,7 @@
-"""The commands that read a labelled file and train nothing: evaluate, inspect and init."""
+"""The commands that look at a labelled file before training: inspect and init."""
 
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,72 +9,14 @@ from typer import Argument, Context, Option
 
 from textmill.api import open_registry, store_files
 from textmill.cli import options as o
-from textmill.cli.tables import show_json, show_table
+from textmill.cli.tables import show_json
 from textmill.errors import InputError, TextmillError
-from textmill.system.terminal import note, show, tell
+from textmill.system.terminal import show, tell
 
 LabelSeparator = Annotated[
     str | None,
     Option(help="Joins classes in a label cell; `none` keeps each cell whole.", metavar="CHAR"),
 ]
-
-
-@o.with_layout_flags
-def evaluate(
-    context: Context,
-    reference: o.Reference,
-    files: Annotated[
-        list[str], Argument(help="Labelled files, each scored separately.", metavar="FILE...")
-    ],
-    label: o.Label = None,
-    label_separator: LabelSeparator = None,
-    as_json: o.Json = False,
-) -> None:
-    """Score a model on labelled files. With --json, one line for each file."""
-    import numpy as np
-
-    from textmill.data.labels import Labelling
-    from textmill.data.lineage import read_lineage
-    from textmill.evaluation.metrics import format_score
-    from textmill.evaluation.scoring import all_scores, predict_labelled, read_test_files
-
-    registry, options = open_registry(), o.read_options_from(context)
-    version = registry.resolve(reference)
-    model, lineage = registry.load(version), read_lineage(registry.folder(version))
-    labelling = lineage.labelling
-    if label and label != labelling.columns:  # other columns may be written in another way
-        labelling = Labelling(
-            label,
-            class_names=labelling.class_names,
-            separator=None,
-            multilabel=model.multilabel,
-            vectors=None,
-            blank_is_zero=None,
-        )
-    if label_separator:
-        labelling = replace(labelling, separator=label_separator)
-    for file in files:
-        test = read_test_files([file], model.inputs, labelling, model.classes, options)
-        for each in test.notes:
-            note(each)
-        if learned := int(np.isin(test.data.keys, lineage.learned_keys).sum()):
-            note(f"The model learned from {learned:,} of these rows, so its score is too high.")
-        scores = all_scores(predict_labelled(model, test.data, lineage.positive))
-        metric, score, rows = lineage.metric, scores["metrics"][lineage.metric], len(test.data)
-        if as_json:
-            subject = {"name": version.name, "version": version.number, "file": test.name}
-            figures = {"rows": rows, "metric": metric, "score": score} | scores
-            show_json(subject | figures | {"read": asdict(test.summary)})
-            continue
-        show(f"{test.name}: {metric} {format_score(metric, score)} on {rows:,} rows", style="bold")
-        show(", ".join(f"{name} {format_score(name, v)}" for name, v in scores["metrics"].items()))
-        show_table(
-            ["Class", "Precision", "Recall", "F1", "Rows"],
-            [
-                (name, *(f"{each[key]:.1%}" for key in ("precision", "recall", "f1")), each["rows"])
-                for name, each in scores["classes"].items()
-            ],
-        )
 
 
 @o.with_layout_flags

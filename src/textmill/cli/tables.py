@@ -30,3 +30,9 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for row in rows:
         table.add_row(*(printable(str(cell)) for cell in row))
     results().print(table)
+
+
+def short_cell(text: str, limit: int = 60) -> str:
+    """A user's text on one line, cut short, so that it cannot pass for other rows of a table."""
+    line = " ".join(text[: 10 * limit].split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
