@@ -10,7 +10,7 @@ from textmill.data.writing import write_csv
 from textmill.evaluation.metrics import format_score
 from textmill.evaluation.scoring import all_scores
 from textmill.promotion.verdict import Verdict
-from textmill.reports.model_report import model_report
+from textmill.reports.model_report import model_report, slice_scores
 from textmill.store.connection import local_path
 from textmill.store.registry import Registry, Version
 from textmill.store.tracking import Run
@@ -21,6 +21,7 @@ from textmill.tasks.step import step
 from textmill.training.results import ModelSummary, TrainResult
 
 _MOST_CLASSES_AS_METRICS = 200  # past this they are only in scores.json; the UI cannot show more
+_MOST_GROUPS_AS_METRICS = 50  # the weakest of each slice column
 
 
 @step("log the job and its data", retry=True)
@@ -71,8 +72,13 @@ def report(
     metrics |= {"latency_ms": tuned.chosen.latency_ms, "megabytes": tuned.chosen.megabytes}
     for label, figures in list(scores["classes"].items())[:_MOST_CLASSES_AS_METRICS]:
         metrics |= {f"{name}/{label}": figures[name] for name in ("precision", "recall", "f1")}
+    slices = slice_scores(job, split, tuned, evaluation.held_out)
+    for each in slices:
+        for group in each.groups[:_MOST_GROUPS_AS_METRICS]:
+            figures = {"slice": group.score, "slice_low": group.low, "slice_high": group.high}
+            metrics |= {f"{key}/{each.column}/{group.name}": v for key, v in figures.items()}
     run.log_metrics(metrics)
-    run.log_json(scores, "scores.json")
+    run.log_json(scores | {"slices": [asdict(each) for each in slices]}, "scores.json")
     run.log_params({f"best.{key}": value for key, value in tuned.settings.items()})
     files = model_report(
         job=job,
@@ -83,6 +89,7 @@ def report(
         contender_scores=evaluation.contender_scores,
         verdict=verdict,
         validation=checked.validation,
+        slices=slices,
     )
     for name, content in files.items():
         run.log_text(content, name)

@@ -18,6 +18,7 @@ from textmill.data.split import split
 from textmill.data.summary import DataSummary
 from textmill.evaluation.metrics import Predictions
 from textmill.promotion.verdict import Verdict
+from textmill.reports.model_report import slice_scores
 from textmill.training.records import FittedModel, SearchResult, TrialRecord
 
 
@@ -75,6 +76,7 @@ def model_arguments(frame, **keys):
         "contender_scores": {"svm": held_out.score(job.metric)},
         "verdict": Verdict(True, "It is the first version.", None, None),
         "validation": validation,
+        "slices": slice_scores(job, parts, tuned, held_out),
     }
 
 

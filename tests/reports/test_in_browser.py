@@ -23,7 +23,7 @@ def files():
         MARKUP: [*rows, 0, 0],
         "kind": [MARKUP, "\x1b[31m"] * 46,
     }
-    keys = {"text": "text", "feature": [MARKUP]}
+    keys = {"text": "text", "feature": [MARKUP], "slices": ["kind", MARKUP]}
     model, data = model_arguments(frame, **keys), data_arguments(frame, **keys)
     aside = pd.DataFrame({"row": [4], "reason": [MARKUP], MARKUP: ["\x00"]})
     validation = replace(data["validation"], set_aside=aside, notes=[MARKUP])
@@ -41,6 +41,9 @@ def test_a_report_is_inert_offline_and_fits_a_phone(page, files, name):  # noqa:
     assert page.locator("script, link, img, a, b, #x").count() == 0
     assert MARKUP in page.inner_text("main")
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert page.locator("#slices .card").evaluate_all(
+        "cards => cards.every(card => card.scrollWidth <= card.clientWidth)"
+    )
     assert page.locator("td.text").first.evaluate("e => getComputedStyle(e).direction") == "rtl"
 
     def background(scheme):

@@ -8,10 +8,11 @@ from sklearn import metrics
 
 from tests.models_by_hand import sample
 from tests.reports.by_hand import model_arguments, section, trial
+from textmill.evaluation.intervals import Answered
 from textmill.evaluation.metrics import Predictions
 from textmill.promotion.changes import Changes
 from textmill.promotion.verdict import Gain, Verdict
-from textmill.reports.curves import calibration_curve, ranking_curves
+from textmill.reports.curves import answering_curve, calibration_curve, ranking_curves
 from textmill.reports.mistakes import confusion_matrix, suspects
 from textmill.reports.model_report import model_report
 from textmill.reports.terms import predictive_terms
@@ -180,3 +181,22 @@ def test_epoch_curves_are_drawn_for_networks_only(arguments):
     assert [(s.x.tolist(), s.y.tolist()) for s in loss.series] == [([1, 2, 3], [0.9, 0.5, 0.4])]
     assert "by epoch" in checked(arguments | {"tuned": replace(arguments["tuned"], trials=trials)})
     assert "by epoch" not in checked(arguments)
+
+
+def test_the_models_threshold_lies_on_the_precision_curve():
+    p = drawn(2_000, 4)
+    p = replace(p, withheld=p.probabilities.max(axis=1) < 0.8)
+    curve, threshold, floor = answering_curve(p, 0.9, Answered.of(p)).series
+    assert (curve.x[-1], curve.y[-1]) == pytest.approx((1, p.score("accuracy")))
+    assert np.interp(threshold.x, curve.x, curve.y) == pytest.approx(threshold.y, abs=0.005)
+    assert set(floor.y) == {0.9}
+    assert not answering_curve(p[np.arange(5)], None, None).series
+
+
+def test_the_weakest_slice_is_listed_first(arguments):
+    assert section(model_report(**arguments)["report.html"], "slices") is None
+    frame = planted(600) | {"channel": ["mail", "phone", ""] * 200}
+    frame["text"][1::3] = [f"the parcel {row // 2}" for row in range(200)]
+    page = model_report(**model_arguments(frame, slices="channel"))["report.html"]
+    listed = re.findall(r"phone|mail|\(blank\)", section(page, "slices"))
+    assert (listed[0], len(listed)) == ("phone", 3)

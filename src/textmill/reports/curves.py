@@ -1,12 +1,14 @@
-"""ROC, precision-recall and calibration curves."""
+"""The curves: ROC, precision-recall, calibration, and precision against the share answered."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from textmill.arrays import Floats, Indicators
 from textmill.config.job import Metric
+from textmill.evaluation.intervals import Answered
 from textmill.evaluation.metrics import Predictions
+from textmill.models.withholding import confidence
 from textmill.reports.charts import COLOURS, Axis, Plot, Series
 from textmill.reports.rendering import percent
 
@@ -14,6 +16,7 @@ _POINTS = 200
 _WEAKEST = 4
 _BINS = 10
 _FEWEST_IN_BIN = 5
+_FEWEST_ANSWERS = 10  # where the precision curve starts, as it jumps about before that
 _DIAGONAL = Series("", np.array([0, 1]), np.array([0, 1]), "guide")
 
 
@@ -101,6 +104,31 @@ def calibration_curve(p: Predictions) -> Plot:
         [curve, _DIAGONAL] if shown.any() else [],
         "Too few rows to tell",
     )
+
+
+def answering_curve(p: Predictions, floor: float | None, answered: Answered | None) -> Plot:
+    """The plot of precision against the share answered, as the least confident answers are dropped.
+
+    It marks the job's floor, and the point at which the model works.
+    """
+    sureness = confidence(p.probabilities, p.decisions, p.multilabel)
+    ranks = np.unique(-sureness, return_inverse=True)[1]
+    answers, right = np.bincount(ranks).cumsum(), np.bincount(ranks, ~p.is_wrong).cumsum()
+    usable = np.flatnonzero(answers >= _FEWEST_ANSWERS)
+    title, across = "Precision against the share answered", Axis.shares("Share of rows answered")
+    if len(usable) < 2:
+        return Plot(title, across, Axis.shares("Precision"), [], "Too few rows to tell")
+    kept = usable[np.unique(np.linspace(0, len(usable) - 1, _POINTS).astype(int))]
+    series = [Series("Most confident first", answers[kept] / len(p), right[kept] / answers[kept])]
+    if answered and answered.precision is not None:
+        x, y = np.array([answered.share]), np.array([answered.precision])
+        figure = f"{percent(answered.precision)} on {percent(answered.share)}"
+        series.append(Series("The model's threshold", x, y, "dots", figure))
+    if floor is not None:
+        ends = np.array([0, 1]), np.full(2, floor)
+        series.append(Series("The job's floor", *ends, "guide", percent(floor)))
+    up = Axis.around("Precision", np.concatenate([[0.95, 1], *(each.y for each in series)]))
+    return Plot(title, across, replace(up, format="{:.0%}".format), series)
 
 
 def _rankings(p: Predictions) -> list[_Ranking]:

@@ -3,11 +3,14 @@
 from collections import Counter
 
 from textmill.config.job import Job
+from textmill.data.dataset import Dataset
 from textmill.data.findings import Validation
-from textmill.data.split import Split
+from textmill.data.split import Split, resampling_units
+from textmill.evaluation.intervals import Answered
 from textmill.evaluation.metrics import METRICS, Predictions, format_score
+from textmill.evaluation.slices import SMALL_GROUP, ColumnScores, score_groups
 from textmill.promotion.verdict import Verdict
-from textmill.reports.curves import calibration_curve, ranking_curves
+from textmill.reports.curves import answering_curve, calibration_curve, ranking_curves
 from textmill.reports.mistakes import confusion_matrix, suspects
 from textmill.reports.rendering import render
 from textmill.reports.sampling import sample_rows
@@ -20,6 +23,15 @@ _CURVE_ROWS = 100_000
 _CURVE_CELLS = 1_000_000  # rows x classes
 
 
+def slice_scores(
+    job: Job, split: Split, tuned: SearchResult, held_out: Predictions
+) -> list[ColumnScores]:
+    """The scores of the job's slices, on the rows that the report describes."""
+    data, scored = _scored_rows(split, tuned, held_out)
+    units = resampling_units(data, job)
+    return [score_groups(scored, data.table, name, job.metric, units) for name in job.slices]
+
+
 def model_report(
     *,
     job: Job,
@@ -30,10 +42,11 @@ def model_report(
     contender_scores: dict[str, float],
     verdict: Verdict,
     validation: Validation,
+    slices: list[ColumnScores],
 ) -> dict[str, str]:
     """File names and their contents: `report.html`, and four of its charts as SVG."""
-    out_of_fold = len(held_out) < min(_FEWEST_HELD_OUT, len(tuned.out_of_fold))
-    scored = tuned.out_of_fold if out_of_fold else held_out
+    data, scored = _scored_rows(split, tuned, held_out)
+    answered = Answered.of(scored, data.keys)
     sample = scored[sample_rows(len(scored), min(_CURVE_ROWS, _CURVE_CELLS // len(scored.classes)))]
     matrix, confusions = confusion_matrix(scored)
     roc, precision_recall = ranking_curves(sample)
@@ -48,7 +61,7 @@ def model_report(
         verdict=verdict,
         validation=validation,
         format_score=format_score,
-        out_of_fold=out_of_fold,
+        out_of_fold=scored is not held_out,
         scored_rows=len(scored),
         sampled_rows=len(sample),
         scores={m: (scored if m == job.metric else sample).score(m) for m in METRICS},
@@ -56,6 +69,10 @@ def model_report(
         matrix=matrix,
         confusions=confusions,
         curves=[roc, precision_recall, calibration_curve(sample)],
+        answered=answered,
+        answering=answering_curve(scored, job.overall_precision, answered),
+        slices=slices,
+        small_group=SMALL_GROUP,
         against_k=against_k,
         importance=importance(tuned.trials),
         epochs=epoch_curves(tuned.trials, job.metric),
@@ -70,3 +87,12 @@ def model_report(
         "precision-recall.svg": render("chart.svg", draw="plot", chart=precision_recall),
         "score-against-k.svg": render("chart.svg", draw="plot", chart=against_k),
     }
+
+
+def _scored_rows(
+    split: Split, tuned: SearchResult, held_out: Predictions
+) -> tuple[Dataset, Predictions]:
+    """The held-out rows and their predictions or, if those are too few, the out-of-fold ones."""
+    if len(held_out) < min(_FEWEST_HELD_OUT, len(tuned.out_of_fold)):
+        return split.train[tuned.out_of_fold_rows], tuned.out_of_fold
+    return split.held_out, held_out
