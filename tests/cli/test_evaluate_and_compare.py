@@ -129,6 +129,12 @@ def test_agreement_is_on_every_row_and_scores_on_the_labelled_ones(labelled):
     assert "agree on" in run("compare", WEAK, STRONG, "some.csv").out
 
 
+def test_a_file_of_plain_lines_needs_no_header():
+    Path("lines.txt").write_text("\n".join(TEST.text))
+    result = run("compare", WEAK, STRONG, "lines.txt", "--json").json
+    assert result["differing_rows"] == (answers(WEAK) != answers(STRONG)).sum()
+
+
 def test_a_label_column_that_is_asked_for_must_be_there():
     assert run("compare", WEAK, STRONG, "test.csv", "--label", "topic").status == 2
 

@@ -153,6 +153,7 @@ def _with_text_at_hand(own: Inputs, both: list[Inputs], table: pd.DataFrame) -> 
     if len(own.text) > 1 or own.text[0] in table:
         return own
     choices = [*(each.text for each in both), [source_info(table).text or ""]]
+    choices += [list(table.columns)] if table.shape[1] == 1 else []
     return replace(own, text=next((c for c in choices if set(c) <= set(table.columns)), own.text))
 
 
