@@ -185,6 +185,9 @@ def _read_labels(
             "versions are not scored. If the labels are in another column, give --label."
         )
         return [None] * len(table)
+    if len({(each.rule, *each.columns) for each in labellings}) > 1:
+        used = fitting[0].rule or ", ".join(fitting[0].columns[:20])
+        notes.append(f"The versions learned from different labels. Both are scored on {used!r}.")
     # A class that one version dropped still counts if the other has it.
     class_names = {
         old: new
