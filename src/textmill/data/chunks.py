@@ -9,7 +9,7 @@ import pandas as pd
 
 from textmill.data.exports import TOOL_EXPORTS, ToolExport
 from textmill.data.formats import FILE_FORMATS, class_folders
-from textmill.data.sources.context import Reading, SizeLimit
+from textmill.data.sources.context import Reading
 from textmill.data.sources.files import File, suffix_of
 from textmill.data.sources.folders import Folder, is_zip, open_folder, open_zip
 from textmill.data.sources.locations import conceal, find_locations, open_file
@@ -33,19 +33,16 @@ class Chunk:
 
 def source_chunks(source: str, reading: Reading) -> Iterator[Chunk]:
     """The chunks of every file that a source names."""
-    limit = None if reading.for_prediction else SizeLimit()
-    encoding = reading.options.encoding
     for address, member in find_locations(source):
         if isinstance(address, Path) and address.is_dir():
-            name = conceal(str(address), source)
-            yield from _folder_chunks(open_folder(address, name, encoding, limit), reading)
+            yield from _folder_chunks(open_folder(address, conceal(str(address), source), reading))
             continue
-        with open_file(address, source, encoding, limit) as file:
+        with open_file(address, source, reading) as file:
             if is_zip(file):
                 with open_zip(file, member) as folder:
-                    yield from _folder_chunks(folder, reading, is_chosen="*" in member)
+                    yield from _folder_chunks(folder, is_chosen="*" in member)
             else:
-                yield from _file_chunks(file, reading)
+                yield from _file_chunks(file)
 
 
 def table_chunks(tables: Iterator[pd.DataFrame], name: str, reading: Reading) -> Iterator[Chunk]:
@@ -58,7 +55,7 @@ def table_chunks(tables: Iterator[pd.DataFrame], name: str, reading: Reading) ->
         yield Chunk(table, name, files, reading.format, reading.defines_columns, export)
 
 
-def _file_chunks(file: File, reading: Reading) -> Iterator[Chunk]:
+def _file_chunks(file: File) -> Iterator[Chunk]:
     if not file.first_bytes():
         raise InputError(f"{file.name} is empty.", summary="A file is empty.")
     if is_zip(file):
@@ -68,17 +65,17 @@ def _file_chunks(file: File, reading: Reading) -> Iterator[Chunk]:
             f"{file.name} is a {file.suffix} file. Save it as CSV, TSV, JSON Lines, Parquet or "
             "xlsx, which may be zipped or gzipped."
         )
-    reading.defines_columns = False
-    file_format = next(each for each in FILE_FORMATS if each.recognises(file, reading))
-    return table_chunks(file_format.read(file, reading), file.name, reading)
+    file.reading.defines_columns = False
+    file_format = next(each for each in FILE_FORMATS if each.recognises(file))
+    return table_chunks(file_format.read(file), file.name, file.reading)
 
 
-def _folder_chunks(folder: Folder, reading: Reading, is_chosen: bool = False) -> Iterator[Chunk]:
+def _folder_chunks(folder: Folder, is_chosen: bool = False) -> Iterator[Chunk]:
     """A folder holds either one text in each file, or the parts of one table.
 
     `is_chosen` says that the user picked the files with a pattern, so they belong together.
     """
-    folder = folder.without_documentation()
+    folder, reading = folder.without_documentation(), folder.reading
     texts = class_folders.text_files(folder)
     tables = [path for path in folder.paths if suffix_of(path) in _TABLE_SUFFIXES]
     is_texts = len(texts) > len(tables)
@@ -88,7 +85,7 @@ def _folder_chunks(folder: Folder, reading: Reading, is_chosen: bool = False) ->
     if unread := sorted(set(folder.paths) - set(paths)):
         reading.note(f"In {folder.name}, {len(unread):,} other files were not read: {unread[:5]}.")
     if is_texts:
-        for table in class_folders.read(replace(folder, paths=paths), reading):
+        for table in class_folders.read(replace(folder, paths=paths)):
             files = (f"{folder.name}/" + table["file"]).to_numpy(object)
             yield Chunk(table, folder.name, files, reading.format, defines_columns=True)
         return
@@ -96,4 +93,4 @@ def _folder_chunks(folder: Folder, reading: Reading, is_chosen: bool = False) ->
         folder.require_one_table(paths)
     for path in paths:
         with folder.open(path) as file:
-            yield from _file_chunks(file, reading)
+            yield from _file_chunks(file)

@@ -37,7 +37,7 @@ def read_table(
     were asked for; they need not be there. With `settle`, a file that is still being written is
     not read. `source_info(table)` describes what was read.
     """
-    reading = Reading(options, expected, CHUNK_ROWS)
+    reading = Reading(options, expected, CHUNK_ROWS, limit=SizeLimit())
     name = without_secrets(source)
     if query is None:
         chunks = source_chunks(source, reading)
@@ -56,7 +56,7 @@ def read_table(
         reasons = "; ".join(f"{rows:,} {why}" for why, rows in (+reading.left_out).items())
         found = f"Left out: {reasons}" if reasons else f"Its columns are {list(whole.table)}"
         raise InputError(f"{name} has no rows. {found}.", summary="The data has no rows.")
-    return _described(whole, reading.notes, reading.left_out)
+    return _described(whole, reading.notes, dict(+reading.left_out))
 
 
 def read_chunks(
@@ -70,10 +70,10 @@ def read_chunks(
     """
     reading = Reading(options, expected, rows, for_prediction=True)
     chunks = (_converted(chunk, reading) for chunk in source_chunks(source, reading))
-    notes, left_out = 0, reading.left_out.copy()
+    told = 0
     for chunk in _aligned(chunks, reading):
-        yield _described(chunk, reading.notes[notes:], reading.left_out - left_out)
-        notes, left_out = len(reading.notes), reading.left_out.copy()
+        yield _described(chunk, reading.notes[told:], {})
+        told = len(reading.notes)
 
 
 def as_text_frame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -90,11 +90,8 @@ def _within_limits(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """Count the rows in memory, since a query, a pipe or repeated cells have no size before."""
     limit = SizeLimit()
     for chunk in chunks:
-        limit.count(
-            chunk.name,
-            int(chunk.table.memory_usage(index=False, deep=True).sum()),
-            len(chunk.table),
-        )
+        size = int(chunk.table.memory_usage(index=False, deep=True).sum())
+        limit.count(chunk.name, size, len(chunk.table))
         yield chunk
 
 
@@ -130,16 +127,13 @@ def _described(chunk: Chunk, notes: list[str], left_out: dict[str, int]) -> pd.D
     table = chunk.table
     files = [(name, len(list(rows))) for name, rows in groupby(chunk.files.tolist())]
     defined = set(table.columns) if chunk.defines_columns else set()
-    # Ids can start again in each file of an export, and then do not tell rows apart.
-    ids = (name for name in ("id", "file") if name in defined and table[name].is_unique)
     return SourceInfo(
         chunk.format,
         files or [(chunk.name, 0)],
-        {reason: rows for reason, rows in left_out.items() if rows},
+        left_out,
         notes,
         text=match_column("text", defined),
         label=match_column("label", defined),
-        id=next(ids, None),
     ).attach_to(table)
 
 

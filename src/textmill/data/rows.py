@@ -10,7 +10,7 @@ from textmill.arrays import Array, Floats, Rows
 from textmill.data.column_names import match_column
 from textmill.data.source_info import SourceInfo
 
-_ID_NAME = re.compile(r"(?i:(.*[\s_.])?(id|idx|key)|(case|ticket)[\s_]number)|\w+(Id|ID)")
+_ID_NAME = re.compile(r"(?i:(.*[\s_.])?(id|idx|key)|file|(case|ticket)[\s_]number)|\w+(Id|ID)")
 _ID_SAMPLE_ROWS = 2_000
 
 
@@ -36,7 +36,7 @@ class RowInfo:
         if source and len(source.files) > 1:
             files, sizes = source.row_files(), [rows for _, rows in source.files]
             numbers = np.where((np.repeat(sizes, sizes) == 1) & (numbers == 1), 0, numbers)
-        if id_column := id_column or (source and source.id) or _find_id_column(table):
+        if id_column := id_column or _find_id_column(table):
             ids = table[id_column].str.strip().to_numpy(object)
         return cls(ids, files, numbers, np.ones(len(table)), np.zeros(len(table), bool))
 

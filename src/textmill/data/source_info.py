@@ -17,7 +17,6 @@ class SourceInfo:
     # The columns that the format itself defines, if it does.
     text: str | None = None
     label: str | None = None
-    id: str | None = None
 
     def __deepcopy__(self, memo: object) -> "SourceInfo":
         return self  # pandas would copy it in every operation on the table

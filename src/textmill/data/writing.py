@@ -12,6 +12,8 @@ from typing import IO, Any, cast
 
 import orjson
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from textmill.data.cells import as_json, as_text, escape_formula
 from textmill.data.output_files import open_output
@@ -34,25 +36,31 @@ def write_chunks(chunks: Chunks, path: Path) -> int:
             f"The name of the output, {path}, must end in one of {', '.join(_WRITERS)}. "
             "All except .xlsx may be followed by .gz."
         )
+    sizes = []
+
+    def counted() -> Iterator[pd.DataFrame]:
+        for chunk in chunks:
+            sizes.append(len(chunk))
+            yield chunk
+
     with open_output(path) as stream:
-        if not name.endswith(".gz"):
-            return write(chunks, stream)
-        with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed:
-            return write(chunks, cast(IO[bytes], packed))
+        if name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed:
+                write(counted(), cast(IO[bytes], packed))
+        else:
+            write(counted(), stream)
+    return sum(sizes)
 
 
-def write_csv(chunks: Chunks, stream: IO[str], delimiter: str = ",") -> int:
-    """Write CSV to an open text stream, and count its rows."""
+def write_csv(chunks: Chunks, stream: IO[str], delimiter: str = ",") -> None:
+    """Write CSV to an open text stream."""
     # The csv module quotes a cell that holds \r only if \r is in the line ending. So rows are
     # written with \r\n, which is then changed to \n.
     writer = csv.writer(_UnixLines(stream), delimiter=delimiter, lineterminator="\r\n")
-    count = 0
     for position, chunk in enumerate(_with_same_columns(chunks)):
         if position == 0:
             writer.writerow(map(_csv_cell, chunk.columns))
         writer.writerows(zip(*(_csv_cells(column) for _, column in chunk.items()), strict=True))
-        count += len(chunk)
-    return count
 
 
 class _UnixLines:
@@ -93,9 +101,9 @@ def _with_same_columns(chunks: Chunks) -> Iterator[pd.DataFrame]:
         yield chunk if chunk.columns.equals(columns) else chunk.reindex(columns=columns)
 
 
-def _write_delimited(chunks: Chunks, stream: IO[bytes], delimiter: str) -> int:
+def _write_delimited(chunks: Chunks, stream: IO[bytes], delimiter: str) -> None:
     with io.TextIOWrapper(stream, "utf-8", newline="") as text:
-        return write_csv(chunks, text, delimiter)
+        write_csv(chunks, text, delimiter)
 
 
 def _json_rows(chunks: Chunks) -> Iterator[bytes]:
@@ -106,35 +114,24 @@ def _json_rows(chunks: Chunks) -> Iterator[bytes]:
             yield orjson.dumps(record, default=as_json, option=orjson.OPT_NON_STR_KEYS)
 
 
-def _write_json_lines(chunks: Chunks, stream: IO[bytes]) -> int:
-    count = 0
-    for row in _json_rows(chunks):
-        stream.write(row + b"\n")
-        count += 1
-    return count
+def _write_json_lines(chunks: Chunks, stream: IO[bytes]) -> None:
+    stream.writelines(row + b"\n" for row in _json_rows(chunks))
 
 
-def _write_json_array(chunks: Chunks, stream: IO[bytes]) -> int:
-    count = 0
+def _write_json_array(chunks: Chunks, stream: IO[bytes]) -> None:
     stream.write(b"[")
-    for row in _json_rows(chunks):
-        stream.write((b",\n" if count else b"\n") + row)
-        count += 1
+    for position, row in enumerate(_json_rows(chunks)):
+        stream.write((b",\n" if position else b"\n") + row)
     stream.write(b"\n]\n")
-    return count
 
 
-def _write_parquet(chunks: Chunks, stream: IO[bytes]) -> int:
-    import pyarrow as pa
-    from pyarrow import parquet
-
+def _write_parquet(chunks: Chunks, stream: IO[bytes]) -> None:
     def column_type(found: pa.DataType) -> pa.DataType:
         """A column's type. If the first chunk has only nulls or empty lists, assume text."""
         if pa.types.is_list(found):
             return pa.list_(column_type(found.value_type))
         return pa.string() if pa.types.is_null(found) else found
 
-    count = 0
     with ExitStack() as stack:
         writer = None
         for chunk in _with_same_columns(chunks):
@@ -148,10 +145,8 @@ def _write_parquet(chunks: Chunks, stream: IO[bytes]) -> int:
                 schema = pa.schema([(each.name, column_type(each.type)) for each in table.schema])
                 writer = stack.enter_context(parquet.ParquetWriter(stream, schema))
             writer.write_table(table.cast(writer.schema))
-            count += len(chunk)
         if writer is None:
             parquet.write_table(pa.table({}), stream)
-    return count
 
 
 def _parquet_value(value: Any) -> Any:
@@ -160,7 +155,7 @@ def _parquet_value(value: Any) -> Any:
     return as_text(value) if isinstance(value, dict) else value
 
 
-def _write_workbook(chunks: Chunks, stream: IO[bytes]) -> int:
+def _write_workbook(chunks: Chunks, stream: IO[bytes]) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
@@ -187,14 +182,13 @@ def _write_workbook(chunks: Chunks, stream: IO[bytes]) -> int:
             for row in _rows(chunk):
                 sheet.append([cell(value) for value in row])
     book.save(stream)
-    return count
 
 
 def _too_big_for_a_sheet(limit: str) -> InputError:
     return InputError(f"A workbook holds at most {limit}. Write .csv, .jsonl or .parquet instead.")
 
 
-_WRITERS: dict[str, Callable[[Chunks, IO[bytes]], int]] = {
+_WRITERS: dict[str, Callable[[Chunks, IO[bytes]], None]] = {
     ".csv": partial(_write_delimited, delimiter=","),
     ".tsv": partial(_write_delimited, delimiter="\t"),
     ".jsonl": _write_json_lines,

@@ -1,5 +1,6 @@
 """What the exports of labelling tools share: finding the text, and voting on the labels."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -26,14 +27,21 @@ def as_labels(value: object) -> list[str]:
     return [name for name in names if name.strip()]
 
 
-def has_separator(name: str) -> bool:
-    """Whether a label's name would be mistaken for two names, unless it is put in a list."""
-    return any(mark in name for mark in ",;|#")
+def kept_whole(cells: list[Any]) -> list[Any]:
+    """Label cells, with every name put in a list if some name could be mistaken for two."""
+    if any(isinstance(cell, str) and re.search("[,;|#]", cell) for cell in cells):
+        return [cell and [cell] for cell in cells]
+    return cells
 
 
 def objects_in(value: object) -> list[dict[str, Any]]:
     """The objects in a JSON list. Any other value has none."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def without(table: pd.DataFrame, columns: Sequence[str], reading: Reading) -> pd.DataFrame:
+    """The table without these columns, except those that the job names."""
+    return table.drop(columns=[n for n in columns if not reading.expects(n)], errors="ignore")
 
 
 def with_text(table: pd.DataFrame, fields: dict[str, list[Any]], reading: Reading) -> pd.DataFrame:
@@ -58,11 +66,9 @@ def with_text(table: pd.DataFrame, fields: dict[str, list[Any]], reading: Readin
     table = with_columns(table, {"text": fields[found[0]]})
     if reading.for_prediction:
         return table
-    if not reading.expects(found[0]):
-        table = table.drop(columns=found[0], errors="ignore")
     if not found[0].endswith(".text"):
         reading.note(f"The column `text` holds the export's field {found[0]!r}.")
-    return table
+    return without(table, found, reading)
 
 
 def with_labels(
@@ -96,7 +102,7 @@ def with_labels(
         )
     columns = {name: each for name, each in cells.items() if name != main}
     if main:
-        columns["label"] = _unambiguous(cells[main])
+        columns["label"] = kept_whole(cells[main])
     elif not cells and "label" not in table:
         columns["label"] = [""] * len(annotations)
     table = table.iloc[list(annotations)]
@@ -127,13 +133,6 @@ def _label_cells(question: str, texts: list[list[Annotation]]) -> list[Any]:
             cells.append(None)
         else:
             cells.append(chosen if is_multilabel else chosen[0])
-    return cells
-
-
-def _unambiguous(cells: list[Any]) -> list[Any]:
-    """The cells, with every name put in a list if some name holds a separator."""
-    if any(isinstance(cell, str) and has_separator(cell) for cell in cells):
-        return [cell and [cell] for cell in cells]
     return cells
 
 

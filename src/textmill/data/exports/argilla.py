@@ -11,6 +11,7 @@ from textmill.data.exports.annotations import (
     objects_in,
     with_labels,
     with_text,
+    without,
 )
 from textmill.data.sources.context import Reading
 from textmill.data.tables.nested import fields_of
@@ -53,10 +54,8 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         return table
     records = table.to_dict("records")
     rows = [_annotations(_responses(record, questions), record.get("status")) for record in records]
-    unused = [name for name in [*answers, "vectors"] if not reading.expects(name)]
-    if set(fields) == {f"{nest}.text"} and not reading.expects(nest):
-        unused.append(nest)
-    return with_labels(table.drop(columns=unused, errors="ignore"), rows, reading)
+    only_text = [nest] if set(fields) == {f"{nest}.text"} else []
+    return with_labels(without(table, [*answers, "vectors", *only_text], reading), rows, reading)
 
 
 def _responses(record: dict[Any, str], questions: list[str]) -> list[_Response]:

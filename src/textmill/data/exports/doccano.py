@@ -5,7 +5,13 @@ import re
 import pandas as pd
 
 from textmill.data.cells import cell_value
-from textmill.data.exports.annotations import RowAnnotations, as_labels, objects_in, with_labels
+from textmill.data.exports.annotations import (
+    RowAnnotations,
+    as_labels,
+    objects_in,
+    with_labels,
+    without,
+)
 from textmill.data.labels.separators import JOINING_HASH
 from textmill.data.sources.context import Reading
 from textmill.errors import InputError
@@ -42,8 +48,9 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if column == "label" and not is_voted:
         return table
     rows = [_annotations(cell_value(cell)) for cell in table[column].tolist()]
-    table = table if reading.expects(column) else table.drop(columns=column)
-    return with_labels(table, rows, reading, texts if is_voted else None)
+    return with_labels(
+        without(table, [column], reading), rows, reading, texts if is_voted else None
+    )
 
 
 def _annotations(value: object) -> RowAnnotations:

@@ -12,6 +12,7 @@ from textmill.data.exports.annotations import (
     objects_in,
     with_labels,
     with_text,
+    without,
 )
 from textmill.data.sources.context import Reading
 from textmill.data.tables.nested import fields_of, with_columns
@@ -44,10 +45,7 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if column in table:
         rows = [_task_annotations(cell_value(cell)) for cell in table[column].tolist()]
         table = with_labels(table, rows, reading)
-    unused = [
-        name for name in ("data", column, "predictions", "drafts") if not reading.expects(name)
-    ]
-    return table.drop(columns=unused, errors="ignore")
+    return without(table, ["data", column, "predictions", "drafts"], reading)
 
 
 def _task_annotations(value: object) -> RowAnnotations:

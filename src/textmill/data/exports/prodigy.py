@@ -13,6 +13,7 @@ from textmill.data.exports.annotations import (
     as_labels,
     objects_in,
     with_labels,
+    without,
 )
 from textmill.data.sources.context import Reading
 
@@ -50,8 +51,7 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
             [{"label": [names[answer]]}] if answer in names else _REASONS.get(answer, [])
             for answer in table["answer"].tolist()
         ]
-    unused = [name for name in ("accept", "options") if not reading.expects(name)]
-    return with_labels(table.drop(columns=unused, errors="ignore"), rows, reading, texts)
+    return with_labels(without(table, ["accept", "options"], reading), rows, reading, texts)
 
 
 def _choices(record: dict[Any, str]) -> RowAnnotations:

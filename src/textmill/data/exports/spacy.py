@@ -3,7 +3,7 @@
 import pandas as pd
 
 from textmill.data.cells import cell_value
-from textmill.data.exports.annotations import objects_in
+from textmill.data.exports.annotations import objects_in, without
 from textmill.data.sources.context import Reading
 from textmill.data.tables.nested import fields_of, with_columns
 
@@ -28,8 +28,7 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         table = with_columns(table.rename(columns={"1": "text"})[["text"]], {"cats": cats})
     if reading.for_prediction:
         return table
-    table = table.assign(label=table["cats"].replace("{}", ""))
-    return table if reading.expects("cats") else table.drop(columns="cats")
+    return without(table.assign(label=table["cats"].replace("{}", "")), ["cats"], reading)
 
 
 def _paragraph_rows(table: pd.DataFrame) -> pd.DataFrame:

@@ -6,18 +6,17 @@ from typing import Protocol
 import pandas as pd
 
 from textmill.data.formats import delimited, fasttext, json_records, parquet, rasa, workbook
-from textmill.data.sources.context import Reading
 from textmill.data.sources.files import File
 
 
 class FileFormat(Protocol):
     """A module that turns a file's bytes into a table."""
 
-    def recognises(self, file: File, reading: Reading) -> bool:
+    def recognises(self, file: File) -> bool:
         """Whether the file's suffix or first bytes show this format."""
 
-    def read(self, file: File, reading: Reading) -> Iterator[pd.DataFrame]:
-        """The file's rows in chunks of text cells. Sets `reading.format` to the format's name."""
+    def read(self, file: File) -> Iterator[pd.DataFrame]:
+        """The rows, in chunks of text cells. Sets `file.reading.format` to the format's name."""
 
 
 FILE_FORMATS: list[FileFormat] = [parquet, workbook, rasa, json_records, fasttext, delimited]

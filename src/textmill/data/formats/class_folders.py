@@ -7,9 +7,8 @@ from dataclasses import replace
 import pandas as pd
 
 from textmill.data.cells import as_text
-from textmill.data.exports.annotations import has_separator
+from textmill.data.exports.annotations import kept_whole
 from textmill.data.formats import fasttext
-from textmill.data.sources.context import Reading
 from textmill.data.sources.files import suffix_of
 from textmill.data.sources.folders import Folder
 from textmill.data.tables.frames import row_frames
@@ -34,13 +33,14 @@ def _is_text_suffix(suffix: str) -> bool:
 
 def _holds_rows(folder: Folder, path: str) -> bool:
     """Whether a text file is really fastText's lines or a tab-separated table."""
-    with replace(folder, limit=None).open(path) as file:
+    with replace(folder, reading=replace(folder.reading, limit=None)).open(path) as file:
         lines = file.first_lines()[:-1] or [""]  # the last may be cut short
         return fasttext.has_labels(file) or all("\t" in line.strip() for line in lines)
 
 
-def read(folder: Folder, reading: Reading) -> Iterator[pd.DataFrame]:
+def read(folder: Folder) -> Iterator[pd.DataFrame]:
     """A row for each text file, with its `text`, its `label` if it has one, and its `file`."""
+    reading = folder.reading
     reading.format, reading.defines_columns = "folder of texts", True
     subfolders = folder.subfolders()
     names = sorted(set(subfolders.values()) - {""})
@@ -49,13 +49,12 @@ def read(folder: Folder, reading: Reading) -> Iterator[pd.DataFrame]:
         example = next(path for path, name in subfolders.items() if name)
         parent = example[: f"/{example}".index(f"/{subfolders[example]}/")]
         raise folder.ambiguous("holds training and test data", [parent + name for name in names])
-    as_lists = any(map(has_separator, names))
+    classes = [name for name in names if name.lower() not in _UNLABELLED]
+    labels = dict(zip(classes, kept_whole(classes), strict=True))
 
     def row(path: str) -> Row:
         with folder.open(path) as file:
             text = "".join(file.lines()).strip()
-        name = subfolders[path]
-        label = as_text([name]) if name and as_lists else name
-        return 1, [text, "" if name.lower() in _UNLABELLED else label, path]
+        return 1, [text, as_text(labels.get(subfolders[path])), path]
 
     return row_frames(map(row, folder.paths), ["text", "label", "file"], reading.chunk_rows)

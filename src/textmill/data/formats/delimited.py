@@ -29,13 +29,14 @@ class _Layout:
     padded: bool = False  # a space follows each separator
 
 
-def recognises(file: File, reading: Reading) -> bool:
+def recognises(file: File) -> bool:
     """Any file that no other format recognises is read as delimited text."""
     return True
 
 
-def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+def read(file: File) -> Iterator[pd.DataFrame]:
     """A table with any usual separator, or a `.txt` file with one text on each line."""
+    reading = file.reading
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     lines = file.lines()
     sample = list(islice(lines, SAMPLE_ROWS + (reading.options.header or 0)))

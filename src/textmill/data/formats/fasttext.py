@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from textmill.data.cells import as_text
-from textmill.data.sources.context import Reading
 from textmill.data.sources.files import File
 from textmill.data.tables.frames import row_frames
 
@@ -26,18 +25,18 @@ def has_labels(file: File) -> bool:
     return "\t" not in first and any(map(_LABEL.match, rest))
 
 
-def recognises(file: File, reading: Reading) -> bool:
+def recognises(file: File) -> bool:
     """Whether the lines have fastText's labels, and the user has not described a table."""
-    by_position = any(name.isdigit() for name in reading.expected)
-    is_table = reading.options.delimiter or reading.options.header or by_position
+    by_position = any(name.isdigit() for name in file.reading.expected)
+    is_table = file.reading.options.delimiter or file.reading.options.header or by_position
     return not is_table and has_labels(file)
 
 
-def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+def read(file: File) -> Iterator[pd.DataFrame]:
     """A row for each line that is not blank. Labels may stand anywhere in the line."""
-    reading.format, reading.defines_columns = "fastText", True
+    file.reading.format, file.reading.defines_columns = "fastText", True
     rows = ((number, _cells(line)) for number, line in enumerate(file.lines(), 1) if line.strip())
-    return row_frames(rows, ["text", "label"], reading.chunk_rows)
+    return row_frames(rows, ["text", "label"], file.reading.chunk_rows)
 
 
 def _cells(line: str) -> list[str]:

@@ -23,19 +23,19 @@ _NOT_SPACE = re.compile(r"\S")
 _ROW_KEYS = ("text", "annotations", "responses")
 
 
-def recognises(file: File, reading: Reading) -> bool:
+def recognises(file: File) -> bool:
     """Whether the file is named as JSON, or starts like JSON and is not named as CSV."""
     if file.suffix in {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}:
         return "json" in file.suffix
     return _JSON_START.match("".join(file.first_lines())) is not None
 
 
-def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+def read(file: File) -> Iterator[pd.DataFrame]:
     """The rows, with a column for each key. Bare strings and arrays get numbered columns."""
     keys: dict[str, None] = {}
     with file.text() as text:
-        rows = _rows(Parser(text, file.name), reading)
-        while chunk := _next_chunk(rows, file.name, reading.chunk_rows):
+        rows = _rows(Parser(text, file.name), file.reading)
+        while chunk := _next_chunk(rows, file.name, file.reading.chunk_rows):
             keys.update(dict.fromkeys(chain.from_iterable(cells for _, cells in chunk)))
             columns = {key: [cells.get(key, "") for _, cells in chunk] for key in keys}
             yield text_frame(columns, [number for number, _ in chunk])

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from textmill.data.cells import as_text
-from textmill.data.sources.context import Reading, SizeLimit
+from textmill.data.sources.context import SizeLimit
 from textmill.data.sources.files import File
 from textmill.data.tables.frames import column_names, row_frames
 from textmill.errors import InputError
@@ -18,27 +18,27 @@ from textmill.errors import InputError
 _BATCH_ROWS = 100
 
 
-def recognises(file: File, reading: Reading) -> bool:
+def recognises(file: File) -> bool:
     """Whether the file is named as Parquet, or starts like it."""
     return file.suffix == ".parquet" or file.first_bytes().startswith(b"PAR1\x15")
 
 
-def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+def read(file: File) -> Iterator[pd.DataFrame]:
     """The rows, without the index that pandas may have saved with them."""
-    reading.format = "Parquet"
+    file.reading.format = "Parquet"
     with file.seekable() as stream:
         try:
             table = parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
             kept = [name for name in table.schema_arrow.names if "__index_level_" not in name]
-            if file.limit:
-                _count_size(table, kept, file.name, file.limit, stream.seek(0, 2))
+            if file.reading.limit:
+                _count_size(table, kept, file.name, file.reading.limit, stream.seek(0, 2))
             rows = (
                 row
                 for columns in _batches(table, kept)
                 for row in zip(*map(_texts, columns), strict=True)
             )
-            names = column_names(kept, file.name, reading)
-            yield from row_frames(enumerate(rows, 1), names, reading.chunk_rows)
+            names = column_names(kept, file.name, file.reading)
+            yield from row_frames(enumerate(rows, 1), names, file.reading.chunk_rows)
         except pa.ArrowException as error:
             raise InputError(f"{file.name} is not a whole Parquet file: {error}") from None
 

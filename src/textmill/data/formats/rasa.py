@@ -10,7 +10,6 @@ import yaml
 from textmill.data.cells import as_text
 from textmill.data.exports.annotations import objects_in
 from textmill.data.formats.json_records import Parser
-from textmill.data.sources.context import Reading
 from textmill.data.sources.files import File
 from textmill.data.tables.frames import row_frames
 from textmill.errors import InputError
@@ -21,7 +20,7 @@ _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\])
 _LIST_ITEM = re.compile(r"^[ \t]*[-*+][ \t]+(.*\S)", re.MULTILINE)
 
 
-def recognises(file: File, reading: Reading) -> bool:
+def recognises(file: File) -> bool:
     """Whether the file is YAML, Markdown with intents, or JSON under `rasa_nlu_data`."""
     lines = file.first_lines()
     if file.suffix == ".md":
@@ -29,13 +28,13 @@ def recognises(file: File, reading: Reading) -> bool:
     return file.suffix in (".yml", ".yaml") or _JSON_START.match("".join(lines)) is not None
 
 
-def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+def read(file: File) -> Iterator[pd.DataFrame]:
     """A row for each example, labelled with its intent. Synonyms and lookup tables are not rows."""
-    reading.format, reading.defines_columns = "Rasa", True
+    file.reading.format, file.reading.defines_columns = "Rasa", True
     examples = {".yml": _from_yaml, ".yaml": _from_yaml, ".md": _from_markdown}
     pairs = examples.get(file.suffix, _from_json)(file)
     rows = ([as_text(text), as_text(intent)] for text, intent in pairs)
-    return row_frames(enumerate(rows, 1), ["text", "label"], reading.chunk_rows)
+    return row_frames(enumerate(rows, 1), ["text", "label"], file.reading.chunk_rows)
 
 
 def _from_json(file: File) -> Iterator[tuple[Any, Any]]:

@@ -23,32 +23,32 @@ _ESCAPES = re.compile("(?:_x[0-9A-Fa-f]{4}_)+")
 _MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']""")
 
 
-def recognises(file: File, reading: Reading) -> bool:
+def recognises(file: File) -> bool:
     """Whether the file is named as a workbook, or starts like one."""
     return file.suffix in (".xlsx", ".xlsm") or file.first_bytes().startswith(b"PK\x03\x04")
 
 
-def read(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
+def read(file: File) -> Iterator[pd.DataFrame]:
     """The table on one sheet. A formula gives the value that was saved with it."""
     import openpyxl  # slow to import, and most files are not workbooks
 
-    reading.format = "Excel workbook"
+    file.reading.format = "Excel workbook"
     with file.seekable() as stream:
         try:
             archive = zipfile.ZipFile(stream)
-            if file.limit:  # the packed bytes were counted on opening
+            if file.reading.limit:  # the packed bytes were counted on opening
                 unpacked = sum(member.file_size for member in archive.infolist())
-                file.limit.count(file.name, unpacked - stream.seek(0, 2))
+                file.reading.limit.count(file.name, unpacked - stream.seek(0, 2))
             with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
             with closing(book):
-                sheet = _choose_sheet(book, file.name, reading)
+                sheet = _choose_sheet(book, file.name, file.reading)
                 merged = [
                     (openpyxl.utils.column_index_from_string(letters) - 1, top, bottom)
                     for letters, top, bottom in _merged_ranges(archive, sheet.title)
                 ]
                 rows = _filled_down(_rows(sheet), merged)
-                yield from _frames(rows, sheet.title, file.name, reading)
+                yield from _frames(rows, sheet.title, file.name, file.reading)
         except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
             raise InputError(f"{file.name} is not a whole xlsx workbook: {error}") from None
 

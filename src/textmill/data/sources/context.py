@@ -42,6 +42,7 @@ class Reading:
     expected: Sequence[str]  # the columns that the job or the model names
     chunk_rows: int
     for_prediction: bool = False  # then every row needs an answer, and none needs a label
+    limit: SizeLimit | None = None  # on the unpacked bytes and lines of all the files together
     format: str = ""  # of the file being read, as shown to users
     defines_columns: bool = False  # whether the format itself names a `text` and a `label` column
     notes: list[str] = field(default_factory=list)

@@ -19,7 +19,7 @@ from typing import IO, cast
 import numpy as np
 
 from textmill.config import limits
-from textmill.data.sources.context import SizeLimit
+from textmill.data.sources.context import Reading
 from textmill.errors import InputError
 
 BLOCK_BYTES = 1 << 20
@@ -32,8 +32,7 @@ class File:
     name: str  # holds no password, so it can be shown
     suffix: str  # in lower case, without `.gz`
     stream: io.BufferedReader
-    encoding: str
-    limit: SizeLimit | None  # None when predicting
+    reading: Reading
 
     def first_bytes(self) -> bytes:
         """The first few thousand bytes, which stay unread."""
@@ -52,8 +51,8 @@ class File:
             yield text
         except UnicodeError as error:
             raise InputError(
-                f"{self.name} is not {self.encoding} text ({error}). Save it as UTF-8, or name "
-                "its encoding with --encoding, such as cp1252 or latin-1.",
+                f"{self.name} is not {self.reading.options.encoding} text ({error}). Save it as "
+                "UTF-8, or name its encoding with --encoding, such as cp1252 or latin-1.",
                 summary="A file is not in the expected encoding.",
             ) from None
         finally:
@@ -87,12 +86,13 @@ class File:
             yield copy
 
     def _codec(self) -> str:
+        encoding = self.reading.options.encoding
         try:
-            "".encode(self.encoding)
+            "".encode(encoding)
         except LookupError:
-            raise InputError(f"--encoding {self.encoding!r} is not a text encoding.") from None
-        if codecs.lookup(self.encoding).name != "utf-8":
-            return self.encoding
+            raise InputError(f"--encoding {encoding!r} is not a text encoding.") from None
+        if codecs.lookup(encoding).name != "utf-8":
+            return encoding
         # The standard library reads a byte-order mark here, as in Excel's UTF-16 "Unicode text".
         return json.detect_encoding(self.first_bytes())
 
@@ -102,18 +102,18 @@ def suffix_of(path: str) -> str:
     return PurePosixPath(path.lower().removesuffix(".gz")).suffix
 
 
-def unpacked(raw: IO[bytes], name: str, limit: SizeLimit | None) -> io.BufferedReader:
-    """A stream of the unpacked bytes. They are counted against the limit before any is kept."""
+def unpacked(raw: IO[bytes], name: str, path: str, reading: Reading) -> File:
+    """The file that `raw` holds. Its bytes are counted against the limit before any is kept."""
     stream = raw if isinstance(raw, io.BufferedReader) else _buffered(raw)
     if stream.peek(2).startswith(b"\x1f\x8b"):
         stream = _buffered(gzip.GzipFile(fileobj=stream, mode="rb"))
-    if limit and raw.seekable():
+    if reading.limit and raw.seekable():
         while block := stream.read(BLOCK_BYTES):
             ending = ord("\n" if b"\n" in block else "\r")
             lines = np.count_nonzero(np.frombuffer(block, np.uint8) == ending)
-            limit.count(name, len(block), int(lines))
+            reading.limit.count(name, len(block), int(lines))
         stream.seek(0)
-    return stream
+    return File(name, suffix_of(path), stream, reading)
 
 
 def _buffered(stream: object) -> io.BufferedReader:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from textmill.data.sources.context import SizeLimit
+from textmill.data.sources.context import Reading
 from textmill.data.sources.files import File, explaining_errors, suffix_of, unpacked
 from textmill.errors import InputError
 
@@ -27,16 +27,14 @@ class Folder:
     name: str
     paths: list[str]  # relative, with forward slashes
     open_bytes: Callable[[str], IO[bytes]]
-    encoding: str
-    limit: SizeLimit | None
+    reading: Reading
 
     @contextmanager
     def open(self, path: str) -> Iterator[File]:
         """Open one of `paths`."""
         name = f"{self.name}/{path}"
         with explaining_errors(name), self.open_bytes(path) as raw:
-            stream = unpacked(raw, name, self.limit)
-            yield File(name, suffix_of(path), stream, self.encoding, self.limit)
+            yield unpacked(raw, name, path, self.reading)
 
     def subfolders(self) -> dict[str, str]:
         """Each file's top subfolder, or "". Folders that hold all the files do not count."""
@@ -90,10 +88,10 @@ def visible_files(folder: Path) -> list[Path]:
     return sorted(file for file in files if file.is_file())
 
 
-def open_folder(path: Path, name: str, encoding: str, limit: SizeLimit | None) -> Folder:
+def open_folder(path: Path, name: str, reading: Reading) -> Folder:
     """The files of a folder on disk. Messages call it `name`."""
     paths = [file.relative_to(path).as_posix() for file in visible_files(path)]
-    return Folder(name, paths, lambda member: (path / member).open("rb"), encoding, limit)
+    return Folder(name, paths, lambda member: (path / member).open("rb"), reading)
 
 
 def is_zip(file: File) -> bool:
@@ -134,4 +132,4 @@ def open_zip(file: File, pattern: str) -> Iterator[Folder]:
                     "Unpack it, and give the folder."
                 ) from None
 
-        yield Folder(file.name, selected, open_member, file.encoding, file.limit)
+        yield Folder(file.name, selected, open_member, file.reading)

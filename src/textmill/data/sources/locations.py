@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from textmill.data.sources.context import SizeLimit
-from textmill.data.sources.files import File, explaining_errors, suffix_of, unpacked
+from textmill.data.sources.context import Reading, SizeLimit
+from textmill.data.sources.files import File, explaining_errors, unpacked
 from textmill.data.sources.folders import is_hidden, visible_files
 from textmill.errors import InputError, UnavailableError
 from textmill.system.environment import expand_variables, without_secrets
@@ -69,9 +69,7 @@ def locate(source: str) -> list[str | Path]:
 
 
 @contextmanager
-def open_file(
-    address: str | Path, source: str, encoding: str, limit: SizeLimit | None
-) -> Iterator[File]:
+def open_file(address: str | Path, source: str, reading: Reading) -> Iterator[File]:
     """Open a file, a URL or standard input. `source` is what the user wrote to name it."""
     path, name = str(address), conceal(str(address), source)
     if address == "-":
@@ -86,8 +84,8 @@ def open_file(
             stream = sys.stdin.buffer
         else:
             stream = stack.enter_context(tempfile.TemporaryFile())
-            _download(address, stream, source, SizeLimit() if limit else None)
-        yield File(name, suffix_of(path), unpacked(stream, name, limit), encoding, limit)
+            _download(address, stream, source, SizeLimit() if reading.limit else None)
+        yield unpacked(stream, name, path, reading)
 
 
 def _download(url: str, target: IO[bytes], source: str, limit: SizeLimit | None) -> None:
