@@ -3,8 +3,10 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, dropwhile, islice, pairwise
+from operator import itemgetter
 
 import pandas as pd
 
@@ -16,6 +18,8 @@ from textmill.data.tables.headers import Header, Row, extent, extra_header_rows,
 from textmill.errors import InputError
 
 SAMPLE_ROWS = 500  # a table's layout is decided from this many of its first rows
+_BLOCK_ROWS = 100
+_SUSPECT_STARTS = {"", *footers.FIRST_CHARACTERS}
 _RENUMBERED = re.compile(r"^(Labels|Component/s)\.\d+$")  # Jira's repeats, once saved by pandas
 
 
@@ -70,7 +74,8 @@ def grid_frames(
         body = single_cells(rows, name)
     else:
         examples = [cells for _, cells in filled if len(cells) >= width]
-        body = _data_rows(rows, header, width, examples, name, reading)
+        row_filter = _RowFilter(header.cells if header else [], width, examples, name, reading)
+        body = chain.from_iterable(row_filter.blocks(rows))
         titles = [t if reading.expects(t) else _RENUMBERED.sub(r"\1", t) for t in titles]
         if repeated := _repeated_titles(titles, examples):
             reading.note(f"In {name}, the columns that share a name became one list: {repeated}.")
@@ -150,72 +155,87 @@ def _merged(
     return [titles[at] for at in groups], merged
 
 
-def _data_rows(
-    rows: Iterator[Row],
-    header: Header | None,
-    width: int,
-    examples: list[list[str]],
-    name: str,
-    reading: Reading,
-) -> Iterator[Row]:
-    """The rows that are data, each with `width` cells. `examples` are the first full rows."""
-    titles = header.cells if header else []
-    suspect_starts = {"", *footers.FIRST_CHARACTERS}
-    pending: list[Row] = []  # blank or nearly blank rows: a footer, unless data follows them
-    overflowing = 0
+@dataclass
+class _RowFilter:
+    """Picks the data from the rows under a header, and gives each row `width` cells."""
 
-    def leave_out(reason: str, number: int) -> None:
-        if not reading.left_out[reason]:
-            reading.note(f"Row {number} of {name} is the first that was left out as {reason}.")
-        reading.left_out[reason] += 1
+    titles: list[str]
+    width: int
+    examples: list[list[str]]  # the first full rows
+    name: str
+    reading: Reading
+    # Blank or nearly blank rows, which are a footer unless data follows them.
+    pending: list[Row] = field(default_factory=list)
+    spilled: int = 0
 
-    def checked(held: list[Row]) -> Iterator[Row]:
-        for number, cells in held:
+    def blocks(self, rows: Iterator[Row]) -> Iterator[Iterable[Row]]:
+        """The data rows, a block at a time. Nearly every block passes whole, which is quick."""
+        blocks = iter(lambda: list(islice(rows, _BLOCK_ROWS)), [])
+        for block, later in pairwise(chain(blocks, [[]])):
+            is_before_end = later and later[0][1]  # the last row can be a total in any column
+            if is_before_end and self._are_ordinary(list(map(itemgetter(1), block))):
+                yield block
+                continue
+            for row, (_, below) in pairwise([*block, *(later[:1] or [(0, [])])]):
+                yield [row] if below and self._are_ordinary([row[1]]) else self._examined(*row)
+        last_rows = [cells for _, cells in self.pending]
+        start = footers.footer_start(last_rows, self.width, self.examples)
+        yield self._released(start)
+        for number, cells in self.pending:
             if extent(cells):
-                if not extent(cells) <= width <= len(cells):
-                    raise _uneven_row(name, number, cells, width)
-                yield number, cells[:width]
+                self._leave_out("a footer", number)
 
-    for row, (_, below) in pairwise(chain(rows, [(0, [])])):
-        number, cells = row
-        if (  # nearly every row is an ordinary one, and passes this quick test
-            len(cells) == width
-            and cells[0].lstrip()[:4] not in suspect_starts
-            and cells != titles
-            and not pending
-            and below  # the last row gets a closer look
-        ):
-            yield row
-        elif cells and cells == titles:  # exports that were joined end to end
-            leave_out("a repeat of the header", number)
-        elif footers.is_total(cells, examples):
-            leave_out("a total", number)
-            pending.append((number, []))  # like a blank row, it can come before a footer
-        elif footers.could_be_footer(cells, width):
+    def _are_ordinary(self, rows: list[list[str]]) -> bool:
+        starts = map(itemgetter(slice(4)), map(str.lstrip, map(itemgetter(0), rows)))
+        return (
+            not self.pending
+            and set(map(len, rows)) == {self.width}
+            and self.titles not in rows
+            and _SUSPECT_STARTS.isdisjoint(starts)
+        )
+
+    def _examined(self, number: int, cells: list[str]) -> list[Row]:
+        """The rows that are now known to be data, after a close look at one more."""
+        pending, width = self.pending, self.width
+        if cells and cells == self.titles:  # exports that were joined end to end
+            self._leave_out("a repeat of the header", number)
+            return []
+        if footers.is_total(cells, self.examples):
+            self._leave_out("a total", number)
+            cells = []  # like a blank row, it can come before a footer
+        if footers.could_be_footer(cells, width):
             if extent(cells) or not pending or extent(pending[-1][1]):
-                pending.append(row)
-            if len(pending) > footers.MAX_ROWS:  # a footer can now start only at a later gap
-                gaps = (at for at, (_, each) in enumerate(pending) if at and not extent(each))
-                gap = next(gaps, len(pending))
-                yield from checked(pending[:gap])
-                del pending[:gap]
-        else:
-            yield from checked(pending)
-            pending.clear()
-            # An unquoted separator can push a text into nameless columns, as under `v1,v2,,,`.
-            if width < extent(cells) <= len(titles) and overflowing < 5 + number / 50:
-                overflowing += 1
-                if reading.for_prediction:
-                    yield number, [*cells[: width - 1], ",".join(cells[width - 1 : extent(cells)])]
-                else:
-                    leave_out("a row with cells beyond the last named column", number)
-            else:
-                yield from checked([row])
-    start = footers.footer_start([cells for _, cells in pending], width, examples)
-    yield from checked(pending[:start])
-    for number, cells in pending[start:]:
-        if extent(cells):
-            leave_out("a footer", number)
+                pending.append((number, cells))
+            if len(pending) <= footers.MAX_ROWS:
+                return []
+            # That is too long for a footer, so one can now start only at a later blank row.
+            gaps = (at for at, (_, each) in enumerate(pending) if at and not extent(each))
+            return self._released(next(gaps, len(pending)))
+        # An unquoted separator can push a text into nameless columns, as under `v1,v2,,,`.
+        if width < extent(cells) <= len(self.titles) and self.spilled < 5 + number / 50:
+            self.spilled += 1
+            cells = [*cells[: width - 1], ",".join(cells[width - 1 : extent(cells)])]
+            if not self.reading.for_prediction:
+                self._leave_out("a row with cells beyond the last named column", number)
+                cells = []
+        pending.append((number, cells))
+        return self._released(len(pending))
+
+    def _released(self, count: int) -> list[Row]:
+        """Take the first pending rows as data, except the blank ones."""
+        rows = [row for row in self.pending[:count] if extent(row[1])]
+        del self.pending[:count]
+        for number, cells in rows:
+            if not extent(cells) <= self.width <= len(cells):
+                raise _uneven_row(self.name, number, cells, self.width)
+        return [(number, cells[: self.width]) for number, cells in rows]
+
+    def _leave_out(self, reason: str, number: int) -> None:
+        if not self.reading.left_out[reason]:
+            self.reading.note(
+                f"Row {number} of {self.name} is the first that was left out as {reason}."
+            )
+        self.reading.left_out[reason] += 1
 
 
 def _uneven_row(name: str, number: int, cells: list[str], width: int) -> InputError:
