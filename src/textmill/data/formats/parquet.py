@@ -10,7 +10,7 @@ from pyarrow import parquet
 from textmill.data.cells import as_text
 from textmill.data.sources.context import SizeLimit
 from textmill.data.sources.files import File
-from textmill.data.tables.frames import column_names, row_frames
+from textmill.data.tables.frames import CHUNK_CHARACTERS, column_names, text_frame
 from textmill.errors import InputError
 
 # Parquet stores a repeated text once, so a file's size says nothing of its rows' size. Only a
@@ -32,13 +32,11 @@ def read(file: File) -> Iterator[pd.DataFrame]:
             kept = [name for name in table.schema_arrow.names if "__index_level_" not in name]
             if file.reading.limit:
                 _count_size(table, kept, file.name, file.reading.limit, stream.seek(0, 2))
-            rows = (
-                row
-                for columns in _batches(table, kept)
-                for row in zip(*map(_texts, columns), strict=True)
-            )
-            names = column_names(kept, file.name, file.reading)
-            yield from row_frames(enumerate(rows, 1), names, file.reading.chunk_rows)
+            names, start = column_names(kept, file.name, file.reading), 1
+            for chunk in _chunks(table, kept, file.reading.chunk_rows):
+                columns = dict(zip(names, map(_texts, chunk.columns), strict=True))
+                yield text_frame(columns, range(start, start + len(chunk)))
+                start += len(chunk)
         except pa.ArrowException as error:
             raise InputError(f"{file.name} is not a whole Parquet file: {error}") from None
 
@@ -46,19 +44,37 @@ def read(file: File) -> Iterator[pd.DataFrame]:
 def _count_size(table: Any, kept: list[str], name: str, limit: SizeLimit, packed: int) -> None:
     """Count the unpacked rows against the limit, keeping none of them in memory."""
     limit.count(name, -packed, table.metadata.num_rows)  # the packed bytes were counted on opening
-    for columns in _batches(table, kept):
-        limit.count(name, sum(column.nbytes for column in columns))
+    for batch in _batches(table, kept, _BATCH_ROWS):
+        limit.count(name, batch.get_total_buffer_size())
 
 
-def _batches(table: Any, kept: list[str]) -> Iterator[list[pa.Array]]:
-    for batch in table.iter_batches(_BATCH_ROWS, columns=kept, use_threads=False):
-        yield [
-            column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-            for column in batch.columns
-        ]
+def _chunks(table: Any, kept: list[str], rows: int) -> Iterator[pa.Table]:
+    """Batches joined into chunks of at most `rows` rows. A file with no rows gives one."""
+    batches, size, count = [], 0, 0
+    for batch in _batches(table, kept, min(rows, _BATCH_ROWS)):
+        if batches and (count + len(batch) > rows or size > CHUNK_CHARACTERS):
+            yield pa.Table.from_batches(batches)
+            batches, size, count = [], 0, 0
+        batches.append(batch)
+        size, count = size + batch.get_total_buffer_size(), count + len(batch)
+    yield pa.Table.from_batches(batches) if batches else table.read(kept)
 
 
-def _texts(column: pa.Array) -> list[str]:
+def _batches(table: Any, kept: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+    """The rows, with each repeated text at its full size."""
+    has_categories = any(map(pa.types.is_dictionary, table.schema_arrow.types))
+    for batch in table.iter_batches(rows, columns=kept, use_threads=False):
+        yield pa.record_batch(list(map(_decoded, batch.columns)), kept) if has_categories else batch
+
+
+def _decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def _texts(column: pa.ChunkedArray) -> Any:
+    """A column's cells as text: in Arrow if it can write them, which is much faster."""
+    if column.type in (pa.string(), pa.large_string()) or pa.types.is_integer(column.type):
+        return column.cast(pa.large_string()).fill_null("").combine_chunks()
     if pa.types.is_float32(column.type):  # or 0.1 would come out as 0.10000000149
         column = column.cast(pa.string()).cast(pa.float64())
-    return [value if type(value) is str else as_text(value) for value in column.to_pylist()]
+    return [as_text(value) for value in column.to_pylist()]

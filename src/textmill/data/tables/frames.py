@@ -34,7 +34,7 @@ def _text_array(cells: Sequence[str], typed: bool) -> "pd.Index[Any]":
         texts = pa.array(cells, pa.large_string())
     except UnicodeEncodeError:  # tweets cut short in the middle of an emoji
         texts = pa.array([_LONE_SURROGATE.sub("\ufffd", cell) for cell in cells])
-    if not typed or TypedNumber not in set(map(type, cells)):
+    if not typed or isinstance(cells, pa.Array) or TypedNumber not in set(map(type, cells)):
         return pd.Index(pd.array(texts, dtype="str"))
     # The `str` dtype would lose the mark on the cells that were real numbers.
     pairs = zip(cells, texts.to_pylist(), strict=True)
