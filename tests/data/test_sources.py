@@ -195,7 +195,7 @@ def test_long_repeated_texts_are_refused_early_or_read_in_small_chunks(tmp_path,
     for module in (frames, json_records, parquet):
         monkeypatch.setattr(module, "CHUNK_CHARACTERS", 500_000)
     sizes = [len(chunk) for chunk in read_chunks(str(path), OPTIONS)]
-    assert sum(sizes) == 600 and max(sizes) <= 100
+    assert sum(sizes) == 600 and max(sizes) <= 250
     monkeypatch.setattr(limits, "MAX_TRAINING_BYTES", 3_000_000)
     monkeypatch.setattr(frames, "_text_array", lambda *_: pytest.fail("Rows were kept."))
     with pytest.raises(InputError, match="limit of 3,000,000 bytes"):

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from textmill.data.cells import as_text
+from textmill.data.cells import TypedNumber, as_text
 from textmill.data.sources.context import SizeLimit
 from textmill.data.sources.files import File
 from textmill.data.tables.frames import CHUNK_CHARACTERS, column_names, text_frame
@@ -15,7 +15,7 @@ from textmill.errors import InputError
 
 # Parquet stores a repeated text once, so a file's size says nothing of its rows' size. Only a
 # small batch is sure to fit in memory.
-_BATCH_ROWS = 100
+_BATCH_ROWS = 250
 
 
 def recognises(file: File) -> bool:
@@ -77,4 +77,7 @@ def _texts(column: pa.ChunkedArray) -> Any:
         return column.cast(pa.large_string()).fill_null("").combine_chunks()
     if pa.types.is_float32(column.type):  # or 0.1 would come out as 0.10000000149
         column = column.cast(pa.string()).cast(pa.float64())
-    return [as_text(value) for value in column.to_pylist()]
+    values = column.to_pylist()
+    if pa.types.is_float64(column.type):  # most are fractions, which need none of as_text's tests
+        return [TypedNumber(each) if each and each % 1 > 0 else as_text(each) for each in values]
+    return [as_text(value) for value in values]

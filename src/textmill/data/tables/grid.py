@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, dropwhile, islice, pairwise
-from operator import itemgetter
 
 import pandas as pd
 
@@ -19,6 +18,7 @@ from textmill.errors import InputError
 
 SAMPLE_ROWS = 500  # a table's layout is decided from this many of its first rows
 _BLOCK_ROWS = 100
+_LONGEST_TOTAL = 32  # characters, as in "Grand Total (1234 records)"
 _SUSPECT_STARTS = {"", *footers.FIRST_CHARACTERS}
 _RENUMBERED = re.compile(r"^(Labels|Component/s)\.\d+$")  # Jira's repeats, once saved by pandas
 
@@ -173,11 +173,11 @@ class _RowFilter:
         blocks = iter(lambda: list(islice(rows, _BLOCK_ROWS)), [])
         for block, later in pairwise(chain(blocks, [[]])):
             is_before_end = later and later[0][1]  # the last row can be a total in any column
-            if is_before_end and self._are_ordinary(list(map(itemgetter(1), block))):
+            if is_before_end and self._are_ordinary(block):
                 yield block
                 continue
             for row, (_, below) in pairwise([*block, *(later[:1] or [(0, [])])]):
-                yield [row] if below and self._are_ordinary([row[1]]) else self._examined(*row)
+                yield [row] if below and self._are_ordinary([row]) else self._examined(*row)
         last_rows = [cells for _, cells in self.pending]
         start = footers.footer_start(last_rows, self.width, self.examples)
         yield self._released(start)
@@ -185,14 +185,17 @@ class _RowFilter:
             if extent(cells):
                 self._leave_out("a footer", number)
 
-    def _are_ordinary(self, rows: list[list[str]]) -> bool:
-        starts = map(itemgetter(slice(4)), map(str.lstrip, map(itemgetter(0), rows)))
-        return (
-            not self.pending
-            and set(map(len, rows)) == {self.width}
-            and self.titles not in rows
-            and _SUSPECT_STARTS.isdisjoint(starts)
-        )
+    def _are_ordinary(self, rows: list[Row]) -> bool:
+        """Whether no row could be blank, uneven, a repeated header, a total or a footer."""
+        width, titles = self.width, self.titles
+        for _, cells in rows:
+            if len(cells) != width or cells == titles:
+                return False
+            # Most rows have a long first cell and a filled last one, which is quicker to test.
+            is_sparse = len(cells[0]) < _LONGEST_TOTAL or not cells[-1]
+            if is_sparse and cells[0].lstrip()[:4] in _SUSPECT_STARTS:
+                return False
+        return not self.pending
 
     def _examined(self, number: int, cells: list[str]) -> list[Row]:
         """The rows that are now known to be data, after a close look at one more."""
