@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import json
 import re
 import shutil
 import tempfile
@@ -93,8 +92,9 @@ class File:
             raise InputError(f"--encoding {encoding!r} is not a text encoding.") from None
         if codecs.lookup(encoding).name != "utf-8":
             return encoding
-        # The standard library reads a byte-order mark here, as in Excel's UTF-16 "Unicode text".
-        return json.detect_encoding(self.first_bytes())
+        # Excel's "Unicode text" says what it is with a byte-order mark.
+        is_utf16 = self.first_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return "utf-16" if is_utf16 else "utf-8-sig"
 
 
 def suffix_of(path: str) -> str:
