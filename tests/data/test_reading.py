@@ -224,3 +224,13 @@ def test_rows_are_the_same_wherever_a_block_of_lines_ends(read, delimiter):
     rows = [["text", "label"], *([text, "x"] for text in texts)]
     table = read(delimited(rows, delimiter))
     assert table["text"].to_dict() == dict(enumerate(texts, 2))
+
+
+def test_a_lone_symbol_that_is_not_utf8_is_replaced_but_a_damaged_word_is_refused(read):
+    table = read("text,label\nwin £5,a\nhello,b\n".encode("latin-1"))
+    assert table["text"].tolist() == ["win \ufffd5", "hello"]
+    assert "--encoding" in source_info(table).notes[0]
+    for word, encoding in [("café", "latin-1"), ("да", "cp1251"), ("it’s", "cp1252")]:
+        with pytest.raises(InputError, match="--encoding"):
+            read(f"text,label\n{word},a\n".encode(encoding))
+    assert not source_info(read("text,label\ncaf\ufffd,a\n")).notes

@@ -22,6 +22,8 @@ from textmill.data.sources.context import Reading
 from textmill.errors import InputError
 
 BLOCK_BYTES = 1 << 20
+_STRAY_BYTE = "\udcff"  # stands for a byte that is not UTF-8
+_DAMAGED_WORD = re.compile(rf"{_STRAY_BYTE}([^\W\d]|{_STRAY_BYTE})|[^\W\d]{_STRAY_BYTE}")
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,9 @@ class File:
         return [line for line in re.split("[\r\n]+", start) if line.strip()]
 
     @contextmanager
-    def text(self) -> Iterator[IO[str]]:
+    def text(self, errors: str = "strict") -> Iterator[IO[str]]:
         """The decoded text, with its line endings as they are."""
-        text = io.TextIOWrapper(self.stream, self._codec(), newline="")
+        text = io.TextIOWrapper(self.stream, self._codec(), errors, newline="")
         try:
             yield text
         except UnicodeError as error:
@@ -64,14 +66,32 @@ class File:
 
     def _blocks_of_lines(self) -> Iterator[list[str]]:
         longest = limits.MAX_LINE_CHARACTERS
-        with self.text() as text:
+        # Unlike `replace`, this handler's mark cannot be in a valid file.
+        codecs.register_error(
+            "textmill", lambda error: (_STRAY_BYTE, cast(UnicodeDecodeError, error).end)
+        )
+        with self.text("textmill" if self._codec() == "utf-8-sig" else "strict") as text:
             while block := text.read(1 << 15):
                 rest_of_line = text.readline(longest)
                 if len(rest_of_line) == longest:
                     raise InputError(
                         f"{self.name} has a line of over {longest:,} characters, the limit."
                     )
-                yield io.StringIO(block + rest_of_line, newline="").readlines()
+                block += rest_of_line
+                if _STRAY_BYTE in block:
+                    block = self._without_stray_bytes(block)
+                yield io.StringIO(block, newline="").readlines()
+
+    def _without_stray_bytes(self, block: str) -> str:
+        """The text with U+FFFD for a lone symbol that is not UTF-8. A damaged word is an error."""
+        if damaged := _DAMAGED_WORD.search(block):
+            around = block[max(damaged.start() - 20, 0) : damaged.end() + 20]
+            raise UnicodeError(f"see {around.replace(_STRAY_BYTE, '?')!r}")
+        self.reading.note(
+            "Some symbols, such as currency signs, are not UTF-8 and were read as \ufffd. To keep "
+            "them, name the encoding with --encoding, such as cp1252 or latin-1."
+        )
+        return block.replace(_STRAY_BYTE, "\ufffd")
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
