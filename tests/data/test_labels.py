@@ -148,6 +148,7 @@ def test_options_overrule_what_the_cells_suggest():
     flags = {"a": "10 ", "b": "011"}
     assert shown(read(flags, label=["a", "b"], blank_is_zero=True), 3) == ["a", "b", "b"]
     assert shown(read(["0", "1", "-1"], class_names={"-1": ""}), 3) == ["0", "1", "-"]
+    assert shown(read(["'+", "b"], class_names={"+": "good"}), 2) == ["good", "b"]
 
 
 def test_a_champion_keeps_its_reading():

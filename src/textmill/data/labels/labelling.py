@@ -9,6 +9,7 @@ import numpy as np
 
 from textmill.arrays import Indicators
 from textmill.config.reading import ReadOptions
+from textmill.data.cells import escape_formula
 from textmill.data.labels.class_names import choose_spellings, fold
 from textmill.data.labels.parsing import NO, Parsed, load_structure, parse_flags, parse_structures
 from textmill.data.labels.rule import LabelRule
@@ -133,7 +134,9 @@ class Labelling(Part, kind="labelling"):
         """With `class_names` applied. A cell whose names are all dropped is not labelled."""
         if not self.class_names:
             return names
-        new = {fold(old): name for old, name in self.class_names.items()} | self.class_names
+        given = self.class_names
+        new = {fold(escape_formula(old)): name for old, name in given.items()}
+        new |= {fold(old): name for old, name in given.items()} | given
         renamed = {
             cell: [name for old in each if (name := new.get(old.strip(), new.get(fold(old), old)))]
             for cell, each in names.items()
