@@ -121,6 +121,7 @@ def test_an_encoding_can_be_named(read):
         ("a.csv", 'label,text\na,b\nc,"cut sho', "Row 3 .* quote"),
         ("a.csv", "text,text,label\na,b,c\n", "two columns named 'text'"),
         ("a.csv", CLEAN.encode("cp1252"), "--encoding"),
+        ("a.csv", "text,label\na,b\n".encode("utf-16-le"), "--encoding"),
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2 .* not valid JSON"),
         ("a.json", '[{"text": "a"} {"text": "b"}]', "comma"),

@@ -50,7 +50,8 @@ def _count_size(table: Any, kept: list[str], name: str, limit: SizeLimit, packed
 
 def _chunks(table: Any, kept: list[str], rows: int) -> Iterator[pa.Table]:
     """Batches joined into chunks of at most `rows` rows. A file with no rows gives one."""
-    batches, size, count = [], 0, 0
+    batches: list[pa.RecordBatch] = []
+    size = count = 0
     for batch in _batches(table, kept, min(rows, _BATCH_ROWS)):
         if batches and (count + len(batch) > rows or size > CHUNK_CHARACTERS):
             yield pa.Table.from_batches(batches)

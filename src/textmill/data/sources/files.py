@@ -49,6 +49,8 @@ class File:
         """The decoded text, with its line endings as they are."""
         text = io.TextIOWrapper(self.stream, self._codec(), errors, newline="")
         try:
+            if text.encoding == "utf-8-sig" and b"\0" in self.first_bytes()[:2]:
+                raise UnicodeError("it starts like UTF-16 with no byte-order mark")
             yield text
         except UnicodeError as error:
             raise InputError(
