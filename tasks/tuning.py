@@ -1,24 +1,30 @@
-"""The search, with its progress bar and a child run for each trial."""
+"""The search, with its progress report and a child run for each trial."""
 
+import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from rich.progress import BarColumn, Progress, Task, TextColumn, TimeElapsedColumn
+from rich.live import Live
 from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
 
 from textmill.config.job import Job
 from textmill.data.split import Split
 from textmill.distributed.cluster import open_workers
 from textmill.evaluation.metrics import direction, format_score
 from textmill.store.tracking import Run
-from textmill.system.terminal import messages, note, printable
+from textmill.system.terminal import messages, note, printable, tell
 from textmill.tasks.step import step
 from textmill.training.presets import run_search
 from textmill.training.records import SearchResult, TrialRecord
 from textmill.training.state import Listener
+
+_LINE_SECONDS = 15
 
 
 @step("tune and fit")
@@ -74,35 +80,56 @@ def _log_trial(run: Run, job: Job, record: TrialRecord) -> None:
     )
 
 
-class _Bar(BarColumn):
-    """A bar that shows the trials done or the budget spent, whichever is further along."""
+class _Progress:
+    """The search's stage, how far along it is, and its best score so far."""
 
     def __init__(self, job: Job) -> None:
-        super().__init__(bar_width=24)
         self._job, self._started = job, time.monotonic()
+        self._status, self._trials = "Counting n-grams", 0
+        self._scores: list[float] = []
 
-    def render(self, task: Task) -> ProgressBar:
+    def on_status(self, status: str) -> None:
+        self._status = status
+
+    def on_trial(self, record: TrialRecord) -> None:
+        self._trials = record.number
+        self._scores += [] if record.score is None else [record.score]
+
+    def line(self) -> str:
+        job = self._job
+        line = f"{time.monotonic() - self._started:.0f} s"
+        line += f" of {job.seconds:.0f}" if math.isfinite(job.seconds) else ""
+        line += f": {self._status}."
+        if self._trials:
+            best = max(self._scores, key=lambda score: direction(job.metric) * score, default=None)
+            line += f" Trial {self._trials}" + (f" of {job.trials}" if job.trials else "")
+            line += f", best {job.metric} {format_score(job.metric, best)}."
+        return line
+
+    def __rich__(self) -> Table:
+        """The line, after a bar of the trials done or the budget spent, whichever is further."""
         spent = (time.monotonic() - self._started) / self._job.seconds
-        done = task.completed / (self._job.trials or float("inf"))
-        return ProgressBar(total=1, completed=max(spent, done), width=self.bar_width)
+        done = self._trials / (self._job.trials or math.inf)
+        row = Table.grid(padding=(0, 1))
+        row.add_row(ProgressBar(1, max(spent, done), width=16), Text(printable(self.line())))
+        return row
 
 
 @contextmanager
-def _progress(job: Job) -> Iterator[Listener]:
-    columns = (_Bar(job), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(
-        *columns,
-        TextColumn("{task.fields[best]}", style="bold"),
-        console=messages(),
-        transient=True,
-        disable=not messages().is_terminal,
-    ) as progress:
-        bar, scores = progress.add_task("Counting n-grams", total=None, best=""), []
+def _progress(job: Job) -> Iterator[_Progress]:
+    """Show the progress as a live bar on a terminal, and otherwise as a line now and then."""
+    progress, finished = _Progress(job), threading.Event()
+    if messages().is_terminal:
+        with Live(progress, console=messages(), transient=True):
+            yield progress
+        return
 
-        def on_trial(record: TrialRecord) -> None:
-            scores.extend([] if record.score is None else [record.score])
-            best = max(scores, key=lambda score: direction(job.metric) * score, default=None)
-            summary = f"trial {record.number}, best {job.metric} {format_score(job.metric, best)}"
-            progress.update(bar, advance=1, best=summary)
+    def print_lines() -> None:
+        while not finished.wait(_LINE_SECONDS):
+            tell(progress.line())
 
-        yield Listener(lambda text: progress.update(bar, description=printable(text)), on_trial)
+    threading.Thread(target=print_lines, daemon=True).start()
+    try:
+        yield progress
+    finally:
+        finished.set()
