@@ -2,12 +2,26 @@
 
 import logging
 import os
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
 from textmill.errors import InputError, UnavailableError
 from textmill.system.environment import download_folder
 
+# The commits of the default encoders that were measured. Any other model is taken at its newest.
+PINNED = {
+    "intfloat/e5-base-v2": "f52bf8ec8c7124536f0efb74aca902b2995e5bcd",
+    "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+    "sentence-transformers/paraphrase-multilingual-mpnet-base-v2": (
+        "4328cf26390c98c5e3c738b4460a05b95f4911f5"
+    ),
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+}
 _HUB_SECONDS = 4  # to list a model's files; a download itself waits as long as HF_HUB_* allow
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 
@@ -24,10 +38,13 @@ def unwritable_cache(folder: Path, error: OSError) -> UnavailableError:
     )
 
 
-def download(name: str, files: tuple[str, ...], formats: tuple[str, ...]) -> Path:
+def download(
+    name: str, files: tuple[str, ...], formats: tuple[str, ...], *, dry_run: bool = False
+) -> Path:
     """A folder with those of `files` that the model has, and the first of its weight `formats`.
 
-    It holds the model's newest commit or, if that cannot be downloaded, an earlier download.
+    It holds the pinned or newest commit or, if that cannot be downloaded, an earlier download.
+    A `dry_run` fetches no file, but raises the same errors.
     """
     import huggingface_hub as hub
     from huggingface_hub.errors import HFValidationError, HTTPError  # type: ignore[attr-defined]
@@ -38,14 +55,15 @@ def download(name: str, files: tuple[str, ...], formats: tuple[str, ...]) -> Pat
     caches = [download_folder("huggingface") or shared, shared]
     if caches[0] != shared:
         os.environ.setdefault("HF_XET_CACHE", str(caches[0] / "xet"))
+    fetch = partial(_download_commit, name, files, formats, caches, dry_run=dry_run)
     try:
         try:
-            return _newest_commit(name, files, formats, caches, use_token=True)
+            return fetch(use_token=True)
         except OSError as error:
             if not _refusal(error):
                 raise
             # The hub refuses an expired token even for a public model, which needs none.
-            return _newest_commit(name, files, formats, caches, use_token=False)
+            return fetch(use_token=False)
     except HFValidationError as error:
         raise HubRefusalError(
             f"The encoder {name!r} is neither a folder nor a model's name. Check `encoder`."
@@ -67,20 +85,32 @@ def download(name: str, files: tuple[str, ...], formats: tuple[str, ...]) -> Pat
         ) from error
 
 
-def _newest_commit(
-    name: str, files: tuple[str, ...], formats: tuple[str, ...], caches: list[Path], use_token: bool
+def _download_commit(
+    name: str,
+    files: tuple[str, ...],
+    formats: tuple[str, ...],
+    caches: list[Path],
+    *,
+    use_token: bool,
+    dry_run: bool,
 ) -> Path:
     import huggingface_hub as hub
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     token = None if use_token else False  # with None, the library sends the user's token, if any
-    model = hub.model_info(name, timeout=_HUB_SECONDS, token=token)
+    try:
+        model = hub.model_info(name, revision=PINNED.get(name), timeout=_HUB_SECONDS, token=token)
+    except OSError as error:
+        if name not in PINNED or _refusal(error) != HTTPStatus.NOT_FOUND:
+            raise
+        # A mirror may hold only the main branch.
+        model = hub.model_info(name, timeout=_HUB_SECONDS, token=token)
     listed = {file.rfilename for file in model.siblings or ()}
     wanted = [file for file in files if file in listed]
     wanted += [file for file in formats if file in listed][:1]
     folders = [_snapshots(cache, name) / str(model.sha) for cache in caches]
     for folder in folders:
-        if all((folder / file).is_file() for file in wanted):
+        if dry_run or all((folder / file).is_file() for file in wanted):
             return folder
     with disable_progress_bars():
         for file in wanted:
@@ -89,10 +119,11 @@ def _newest_commit(
 
 
 def _earlier_download(name: str, formats: tuple[str, ...], caches: list[Path]) -> Path | None:
-    """The newest folder that has weights. They are downloaded last, so it is complete."""
+    """The pinned or else newest folder with weights. They come last, so it is complete."""
     folders = [folder for cache in caches for folder in _snapshots(cache, name).glob("*")]
     complete = [folder for folder in folders if any((folder / f).is_file() for f in formats)]
-    return max(complete, key=lambda folder: folder.stat().st_mtime, default=None)
+    pinned = [folder for folder in complete if folder.name == PINNED.get(name)]
+    return max(pinned or complete, key=lambda folder: folder.stat().st_mtime, default=None)
 
 
 def _snapshots(cache: Path, name: str) -> Path:
