@@ -7,6 +7,9 @@ from dataclasses import replace
 import httpx
 import pytest
 
+from tests.models_by_hand import sample
+from textmill.models.base import Scorer
+from textmill.models.staged import Staged, margins
 from textmill.serving import service
 from textmill.serving.access import Access
 from textmill.serving.app import App
@@ -14,7 +17,7 @@ from textmill.serving.metrics import Metrics
 from textmill.serving.watcher import AliasWatcher
 
 
-class Watched:
+class Watched(Scorer):
     def __init__(self, scorer):
         self.scorer, self.batches, self.released = scorer, [], threading.Event()
 
@@ -30,12 +33,13 @@ class Watched:
 
 @pytest.fixture
 def run(registry):
-    def run(scenario, *, fast):
+    def run(scenario, *, fast, scorer=lambda watched: watched):
         metrics = Metrics()
         watcher = AliasWatcher(registry, "support", metrics)
         loaded = watcher.loaded
         watched = Watched(loaded.model.scorer)
-        watcher.loaded = replace(loaded, model=replace(loaded.model, scorer=watched), fast=fast)
+        model = replace(loaded.model, scorer=scorer(watched))
+        watcher.loaded = replace(loaded, model=model, fast=fast)
         app = App([service.Service(watcher, metrics, None)], Access(b"", frozenset()), metrics)
 
         async def main():
@@ -109,3 +113,25 @@ def test_a_huge_request_holds_up_no_small_one(run):
         assert (await huge).is_success
 
     run(scenario, fast=True)
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_an_easy_text_does_not_wait_behind_a_hard_one(run, model, fast):
+    texts, _ = sample()
+    easy = texts[model.predict_proba(texts).max(axis=1).argmax()]
+    of_hard, of_easy = margins(model.logits(model.inputs.batch(["slow", easy])), model.rule)
+    assert of_hard < of_easy
+
+    def in_stages(watched):
+        threshold = (of_hard + of_easy) / 2
+        return Staged([model.scorer, watched], [model.calibration] * 2, [threshold], model.rule)
+
+    async def scenario(http, watched):
+        hard, beside_it = ask(http, "slow"), ask(http, easy)
+        await until_scoring(watched)
+        assert (await beside_it).is_success and (await ask(http, easy)).is_success
+        assert not hard.done() and watched.batches == [["slow"]]
+        watched.released.set()
+        assert (await hard).is_success
+
+    run(scenario, fast=fast, scorer=in_stages)

@@ -11,6 +11,7 @@ from textmill.models.model import Model
 from textmill.models.staged import Staged
 
 _TEXTS = 25
+_SAMPLE_SECONDS = 0.3  # a sample that takes this long is large enough to time
 _TEXTS_FOR_A_MEAN = 300  # enough to include the few that reach a last stage
 
 
@@ -25,12 +26,24 @@ def latency_ms(predict: Callable[[Batch], object], batch: Batch) -> float:
     return 1000 * float(np.median(times))
 
 
-def cost_ms(predict: Callable[[Batch], object], batch: Batch, texts: int) -> float:
-    """The processor time for each of about this many of the rows, scored together."""
-    sample = batch[:: max(1, len(batch) // texts)][:texts]
-    started = time.process_time()
-    predict(sample)
-    return 1000 * (time.process_time() - started) / len(sample)
+def seconds_for_all(predict: Callable[[Batch], object], batch: Batch) -> float:
+    """An estimate of the time that all these rows take, from a small sample of them."""
+    predict(batch[:1])
+    size = 8
+    while True:
+        sample, started = batch[:: max(1, len(batch) // size)], time.perf_counter()
+        predict(sample)
+        seconds = time.perf_counter() - started
+        if seconds > _SAMPLE_SECONDS or len(sample) == len(batch):
+            return seconds * len(batch) / max(len(sample), 1)
+        size *= 3
+
+
+def first_stage(model: Model) -> Model:
+    """The model as its easiest texts find it: if it has stages, the first answers every text."""
+    if isinstance(model.scorer, Staged):
+        return replace(model, scorer=model.scorer.only(0))
+    return model
 
 
 def slowest_path(model: Model) -> Model:
@@ -51,4 +64,7 @@ def mean_cost_ms(model: Model, batch: Batch) -> float:
     Give it held-out rows: a first stage is sure of the rows that it learned, and passes none on.
     """
     slowest_path(model).probabilities(batch[:1])  # loads every stage
-    return cost_ms(model.probabilities, batch, _TEXTS_FOR_A_MEAN)
+    sample = batch[:: max(1, len(batch) // _TEXTS_FOR_A_MEAN)][:_TEXTS_FOR_A_MEAN]
+    started = time.process_time()
+    model.probabilities(sample)
+    return 1000 * (time.process_time() - started) / len(sample)

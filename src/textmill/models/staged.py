@@ -70,7 +70,7 @@ class Staged(Scorer, kind="staged"):
 def margins(logits: Floats, rule: DecisionRule) -> Floats:
     """How far each row's logits would have to move for the rule to give another answer."""
     shifted = logits + rule.offsets
-    if rule.multilabel:
-        return np.asarray(np.abs(shifted).min(axis=1))
+    if rule.multilabel:  # a soft minimum, so that several doubtful labels count for more than one
+        return np.asarray(-np.logaddexp.reduce(-np.abs(shifted), axis=1))
     second, first = np.partition(shifted, -2, axis=1)[:, -2:].T
     return np.asarray(first - second)

@@ -2,21 +2,24 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
+from itertools import compress, groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 import numpy as np
 from prometheus_client import Histogram
 
 from textmill.data.batch import Batch
+from textmill.models.staged import Staged
 from textmill.serving.requests import Options
 from textmill.serving.watcher import LoadedModel
 
 if TYPE_CHECKING:
     from textmill.models.model import Answer
 
+T = TypeVar("T")
 # A batch is full at either limit. They bound how long a fast model blocks the event loop.
 BATCH_ROWS = 128
 BATCH_BYTES = 16 * 1024
@@ -31,29 +34,36 @@ class _Queued(NamedTuple):
 
 
 class Batcher:
-    """A queue of small requests for one model."""
+    """A queue of small requests for one model.
 
-    def __init__(self, sizes: Histogram) -> None:
+    If the model has stages, a request with a text that the first stage passes on moves to a second
+    queue, so that no easy request waits behind it.
+    """
+
+    def __init__(self, sizes: Histogram, *, for_hard_requests: bool = False) -> None:
         self._sizes = sizes
         self._waiting: deque[_Queued] = deque()
         self._task: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1, "batches")
+        self._hard = None if for_hard_requests else Batcher(sizes, for_hard_requests=True)
 
     def submit(
         self, loaded: LoadedModel, batch: Batch, options: Options, size: int
     ) -> "asyncio.Future[list[Answer]]":
-        loop = asyncio.get_running_loop()
-        future = loop.create_future()
-        self._waiting.append(_Queued(loaded, batch, options, size, future))
-        # The task starts on the loop's next turn, after every request that arrived in this one.
-        self._task = self._task or loop.create_task(self._drain_queue())
+        future = asyncio.get_running_loop().create_future()
+        self._enqueue(_Queued(loaded, batch, options, size, future))
         return future
+
+    def _enqueue(self, item: _Queued) -> None:
+        self._waiting.append(item)
+        # The task starts on the loop's next turn, after every request that arrived in this one.
+        self._task = self._task or asyncio.create_task(self._drain_queue())
 
     async def _drain_queue(self) -> None:
         while self._waiting:
-            items = self._next_batch()
-            self._sizes.observe(len(items))
-            await self._score(items)
+            if items := await self._without_hard(self._next_batch()):
+                self._sizes.observe(len(items))
+                await self._score(items)
             if self._waiting:
                 await asyncio.sleep(0)
         self._task = None
@@ -68,12 +78,26 @@ class Batcher:
             size += item.size
         return items
 
+    async def _without_hard(self, items: list[_Queued]) -> list[_Queued]:
+        """Move the hard requests to their own queue, and return the others."""
+        if not (self._hard and isinstance(items[0].loaded.model.scorer, Staged)):
+            return items
+        try:
+            are_hard = await self._run(_are_hard, items)
+        except Exception:  # scoring will fail too, and tell the request that is to blame
+            are_hard = [True] * len(items)
+        for item in compress(items, are_hard):
+            self._hard._enqueue(item)
+        return [item for item, is_hard in zip(items, are_hard, strict=True) if not is_hard]
+
+    async def _run(self, work: Callable[[list[_Queued]], T], items: list[_Queued]) -> T:
+        if items[0].loaded.fast and self._hard:
+            return work(items)
+        return await asyncio.wrap_future(self._thread.submit(work, items))
+
     async def _score(self, items: list[_Queued]) -> None:
         try:
-            if items[0].loaded.fast:
-                answers = _answers(items)
-            else:
-                answers = await asyncio.wrap_future(self._thread.submit(_answers, items))
+            answers = await self._run(_answers, items)
         except Exception as error:
             if len(items) > 1:  # retry each alone, so that only the bad request fails
                 for item in items:
@@ -86,6 +110,14 @@ class Batcher:
             start, end = end, end + len(item.batch.texts)
             if not item.future.cancelled():
                 item.future.set_result(answers[start:end])
+
+
+def _are_hard(items: list[_Queued]) -> list[bool]:
+    """For each request, whether any of its rows needs more than the model's first stage."""
+    scorer = cast(Staged, items[0].loaded.model.scorer)
+    is_hard = scorer.is_hard(_concatenate([item.batch for item in items]))
+    ends = np.cumsum([len(item.batch) for item in items])
+    return [bool(rows.any()) for rows in np.split(is_hard, ends[:-1])]
 
 
 def _answers(items: list[_Queued]) -> "list[Answer]":

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from textmill.errors import TextmillError
+from textmill.models.latency import first_stage, slowest_path
 from textmill.serving.metrics import Metrics
 from textmill.store.registry import Registry, Version
 from textmill.system.environment import without_secrets
@@ -28,7 +29,7 @@ class LoadedModel:
 
     version: Version
     model: "Model"
-    fast: bool  # fast enough to run on the event loop, which saves a switch of threads
+    fast: bool  # its first stage can run on the event loop, which saves a switch of threads
 
 
 class AliasWatcher:
@@ -84,7 +85,8 @@ class AliasWatcher:
         try:
             model = self._registry.load(version)
             model.answers(model.inputs.batch(_WARM_UP[:1]), explain=True)
-            fast = any(_cpu_seconds(model) < _FAST_SECONDS for _ in range(3))
+            slowest_path(model).answers(model.inputs.batch(_WARM_UP[:1]))  # loads every stage
+            fast = any(_cpu_seconds(first_stage(model)) < _FAST_SECONDS for _ in range(3))
         except Exception as error:
             raise TextmillError(f"{version} will not load: {_describe(error)}") from error
         return LoadedModel(version, model, fast)
