@@ -6,6 +6,7 @@ from tests.neural.tiny import local_hub, tiny_encoder
 from tests.training.searching import tune
 from textmill.errors import InputError, UnavailableError
 from textmill.neural import hub
+from textmill.neural.download import PINNED
 
 ROWS = pd.read_csv(SAMPLE)[:200]
 
@@ -64,3 +65,26 @@ def test_a_cache_that_cannot_be_written_is_named(tmp_path, is_local):
     (tmp_path / "cache").write_text("a file, which even root cannot use as a folder")
     with pytest.raises(UnavailableError, match=f"saved in {tmp_path}/cache.*Set TEXTMILL_CACHE"):
         hub.open_encoder(tiny_encoder(tmp_path / "mine") if is_local else "a/model")
+
+
+@pytest.mark.parametrize("mirror_has_only_main", [False, True])
+def test_a_default_encoder_is_asked_for_at_its_pinned_revision(server, mirror_has_only_main):
+    asked, pinned = [], f"/revision/{PINNED[hub.LARGE_ENGLISH]}"
+
+    def refusal(request):
+        asked.append(request.path)
+        return mirror_has_only_main and pinned in request.path and 404
+
+    server.refusal = refusal
+    hub.open_encoder(hub.LARGE_ENGLISH)
+    assert pinned in asked[0]
+    assert len([path for path in asked if path.startswith("/api/")]) == 1 + mirror_has_only_main
+
+
+def test_a_wrong_name_is_reported_before_any_trial_and_a_right_one_is_not_yet_fetched(server):
+    hub.check_encoder("a/model")
+    assert not server.downloads
+    server.refusal, trials = lambda request: 404, []
+    with pytest.raises(InputError, match="404 Not Found"):
+        tune(ROWS, trials.append, preset="balanced", trials=2, encoder="a/typo")
+    assert not trials

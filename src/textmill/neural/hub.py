@@ -11,7 +11,7 @@ from textmill.data.batch import Batch
 from textmill.errors import require_extra
 from textmill.neural.checkpoint import ONNX, SAFETENSORS, Checkpoint, find_checkpoint
 from textmill.neural.child import run_in_child
-from textmill.neural.download import unwritable_cache
+from textmill.neural.download import download, unwritable_cache
 from textmill.neural.encoder import Encoder
 from textmill.neural.language import is_english
 from textmill.neural.runtime import Network
@@ -23,10 +23,13 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MEDIUM_ENGLISH = "intfloat/e5-small-v2"  # twice the layers of ENGLISH, so half as fast
 LARGE_ENGLISH = "intfloat/e5-base-v2"  # twice the width of MEDIUM_ENGLISH, and a third as fast
 LARGE_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+# For a large encoder, the small one that answers first. It takes about a sixth of the time.
+MIDDLE_ENCODERS = {LARGE_ENGLISH: ENGLISH}
 _ONNX_COPIES = {ENGLISH: "Xenova/all-MiniLM-L6-v2"}  # for mirrors that lack the publisher's file
 # Speeds on a recent processor.
 _MEDIUM_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning
 _LARGE_CHARACTERS_A_CORE_SECOND = 9_000  # of encoding
+_FORMATS = (*ONNX, SAFETENSORS)
 _CACHE_VERSION = 1  # raise it when the same files would be converted differently
 
 
@@ -70,13 +73,24 @@ def open_encoder(name: str) -> Encoder:
     A model stays at the revision that was first fetched, so its vectors do not change between
     runs and opening it again needs no network. A folder is read again when its files change.
     """
-    formats = (*ONNX, SAFETENSORS)
-    local = find_checkpoint(name, formats) if Path(name).expanduser().is_dir() else None
-    key = hashlib.sha256(f"{_CACHE_VERSION} {local.revision if local else name}".encode())
-    folder = cache_folder() / "encoders" / key.hexdigest()[:16]
+    local = find_checkpoint(name, _FORMATS) if Path(name).expanduser().is_dir() else None
+    folder = _converted_copy(local.revision if local else name)
     if not os.access(folder, os.R_OK):
-        _save_atomically(_prepare(local or _fetch(name, formats)), folder)
+        _save_atomically(_prepare(local or _fetch(name, _FORMATS)), folder)
     return replace(parts.load(Encoder, folder), name=name)
+
+
+def check_encoder(name: str) -> None:
+    """Raise if the folder is not an encoder, or the hub has no such model. Downloads nothing."""
+    if Path(name).expanduser().is_dir():
+        open_encoder(name)
+    elif not os.access(_converted_copy(name), os.R_OK):
+        download(name, (), _FORMATS, dry_run=True)
+
+
+def _converted_copy(name_or_digest: str) -> Path:
+    key = hashlib.sha256(f"{_CACHE_VERSION} {name_or_digest}".encode())
+    return cache_folder() / "encoders" / key.hexdigest()[:16]
 
 
 def _for_language_of(texts: list[str]) -> list[str]:

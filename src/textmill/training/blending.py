@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from textmill.arrays import Floats, Rows
+from textmill.evaluation.goal import Judgement
 from textmill.models.calibration import fit_likelihood
 from textmill.models.linear import Linear
 from textmill.models.pipeline import Blend
@@ -89,11 +90,15 @@ def common_rows(models: list[ValidatedModel]) -> Rows:
     return reduce(np.intersect1d, [each.rows for each in models])
 
 
+def judge_together(models: list[ValidatedModel], workspace: Workspace) -> list[Judgement]:
+    """Each model's calibrated answers for their common rows."""
+    rows = common_rows(models)
+    return [workspace.goal.judge(each.scores_on(rows), workspace.targets[rows]) for each in models]
+
+
 def log_losses(models: list[ValidatedModel], workspace: Workspace) -> list[float]:
     """Each model's calibrated log loss on their common rows. It is less noisy than F1."""
-    rows = common_rows(models)
-    tuned = (workspace.goal.judge(each.scores_on(rows), workspace.targets[rows]) for each in models)
-    return [each.predictions.score("log_loss") for each in tuned]
+    return [each.predictions.score("log_loss") for each in judge_together(models, workspace)]
 
 
 def _weights(scores: list[Floats], rows: Rows, workspace: Workspace) -> dict[int, float]:

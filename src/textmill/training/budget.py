@@ -29,9 +29,6 @@ class Budget:
             return 2 * PRESET_SECONDS[self._job.preset]
         return cores * self.seconds_left
 
-    def shorten_to(self, seconds: float) -> None:
-        self._deadline = min(self._deadline, time.monotonic() + seconds)
-
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Stop the clock for the block, as for a download."""

@@ -1,6 +1,7 @@
 """Chooses and loads a job's pretrained encoder, and falls back on another where it must."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,11 +20,23 @@ _LARGE_TRAINING_BYTES = 8e9  # about what fine-tuning the large multilingual mod
 _MISSING: dict[EncoderUse, str] = {"encoder": "a pretrained model", "checkpoint": "fine-tuning"}
 
 
-def frozen_encoders(state: SearchState, share: float) -> Iterator[Encoder]:
-    """The encoders that suit this share of the budget, the most accurate first."""
-    job, texts = state.job, state.workspace.batch.texts
+def encoder_names(state: SearchState, share: float) -> list[str]:
+    """The encoders that suit this share of the budget, the most accurate first.
+
+    One that the job names is checked now, so that a wrong name is reported before any search.
+    """
+    if named := state.job.encoder:
+        # These two are reported when it is loaded, and the run then goes on without it.
+        with suppress(UnavailableError, MissingExtraError), state.budget.paused():
+            hub.check_encoder(named)
+        return [named]
     core_seconds = share * state.budget.core_seconds(state.workers.slots)
-    names = [job.encoder] if job.encoder else hub.encoders_to_freeze(texts, core_seconds)
+    return hub.encoders_to_freeze(state.workspace.batch.texts, core_seconds)
+
+
+def frozen_encoders(state: SearchState) -> Iterator[Encoder]:
+    """Each of `state.encoder_names` that loads, and meets `max_latency_ms`."""
+    job, names = state.job, state.encoder_names
     for encoder in _load_each(state, names, hub.open_encoder, "encoder"):
         is_last = encoder.name == names[-1]
         # If there is a faster one to fall back on, leave time for the rest of the model.
@@ -34,6 +47,17 @@ def frozen_encoders(state: SearchState, share: float) -> Iterator[Encoder]:
         if is_last:
             limit = f"{job.max_latency_ms:g} ms a text"
             state.note(f"{encoder.name} is left out: it alone takes over {limit}.")
+
+
+def middle_encoder(state: SearchState, name: str) -> Encoder | None:
+    """The small encoder for a middle stage, or None if it cannot be had."""
+    state.listener.on_status(f"Loading {name}")
+    try:
+        with state.budget.paused():
+            return hub.open_encoder(name)
+    except TextmillError as error:
+        state.note(f"Going on without the small encoder that makes the model faster. {error}")
+        return None
 
 
 def encoder_to_fine_tune(state: SearchState, share: float, may_be_large: bool) -> str | None:

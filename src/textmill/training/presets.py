@@ -9,22 +9,38 @@ from textmill.data.split import Split
 from textmill.training.networks import fine_tune
 from textmill.training.records import SearchResult
 from textmill.training.selection import choose_model
-from textmill.training.stages import load_encoder, search_sparse, search_with_encoder
+from textmill.training.stages import (
+    announce_test_time,
+    encode_rows,
+    fit_middle_stage,
+    load_encoder,
+    plan_encoder,
+    search_sparse,
+    search_with_encoder,
+)
 from textmill.training.state import Listener, SearchState
 from textmill.training.workers import Workers, local_workers
 
 # A stage spends some of `state.budget`, and adds any model that it fits to `state.models`.
 PRESETS: dict[Preset, list[Callable[[SearchState], None]]] = {
-    "fast": [search_sparse],
+    "fast": [search_sparse, announce_test_time],
     "balanced": [
-        partial(load_encoder, encoding_share=0.5),
+        partial(plan_encoder, encoding_share=0.5),
         search_sparse,
-        partial(search_with_encoder, encoding_share=0.8, search_share=1),
+        load_encoder,
+        announce_test_time,
+        partial(encode_rows, share=0.8),
+        partial(fit_middle_stage, share=0.6),
+        partial(search_with_encoder, search_share=1),
     ],
     "best": [
-        partial(load_encoder, encoding_share=0.3),
+        partial(plan_encoder, encoding_share=0.3),
         search_sparse,
-        partial(search_with_encoder, encoding_share=0.25, search_share=0.05, trials_kept=1),
+        load_encoder,
+        announce_test_time,
+        partial(encode_rows, share=0.25),
+        partial(fit_middle_stage, share=0.15),
+        partial(search_with_encoder, search_share=0.05, trials_kept=1),
         fine_tune,
     ],
 }

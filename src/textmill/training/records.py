@@ -39,6 +39,7 @@ class ValidatedModel:
     scorer: Scorer
     rows: Rows  # positions among the training rows
     scores: Floats  # out of fold, for those rows
+    answered_by: Rows | None = None  # if the scorer has stages, the one that answered each row
 
     def scores_on(self, rows: Rows) -> Floats:
         order = np.argsort(self.rows)

@@ -6,40 +6,44 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from textmill import parts
 from textmill.data.batch import Batch
+from textmill.data.split import resampling_units
+from textmill.evaluation.bootstrap import resampled_objectives
 from textmill.models.latency import slowest_path_ms
 from textmill.models.model import Model
+from textmill.models.staged import Staged
 from textmill.neural.encoder import Encoder
-from textmill.training.blending import common_rows
-from textmill.training.records import FittedModel, SearchResult
+from textmill.training.blending import common_rows, judge_together
+from textmill.training.cascade import cascade
+from textmill.training.records import FittedModel, SearchResult, ValidatedModel
 from textmill.training.state import SearchState
+
+_LATENCY_LEEWAY = 1.1  # the finished model is timed again, and must still meet the limit
 
 
 def choose_model(state: SearchState, interrupted: bool) -> SearchResult:
-    """Choose the model with the best validation score, of those that meet `max_latency_ms`.
-
-    A tie goes to the earlier model, which is the smaller. If none is fast enough, the fastest is
-    chosen, and the gate then refuses it.
-    """
+    """Put the n-gram model in front of each one that has an encoder, and choose among them all."""
     job, data, goal = state.job, state.split.train, state.workspace.goal
-    common = common_rows(state.models)
-    fitted, out_of_fold, ranks = [], [], []
-    for each in state.models:
+    state.listener.on_status("Choosing the model")
+    models = [_in_stages(each, state) for each in state.models]
+    common = common_rows(models)
+    fitted, out_of_fold = [], []
+    for each in models:
         tuned = goal.judge(each.scores, data.targets[each.rows])
         out_of_fold.append(tuned.predictions)
         model = Model(
             data.inputs, goal.classes, each.scorer, tuned.calibration, tuned.rule, job.label_type
         )
-        if len(common) < len(each.rows):  # compare all of them on the same rows
+        if len(common) < len(each.rows):  # show all of them on the same rows
             tuned = goal.judge(each.scores_on(common), data.targets[common])
         latency, megabytes = _latency_and_size(model, data.batch)
         score = tuned.predictions.score(job.metric)
         fitted.append(FittedModel(each.name, model, score, latency, megabytes))
-        too_slow = latency > (job.max_latency_ms or math.inf)
-        ranks.append((latency if too_slow else 0, -tuned.objective))
-    index = ranks.index(min(ranks))
-    fitted[index], best = replace(fitted[index], chosen=True), state.models[index]
+    index = _winner(state, [each.latency_ms for each in fitted])
+    fitted[index], best = replace(fitted[index], chosen=True), models[index]
     # The chosen model is finished here.
     pretrained = ", ".join(dict.fromkeys(_encoders_in(best.scorer)))
     return SearchResult(
@@ -53,6 +57,71 @@ def choose_model(state: SearchState, interrupted: bool) -> SearchResult:
         interrupted,
         state.unreachable,
     )
+
+
+def _winner(state: SearchState, latencies: list[float]) -> int:
+    """The position of the model that validates best, of those that meet `max_latency_ms`.
+
+    One that adds an encoder must gain more than noise would. If none is fast enough, the fastest
+    is chosen, and the gate then refuses it.
+    """
+    limit = state.job.max_latency_ms or math.inf
+    allowed = [each for each, ms in zip(state.models, latencies, strict=True) if ms <= limit]
+    if not allowed:
+        return int(np.argmin(latencies))
+    best = _best(allowed, state)
+    if _adds_encoder(best, state) and (cheap := _without_encoder(allowed, state)):
+        rival = _best(cheap, state)
+        if not _is_clearly_better(best, rival, state):
+            state.note(
+                f"The {best.name} model gained no more than noise would, so the much faster "
+                f"{rival.name} model is kept."
+            )
+            best = rival
+    return [each.name for each in state.models].index(best.name)
+
+
+def _best(models: list[ValidatedModel], state: SearchState) -> ValidatedModel:
+    """The model that scores best on their common rows. A tie goes to the earlier and smaller."""
+    if len(models) == 1:
+        return models[0]
+    return models[
+        int(np.argmax([each.objective for each in judge_together(models, state.workspace)]))
+    ]
+
+
+def _is_clearly_better(model: ValidatedModel, rival: ValidatedModel, state: SearchState) -> bool:
+    """Whether `model` scores better by more than the standard error of the difference."""
+    ours, theirs = judge_together([model, rival], state.workspace)
+    units = resampling_units(state.split.train, state.job)[common_rows([model, rival])]
+    resampled = resampled_objectives(
+        [ours.predictions, theirs.predictions], state.job.metric, units
+    )
+    noise = np.std(resampled[0] - resampled[1]) if resampled.size else 0
+    return bool(ours.objective - theirs.objective > noise)
+
+
+def _in_stages(model: ValidatedModel, state: SearchState) -> ValidatedModel:
+    """The model behind cheaper stages, as many as `max_latency_ms` leaves time for."""
+    if not _adds_encoder(model, state):
+        return model
+    first = _best(_without_encoder(state.models, state), state)
+    for middle in ([state.middle_stage], []) if state.middle_stage else ([],):
+        staged = cascade([first, *middle, model], state.workspace)
+        if not isinstance(staged.scorer, Staged):
+            break
+        if state.is_fast_enough(staged.scorer.slowest_path().scores, times=_LATENCY_LEEWAY):
+            return staged
+    return model
+
+
+def _adds_encoder(model: ValidatedModel, state: SearchState) -> bool:
+    """Whether the preset added an encoder to it. A job's own networks are compared as equals."""
+    return bool(state.encoder) and any(_encoders_in(model.scorer))
+
+
+def _without_encoder(models: list[ValidatedModel], state: SearchState) -> list[ValidatedModel]:
+    return [each for each in models if not _adds_encoder(each, state)]
 
 
 def _latency_and_size(model: Model, batch: Batch) -> tuple[float, float]:

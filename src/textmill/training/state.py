@@ -43,9 +43,12 @@ class SearchState:
         self.workspace = Workspace.of(job, split, self.space.corners())
 
         self.models: list[ValidatedModel] = []  # the winner is chosen from these
+        self.middle_stage: ValidatedModel | None = None  # between n-grams and a large encoder
         self.trials: list[TrialRecord] = []
         self.notes: list[str] = []
+        self.sparse_search: Search | None = None
         self.best_sparse = Candidate()
+        self.encoder_names: list[str] = []  # that may be used, the most accurate first
         self.vectors: dict[str, Floats] = {}  # of every training row, by the encoder's name
         self.encoder: Encoder | None = None
         self.faster_encoders: Iterator[Encoder] = iter(())  # to fall back on; loaded on demand
