@@ -59,3 +59,13 @@ SETS = {
         DataSet("banking77", "text", "accuracy", "category"),
     ]
 }
+# The sets that have only a text column, with three that no peer was run on.
+DEFAULT_SPEED_SETS = {
+    each.name: each
+    for each in [
+        *(each for each in SETS.values() if not each.features),
+        DataSet("hwu64", "text", "accuracy"),
+        DataSet("csl", "text", "accuracy"),
+        DataSet("nlupp", "text", "macro_f1", "labels"),
+    ]
+}

@@ -1,0 +1,157 @@
+"""The default preset's score and speed beside an older checkout's, in one run. Needs wrk.
+
+    python benchmarks/default_speed.py DATA SET... --old OLD/src [--trials N] [--vectors DIR]
+
+Each checkout trains on the set's training file, and is scored and timed on its test file.
+
+Python        `model.predict` on the texts, once the model is loaded and warm.
+Command line  `textmill predict --input` on the same texts, start-up included.
+HTTP          `textmill serve`, with one of the texts in each request, over 32 connections.
+
+Each rate is given by the clock, and for a second of processor time, which a busy machine changes
+far less.
+"""
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import (
+    FOLDER,
+    TEXTMILL,
+    argument_parser,
+    fresh_store,
+    hardware,
+    percent,
+    progress,
+    run,
+    table,
+)
+from serving import WRK_SCRIPT, serving
+from sets import DEFAULT_SPEED_SETS, DataSet
+
+CONNECTIONS = 32
+TIME_PREDICT = """
+import json, sys, time, pandas, textmill
+model, texts = textmill.load(sys.argv[1]), pandas.read_csv(sys.argv[2], keep_default_na=False)
+texts = texts.iloc[:, 0].astype(str).tolist()
+model.predict(["?", *texts[:100]])
+started, cpu_started = time.perf_counter(), time.process_time()
+model.predict(texts)
+clock, cpu = time.perf_counter() - started, time.process_time() - cpu_started
+print(json.dumps({"clock": clock, "cpu": cpu}))
+"""
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Texts or requests a second."""
+
+    by_clock: float
+    by_cpu: float
+
+
+@dataclass(frozen=True)
+class Result:
+    score: float
+    rates: dict[str, Rate]
+
+
+def measure(source: Path, data_set: DataSet, args: argparse.Namespace) -> Result:
+    """Train and time the checkout whose package is in `source`."""
+    os.environ["PYTHONPATH"] = str(source)
+    with fresh_store() as scratch:
+        if args.vectors:
+            (scratch / "store").mkdir()
+            (scratch / "store" / "cache").symlink_to(args.vectors.resolve())
+        trials = ("--trials", args.trials) if args.trials else ()
+        trained = run(*TEXTMILL, "train", *data_set.train_arguments(args.data), *trials, "--json")
+        result = trained.json()
+        progress(f"{data_set.name}, {source}: {result['description']}, in {trained.seconds:.0f} s")
+
+        texts = data_set.read(args.data, "test")["text"].sample(frac=1, random_state=0)
+        texts, file = texts[: args.texts], scratch / "texts.csv"
+        texts.rename(data_set.text).to_csv(file, index=False)
+        model = f"{data_set.name}/{result['version']}"
+        rates = {
+            "Python, texts/s": through_python(model, file, len(texts)),
+            "Command line, texts/s": through_command_line(model, file, len(texts)),
+            "HTTP, requests/s": through_http(model, texts.tolist(), scratch, args.seconds),
+        }
+        return Result(result["score"], rates)
+
+
+def through_python(model: str, file: Path, texts: int) -> Rate:
+    seconds = run(sys.executable, "-c", TIME_PREDICT, model, file).json()
+    return Rate(texts / seconds["clock"], texts / seconds["cpu"])
+
+
+def through_command_line(model: str, file: Path, texts: int) -> Rate:
+    def cpu_seconds() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before, output = cpu_seconds(), file.with_name("answers.csv")
+    command = run(*TEXTMILL, "predict", model, "--input", file, "--output", output).checked()
+    return Rate(texts / command.seconds, texts / (cpu_seconds() - before))
+
+
+def through_http(model: str, texts: list[str], folder: Path, seconds: int) -> Rate:
+    (folder / "texts").write_text("".join(json.dumps(text) + "\n" for text in texts))
+    # The number that the script adds to each text would change which texts are hard.
+    (folder / "wrk.lua").write_text(WRK_SCRIPT.replace(' .. " " .. sent', ""))
+    with serving([*TEXTMILL, "serve", model], "/predict", "texts", folder) as endpoint:
+
+        def cpu_seconds() -> float:
+            family = [endpoint.process, *endpoint.process.children(recursive=True)]
+            return sum(sum(each.cpu_times()[:2]) for each in family)
+
+        before = cpu_seconds()
+        load = endpoint.load(CONNECTIONS, seconds)
+        if load.failed:
+            sys.exit(f"{load.failed:.0f} requests failed.")
+        return Rate(load.rate, load.requests / (cpu_seconds() - before))
+
+
+def compare(data_set: DataSet, old: Result, new: Result) -> str:
+    change = f"{100 * (new.score - old.score):+.2f}"
+    rows = [[f"Test {data_set.metric}", percent(old.score), percent(new.score), change, "", "", ""]]
+    for name, before in old.rates.items():
+        after, cells = new.rates[name], [name]
+        for theirs, ours in ((before.by_clock, after.by_clock), (before.by_cpu, after.by_cpu)):
+            cells += [f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:.1f}x"]
+        rows.append(cells)
+    sides = ["Old", "New", "Change"]
+    return table([f"`{data_set.name}`", *sides, *(f"{side}, by CPU time" for side in sides)], rows)
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("sets", nargs="+", choices=DEFAULT_SPEED_SETS, metavar="SET")
+    parser.add_argument("--old", type=Path, required=True, help="the older checkout's src folder")
+    parser.add_argument("--trials", type=int, help="train this many trials, with no time limit")
+    parser.add_argument("--vectors", type=Path, help="a folder for a vector cache that all share")
+    parser.add_argument("--texts", type=int, default=5_000, help="time at most this many texts")
+    parser.add_argument("--seconds", type=int, default=15, help="of load over HTTP")
+    args = parser.parse_args()
+    if not (args.old / "textmill").is_dir():
+        parser.error(f"{args.old} does not hold the package textmill")
+    if shutil.which("wrk") is None:
+        sys.exit("This benchmark needs wrk on PATH.")
+    if args.vectors:
+        args.vectors.mkdir(parents=True, exist_ok=True)
+    os.environ.pop("TEXTMILL_API_KEY", None)
+    print(f"Hardware: {hardware()}.\n")
+    for name in args.sets:
+        data_set, sources = DEFAULT_SPEED_SETS[name], (args.old.resolve(), FOLDER.parent / "src")
+        print(compare(data_set, *(measure(source, data_set, args) for source in sources)))
+        print(f"The load average over five minutes was {os.getloadavg()[1]:.1f}.\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
