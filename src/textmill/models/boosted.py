@@ -9,7 +9,7 @@ import numpy as np
 from textmill.arrays import Floats
 from textmill.data.batch import Batch
 from textmill.features.columns import TreeColumns
-from textmill.models.base import Scorer
+from textmill.models.base import Measure, Measurements, Scorer
 from textmill.parts import Part
 from textmill.system.environment import cores
 
@@ -44,6 +44,8 @@ class Boosted(Scorer, kind="boosted"):
     trees: Trees
 
     def scores(self, batch: Batch) -> Floats:
-        return self.trees.scores(
-            np.hstack([self.columns.transform(batch), self.base.scores(batch)])
-        )
+        return self.measured(batch, lambda block, matrix: None)[0]
+
+    def measured(self, batch: Batch, measure: Measure) -> tuple[Floats, Measurements]:
+        scores, found = self.base.measured(batch, measure)
+        return self.trees.scores(np.hstack([self.columns.transform(batch), scores])), found

@@ -1,5 +1,7 @@
 """Scorers and heads that are made of other parts."""
 
+from collections import ChainMap
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +30,7 @@ class Pipeline(Scorer, kind="pipeline"):
         return self.measured(batch, lambda block, matrix: None)[0]
 
     def measured(self, batch: Batch, measure: Measure) -> tuple[Floats, Measurements]:
-        cleaned = Batch(self.chain.apply(batch.texts), batch.columns)
+        cleaned = Batch(self.chain.apply(batch.texts), batch.columns) if self.chain.steps else batch
 
         def score(rows: slice) -> tuple[Floats, Measurements]:
             pieces = {True: batch[rows], False: cleaned[rows]}
@@ -36,9 +38,7 @@ class Pipeline(Scorer, kind="pipeline"):
             found = zip(self.blocks, map(measure, self.blocks, matrices), strict=True)
             return self.head.scores(matrices), {b: each for b, each in found if each is not None}
 
-        scores, found = zip(*map_pieces(score, batch.texts), strict=True)
-        joined = {block: np.concatenate([piece[block] for piece in found]) for block in found[0]}
-        return np.concatenate(scores), joined
+        return _joined(map_pieces(score, batch.texts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +60,23 @@ class Blend(Scorer, kind="blend"):
     weights: list[float]
 
     def scores(self, batch: Batch) -> Floats:
-        def score(rows: Batch) -> Floats:
-            pairs = zip(self.members, self.weights, strict=True)
-            return np.asarray(sum(weight * member.scores(rows) for member, weight in pairs))
+        return self.measured(batch, lambda block, matrix: None)[0]
+
+    def measured(self, batch: Batch, measure: Measure) -> tuple[Floats, Measurements]:
+        def score(rows: Batch) -> tuple[Floats, Measurements]:
+            scores, found = zip(*(m.measured(rows, measure) for m in self.members), strict=True)
+            total = sum(weight * each for each, weight in zip(scores, self.weights, strict=True))
+            return np.asarray(total), dict(ChainMap(*found))
 
         starts = range(0, len(batch) or 1, _BLEND_ROWS)
-        return np.concatenate(
-            [score(batch[start : start + _BLEND_ROWS].keeping_vectors()) for start in starts]
-        )
+        return _joined(score(batch[at : at + _BLEND_ROWS].keeping_vectors()) for at in starts)
+
+
+def _joined(pieces: Iterable[tuple[Floats, Measurements]]) -> tuple[Floats, Measurements]:
+    """The scores and measurements of consecutive pieces of a batch, end to end."""
+    scores, found = zip(*pieces, strict=True)
+    joined = {block: np.concatenate([piece[block] for piece in found]) for block in found[0]}
+    return np.concatenate(scores), joined
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,14 @@ class Characters(NamedTuple):
     roles: Array
     bounds: Array
 
+    def between(self, start: int, stop: int) -> "Characters":
+        """The texts from `start` up to `stop`, without copying them."""
+        if stop - start == len(self.bounds) - 1:
+            return self
+        bounds = self.bounds[start : max(start, stop) + 1]
+        span = slice(bounds[0], bounds[-1])
+        return Characters(self.codes[span], self.roles[span], bounds - bounds[0])
+
 
 def normalise(texts: list[str]) -> list[str]:
     return [plain_form(text).lower() for text in texts]
