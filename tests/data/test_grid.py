@@ -144,3 +144,8 @@ def test_a_merged_cell_counts_for_each_of_its_rows(read):
     rows = [["Report"], ["text", "label"], ["a", "x"], ["b"], ["c"], ["d", "y"], [], ["e"]]
     book = workbook(["A1:B1", "B3:B5", "A6:A7", "B6:B7"], notes=[], data=rows)
     assert read(book, "a.xlsx")["label"].to_dict() == {3: "x", 4: "x", 5: "x", 6: "y", 8: ""}
+
+
+def test_a_text_that_reads_total_stays_in_a_file_that_is_sorted_by_class(read):
+    rows = [[f"text {n}", n // 600] for n in range(700)]
+    assert len(read(delimited([["text", "label"], *rows, ["total", 1], rows[-1]]))) == 702

@@ -81,7 +81,8 @@ def _is_summary(figure: str, column: list[str]) -> bool:
         return False  # an id can be as large as any count or sum
     if len(values) < _LONG_COLUMN:
         return value == len(values) > 2 * max(values)
-    return value >= sum(map(abs, values))  # the examples may be only the start of the column
+    # The examples may be only the start of the column, and all 0 if it is sorted by class.
+    return value >= max(sum(map(abs, values)), _LONG_COLUMN / 10)
 
 
 def could_be_footer(cells: list[str], width: int) -> bool:
