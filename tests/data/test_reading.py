@@ -235,3 +235,9 @@ def test_a_lone_symbol_that_is_not_utf8_is_replaced_but_a_damaged_word_is_refuse
         with pytest.raises(InputError, match="--encoding"):
             read(f"text,label\n{word},a\n".encode(encoding))
     assert not source_info(read("text,label\ncaf\ufffd,a\n")).notes
+
+
+def test_a_parquet_file_with_no_rows_gives_its_columns(tmp_path):
+    pd.DataFrame({"text": ["a"], "n": [1]})[:0].to_parquet(tmp_path / "a.parquet")
+    [chunk] = read_chunks(str(tmp_path / "a.parquet"), ReadOptions())
+    assert (list(chunk), len(chunk)) == (["text", "n"], 0)

@@ -14,7 +14,7 @@ import pytest
 
 from textmill.config import limits
 from textmill.config.reading import ReadOptions
-from textmill.data.formats import json_records, parquet, sql
+from textmill.data.formats import json_records, sql
 from textmill.data.reading import read_chunks, read_table
 from textmill.data.source_info import source_info
 from textmill.data.sources import locations
@@ -192,8 +192,7 @@ def test_long_repeated_texts_are_refused_early_or_read_in_small_chunks(tmp_path,
         frame.to_json(path, orient="records", lines=True)
     else:
         (frame.to_parquet if name == "a.parquet" else frame.to_csv)(path)
-    for module in (frames, json_records, parquet):
-        monkeypatch.setattr(module, "CHUNK_CHARACTERS", 500_000)
+    monkeypatch.setattr(frames, "CHUNK_CHARACTERS", 500_000)
     sizes = [len(chunk) for chunk in read_chunks(str(path), OPTIONS)]
     assert sum(sizes) == 600 and max(sizes) <= 250
     monkeypatch.setattr(limits, "MAX_TRAINING_BYTES", 3_000_000)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import IO, Any
 
 import pandas as pd
@@ -13,7 +13,7 @@ from textmill.data.cells import as_text
 from textmill.data.column_names import match_column
 from textmill.data.sources.context import Reading
 from textmill.data.sources.files import BLOCK_BYTES, File
-from textmill.data.tables.frames import CHUNK_CHARACTERS, text_frame
+from textmill.data.tables.frames import in_chunks, text_frame
 from textmill.data.tables.headers import count_expected
 from textmill.errors import InputError
 
@@ -34,8 +34,9 @@ def read(file: File) -> Iterator[pd.DataFrame]:
     """The rows, with a column for each key. Bare strings and arrays get numbered columns."""
     keys: dict[str, None] = {}
     with file.text() as text:
-        rows = _rows(Parser(text, file.name), file.reading)
-        while chunk := _next_chunk(rows, file.name, file.reading.chunk_rows):
+        values = _rows(Parser(text, file.name), file.reading)
+        rows = ((number, _cells(value, number, file.name)) for number, value in values)
+        for chunk in in_chunks(rows, file.reading.chunk_rows, _characters):
             keys.update(dict.fromkeys(chain.from_iterable(cells for _, cells in chunk)))
             columns = {key: [cells.get(key, "") for _, cells in chunk] for key in keys}
             yield text_frame(columns, [number for number, _ in chunk])
@@ -162,20 +163,13 @@ def _rows_inside(document: Any, name: str, reading: Reading) -> list[Any]:
     return lists[keys[0]]
 
 
-def _next_chunk(
-    rows: Iterator[tuple[int, Any]], name: str, size: int
-) -> list[tuple[int, dict[str, str]]]:
-    chunk, characters = [], 0
-    for number, row in islice(rows, size):
-        if isinstance(row, (str, list)):
-            row = {
-                str(at): cell for at, cell in enumerate([row] if isinstance(row, str) else row, 1)
-            }
-        if not isinstance(row, dict):
-            raise InputError(f"Row {number} of {name} must be a JSON object, not {row!r:.60}.")
-        cells = {key: as_text(value) for key, value in row.items()}
-        chunk.append((number, cells))
-        characters += sum(map(len, cells.values()))
-        if characters > CHUNK_CHARACTERS:
-            break
-    return chunk
+def _cells(row: Any, number: int, name: str) -> dict[str, str]:
+    if isinstance(row, str | list):
+        row = {str(at): cell for at, cell in enumerate([row] if isinstance(row, str) else row, 1)}
+    if not isinstance(row, dict):
+        raise InputError(f"Row {number} of {name} must be a JSON object, not {row!r:.60}.")
+    return {key: as_text(value) for key, value in row.items()}
+
+
+def _characters(row: tuple[int, dict[str, str]]) -> int:
+    return sum(map(len, row[1].values()))

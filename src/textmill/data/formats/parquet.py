@@ -10,7 +10,7 @@ from pyarrow import parquet
 from textmill.data.cells import TypedNumber, as_text
 from textmill.data.sources.context import SizeLimit
 from textmill.data.sources.files import File
-from textmill.data.tables.frames import CHUNK_CHARACTERS, column_names, text_frame
+from textmill.data.tables.frames import column_names, in_chunks, text_frame
 from textmill.errors import InputError
 
 # Parquet stores a repeated text once, so a file's size says nothing of its rows' size. Only a
@@ -49,16 +49,14 @@ def _count_size(table: Any, kept: list[str], name: str, limit: SizeLimit, packed
 
 
 def _chunks(table: Any, kept: list[str], rows: int) -> Iterator[pa.Table]:
-    """Batches joined into chunks of at most `rows` rows. A file with no rows gives one."""
-    batches: list[pa.RecordBatch] = []
-    size = count = 0
-    for batch in _batches(table, kept, min(rows, _BATCH_ROWS)):
-        if batches and (count + len(batch) > rows or size > CHUNK_CHARACTERS):
-            yield pa.Table.from_batches(batches)
-            batches, size, count = [], 0, 0
-        batches.append(batch)
-        size, count = size + batch.get_total_buffer_size(), count + len(batch)
-    yield pa.Table.from_batches(batches) if batches else table.read(kept)
+    """Batches joined into chunks of at most `rows` rows. A file with no rows gives one chunk."""
+    if not table.metadata.num_rows:
+        return iter([table.read(kept)])
+    step = min(rows, _BATCH_ROWS)
+    chunks = in_chunks(
+        _batches(table, kept, step), rows // step, pa.RecordBatch.get_total_buffer_size
+    )
+    return map(pa.Table.from_batches, chunks)
 
 
 def _batches(table: Any, kept: list[str], rows: int) -> Iterator[pa.RecordBatch]:

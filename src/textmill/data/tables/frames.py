@@ -1,9 +1,9 @@
 """Building DataFrames of text from rows of cells, which every format does in the same way."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from textmill.errors import InputError
 CHUNK_CHARACTERS = 32_000_000  # a chunk of long texts ends here, however few rows it has
 _ROWS_BETWEEN_SIZE_CHECKS = 100
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+Item = TypeVar("Item")
 
 
 def text_frame(
@@ -81,3 +83,18 @@ def row_frames(
         yield text_frame(
             {name: cells[at::width] for at, name in enumerate(names)}, numbers, typed=typed
         )
+
+
+def in_chunks(
+    items: Iterable[Item], most: int, size: Callable[[Item], int]
+) -> Iterator[list[Item]]:
+    """Lists of at most `most` items. A list ends early once its sizes add up to a large chunk."""
+    chunk, total = [], 0
+    for item in items:
+        chunk.append(item)
+        total += size(item)
+        if len(chunk) == most or total > CHUNK_CHARACTERS:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk
