@@ -35,8 +35,11 @@ class Batch:
 
     def __getitem__(self, rows: Rows | slice) -> "Batch":
         texts = self.texts
-        return Batch(
+        part = Batch(
             texts[rows] if isinstance(rows, slice) else [texts[row] for row in rows.tolist()],
             {name: values[rows] for name, values in self.columns.items()},
             self.vectors,
         )
+        if "characters" in vars(self) and isinstance(rows, slice) and rows.step is None:
+            vars(part)["characters"] = self.characters.between(*rows.indices(len(self))[:2])
+        return part
