@@ -1,4 +1,4 @@
-"""BERT and RoBERTa in Keras: loaded from Hugging Face's safetensors, and written out as ONNX."""
+"""BERT, RoBERTa and MPNet in Keras: loaded from safetensors, and written out as ONNX."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,8 +15,19 @@ from textmill.neural.checkpoint import Checkpoint
 from textmill.neural.graph import RUNTIME_DOMAIN, Graph
 from textmill.neural.quantise import TokenTable, quantise
 from textmill.neural.runtime import Network
+from textmill.neural.windows import WINDOW_TOKENS
 
-_MODEL_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
+_MODEL_TYPES = ("bert", "roberta", "xlm-roberta", "camembert", "mpnet")
+# Older spellings of weights' names, and MPNet's, with BERT's present ones.
+_SPELLINGS = {
+    ".gamma": ".weight",
+    ".beta": ".bias",
+    "attention.attn.q.": "attention.self.query.",
+    "attention.attn.k.": "attention.self.key.",
+    "attention.attn.v.": "attention.self.value.",
+    "attention.attn.o.": "attention.output.dense.",
+    "attention.LayerNorm.": "attention.output.LayerNorm.",
+}
 _MASKED = -1e4
 
 Weights = dict[str, Floats]
@@ -38,8 +49,15 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
             weights = _read_weights(checkpoint)
             self.token_table = weights["embeddings.word_embeddings.weight"]
             first = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
-            positions = weights["embeddings.position_embeddings.weight"][first:]
-            self.position_table = positions + weights["embeddings.token_type_embeddings.weight"][0]
+            self.position_table = weights["embeddings.position_embeddings.weight"][first:]
+            self.attention_bias: Floats | None = None
+            if config["model_type"] == "mpnet":
+                self.attention_bias = _relative_bias(
+                    weights["encoder.relative_attention_bias.weight"]
+                )
+            else:
+                token_type = weights["embeddings.token_type_embeddings.weight"][0]
+                self.position_table = self.position_table + token_type
             self.norm = _norm(weights, "embeddings", config)
             self.blocks = [
                 TransformerLayer(weights, f"encoder.layer.{index}", config)
@@ -58,6 +76,8 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
         """Each token's state (tokens x width). A token attends only within its own text."""
         apart = ops.not_equal(segments[:, None, :, None], segments[:, None, None, :])
         mask = ops.cast(apart, self.compute_dtype) * _MASKED
+        if self.attention_bias is not None:
+            mask += self.attention_bias[..., : segments.shape[1], : segments.shape[1]]
         # As one matrix: the gradient of a dense layer over three axes is far slower.
         states = self.norm(ops.reshape(embedded, (-1, embedded.shape[-1])))
         for block in self.blocks:
@@ -71,8 +91,12 @@ class Bert(keras.layers.Layer):  # type: ignore[misc]
         positions = graph.add("Slice", self.position_table, np.zeros(1, np.int64), length)
         embedded = graph.add("Add", self._saved_table.look_up(graph, "input_ids"), positions)
         states = _export_norm(graph, self.norm, embedded)
+        bias = ""
+        if self.attention_bias is not None:
+            ends, axes = graph.add("Concat", length, length, axis=0), np.array([2, 3], np.int64)
+            bias = graph.add("Slice", self.attention_bias, np.zeros(2, np.int64), ends, axes)
         for block in self.blocks:
-            states = block.export(graph, states)
+            states = block.export(graph, states, bias)
         return quantise(graph.model(states))
 
 
@@ -104,10 +128,11 @@ class TransformerLayer(keras.layers.Layer):  # type: ignore[misc]
         states = self.attention_norm(states + self.merge(attended))
         return self.output_norm(states + self.narrow(_gelu(self.widen(states))))
 
-    def export(self, graph: Graph, states: str) -> str:
+    def export(self, graph: Graph, states: str, attention_bias: str) -> str:
         projected = [graph.dense(states, *layer.get_weights()) for layer in self.projections]
+        optional = ("", "", attention_bias) if attention_bias else ()  # it is the sixth input
         attended = graph.add(
-            "MultiHeadAttention", *projected, num_heads=self.heads, domain=RUNTIME_DOMAIN
+            "MultiHeadAttention", *projected, *optional, num_heads=self.heads, domain=RUNTIME_DOMAIN
         )
         merged = graph.add("Add", states, graph.dense(attended, *self.merge.get_weights()))
         states = _export_norm(graph, self.attention_norm, merged)
@@ -136,14 +161,28 @@ def _supported_config(checkpoint: Checkpoint) -> dict[str, Any]:
 
 
 def _read_weights(checkpoint: Checkpoint) -> Weights:
-    """The checkpoint's weights by name, with older spellings and task prefixes undone."""
+    """The checkpoint's weights by name, with other spellings and task prefixes undone."""
     assert checkpoint.weights
     weights = {}
     for name, values in load_file(checkpoint.weights).items():
-        modern = name.removeprefix("bert.").removeprefix("roberta.")
-        modern = modern.replace(".gamma", ".weight").replace(".beta", ".bias")
+        modern = name.removeprefix("bert.").removeprefix("roberta.").removeprefix("mpnet.")
+        for spelling, present in _SPELLINGS.items():
+            modern = modern.replace(spelling, present)
         weights[modern] = values.astype(np.float32, copy=False)
     return weights
+
+
+def _relative_bias(table: Floats) -> Floats:
+    """What MPNet adds to attention for each pair of positions: 1 x heads x tokens x tokens.
+
+    The table has 16 rows for each direction. Distances up to 7 have one each, and those up to 128
+    share the other 8 on a log scale.
+    """
+    ahead = np.arange(WINDOW_TOKENS) - np.arange(WINDOW_TOKENS)[:, None]
+    distance = np.abs(ahead)
+    shared = 8 + (2 * np.log2(np.maximum(distance, 8) / 8)).astype(int)
+    rows = np.where(distance < 8, distance, np.minimum(shared, 15)) + 16 * (ahead > 0)
+    return np.ascontiguousarray(table[rows].transpose(2, 0, 1)[None])
 
 
 def _dense(weights: Weights, name: str) -> Any:
