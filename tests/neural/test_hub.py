@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from tests.neural.samples import TEXTS, model_folder
+from tests.neural.tiny import tiny_encoder
 from textmill.data.batch import Batch
 from textmill.errors import InputError
 from textmill.neural import hub
@@ -132,3 +133,27 @@ def test_a_folder_is_pooled_as_it_says_and_read_again_when_it_changes(
     batch = Batch(TEXTS[:2])
     np.testing.assert_allclose(by_mean.transform(batch), encoder.transform(batch), atol=0.03)
     assert not np.allclose(by_first_token.transform(batch), by_mean.transform(batch), atol=0.03)
+
+
+def test_a_models_prompt_is_put_before_each_text(tmp_path):
+    folder = tiny_encoder(tmp_path / "model")
+    plain = hub.open_encoder(folder)
+    settings = {"prompts": {"query": "ask ", "passage": "read "}, "default_prompt_name": "query"}
+    (tmp_path / "model/config_sentence_transformers.json").write_text(json.dumps(settings))
+    prompted = hub.open_encoder(folder)
+    expected = plain.transform(Batch(["ask where is it"]))
+    np.testing.assert_array_equal(prompted.transform(Batch(["where is it"])), expected)
+
+    (tmp_path / "model/1_Pooling").mkdir()
+    pooling = {"pooling_mode": "mean", "include_prompt": False}
+    (tmp_path / "model/1_Pooling/config.json").write_text(json.dumps(pooling))
+    with pytest.raises(InputError, match="leaves its prompt out"):
+        hub.open_encoder(folder)
+
+
+def test_a_model_with_a_dense_module_is_refused(tmp_path):
+    folder = tiny_encoder(tmp_path / "model")
+    modules = [{"type": f"sentence_transformers.models.{kind}"} for kind in ("Pooling", "Dense")]
+    (tmp_path / "model/modules.json").write_text(json.dumps(modules))
+    with pytest.raises(InputError, match="has a Dense module"):
+        hub.open_encoder(folder)

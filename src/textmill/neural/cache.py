@@ -73,6 +73,7 @@ def _open_database(encoder: Encoder) -> Iterator[sqlite3.Connection]:
     """The encoder's SQLite file of vectors, which survives crashes and can be shared by runs."""
     settings = (encoder.revision, encoder.pooling, WINDOW_TOKENS, MAX_WINDOWS)
     model = hashlib.sha256(repr(settings).encode() + encoder.tokenizer + encoder.network.onnx)
+    model.update(encoder.prompt.encode())
     path = home() / "cache" / f"vectors-{model.hexdigest()[:16]}.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from textmill.neural.encoder import POOLINGS
 SAFETENSORS = "model.safetensors"
 ONNX = ("onnx/model.onnx", "model.onnx")
 _CONFIG, _TOKENIZER, _POOLING = "config.json", "tokenizer.json", "1_Pooling/config.json"
+_MODULES, _PROMPTS = "modules.json", "config_sentence_transformers.json"
+_KNOWN_MODULES = ("Transformer", "Pooling", "Normalize")
 _POOLING_FLAGS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"}
 
 
@@ -49,10 +52,30 @@ class Checkpoint:
             raise self.unusable(f"must pool its tokens by one of: {', '.join(POOLINGS)}")
         return pooling
 
-    def _json(self, file: str) -> dict[str, Any]:
+    def prompt(self) -> str:
+        """What its Sentence Transformers settings put before each text that is to be classified."""
+        if not (self.folder / _PROMPTS).is_file():
+            return ""
+        settings = self._json(_PROMPTS)
+        prompts = {name.lower(): text for name, text in (settings.get("prompts") or {}).items()}
+        default = str(settings.get("default_prompt_name")).lower()
+        return str(prompts.get("classification") or prompts.get(default) or "")
+
+    def check_modules(self) -> None:
+        """Raise if its vectors need a step that textmill lacks, such as a Dense module."""
+        if (self.folder / _MODULES).is_file():
+            kinds = self._json(_MODULES, lambda modules: {m["type"]: m for m in modules})
+            for kind in (each.rpartition(".")[2] for each in kinds):
+                if kind not in _KNOWN_MODULES:
+                    raise self.unusable(f"has a {kind} module, which textmill cannot run")
+        has_pooling = (self.folder / _POOLING).is_file()
+        if self.prompt() and has_pooling and self._json(_POOLING).get("include_prompt") is False:
+            raise self.unusable("leaves its prompt out of the pooling, which textmill cannot do")
+
+    def _json(self, file: str, as_dict: Callable[[Any], dict[str, Any]] = dict) -> dict[str, Any]:
         try:
-            return dict(json.loads((self.folder / file).read_bytes()))
-        except (OSError, ValueError, TypeError) as error:
+            return as_dict(json.loads((self.folder / file).read_bytes()))
+        except (OSError, ValueError, TypeError, KeyError) as error:
             raise self.unusable(f"needs a readable {file}") from error
 
 
@@ -60,7 +83,7 @@ def find_checkpoint(name: str, formats: tuple[str, ...]) -> Checkpoint:
     """A folder or a hub model, with its weights in the first of these files that it has."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        folder = download(name, (_CONFIG, _TOKENIZER, _POOLING), formats)
+        folder = download(name, (_CONFIG, _TOKENIZER, _POOLING, _MODULES, _PROMPTS), formats)
         return Checkpoint(name, folder.name, folder, _first_file(folder, formats))
     weights = _first_file(folder, formats)
     # A large ONNX model keeps its weights beside it, in a file such as model.onnx_data.
@@ -70,7 +93,9 @@ def find_checkpoint(name: str, formats: tuple[str, ...]) -> Checkpoint:
         if path.is_file():
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
-    return Checkpoint(name, digest.hexdigest()[:40], folder, weights)
+    checkpoint = Checkpoint(name, "", folder, weights)
+    digest.update(checkpoint.prompt().encode())
+    return replace(checkpoint, revision=digest.hexdigest()[:40])
 
 
 def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:

@@ -33,6 +33,7 @@ class Encoder(Block, kind="encoder"):
     network: Network = field(repr=False)
     tokenizer: bytes = field(repr=False)
     pooling: str
+    prompt: str = field(default="", kw_only=True)  # put before each window of a text
     centre_: Floats | None = field(default=None, repr=False, kw_only=True)
     gain_: float = field(default=1.0, kw_only=True)
 
@@ -66,7 +67,7 @@ class Encoder(Block, kind="encoder"):
 
     def _vectors(self, texts: list[str]) -> Floats:
         """The mean of each text's windows, at unit length."""
-        windows = token_windows(self.tokenizer, texts)
+        windows = token_windows(self.tokenizer, texts, self.prompt)
         pooled = self.network.run([ids for text in windows for ids in text], POOLINGS[self.pooling])
         firsts = np.cumsum([0] + [len(text) for text in windows[:-1]])
         sums = np.add.reduceat(pooled, firsts)

@@ -74,6 +74,8 @@ def open_encoder(name: str) -> Encoder:
     runs and opening it again needs no network. A folder is read again when its files change.
     """
     local = find_checkpoint(name, _FORMATS) if Path(name).expanduser().is_dir() else None
+    if local:  # its digest does not cover its modules
+        local.check_modules()
     folder = _converted_copy(local.revision if local else name)
     if not os.access(folder, os.R_OK):
         _save_atomically(_prepare(local or _fetch(name, _FORMATS)), folder)
@@ -108,8 +110,10 @@ def _fetch(name: str, formats: tuple[str, ...]) -> Checkpoint:
 
 def _prepare(checkpoint: Checkpoint) -> Encoder:
     name, tokenizer, pooling = checkpoint.name, checkpoint.tokenizer(), checkpoint.pooling()
+    checkpoint.check_modules()
     if checkpoint.weights is None:
         raise checkpoint.unusable(f"needs {ONNX[0]} or {SAFETENSORS}")
+    prompt = checkpoint.prompt()
     network: Network | None = None
     if checkpoint.weights.suffix != ".onnx":
         require_extra("deep", "tensorflow", f"Converting {name} to ONNX")
@@ -117,7 +121,7 @@ def _prepare(checkpoint: Checkpoint) -> Encoder:
             (network,) = converted
     try:
         network = network or _read_onnx(checkpoint.weights)
-        encoder = Encoder(name, checkpoint.revision, network, tokenizer, pooling)
+        encoder = Encoder(name, checkpoint.revision, network, tokenizer, pooling, prompt=prompt)
         encoder.transform(Batch(["A first text."]))
     except Exception as error:  # ONNX Runtime and the tokenizer have no narrower base class
         raise checkpoint.unusable(f"does not run as a sentence encoder ({error})") from error

@@ -14,17 +14,18 @@ WINDOW_CHARACTERS = 500  # about one window of English
 Run = TypeVar("Run", str, list[str], list[int])
 
 
-def token_windows(tokenizer: bytes, texts: list[str]) -> list[list[list[int]]]:
-    """For each text, one or more windows of token ids, each between the start and end tokens."""
+def token_windows(tokenizer: bytes, texts: list[str], prompt: str = "") -> list[list[list[int]]]:
+    """For each text, one or more windows: the start token, the prompt, token ids and the end."""
     compiled = _compile(tokenizer)
-    start, end = compiled.encode("").ids
+    *start, end = compiled.encode(prompt.rstrip()).ids
+    start = start[: WINDOW_TOKENS // 2]
     encodings = compiled.encode_batch(
         [excerpts(text) for text in texts],
         add_special_tokens=False,
         encode_special_tokens=True,  # a "[SEP]" that someone typed is only text
     )
     return [
-        [[start, *window, end] for window in spread(encoding.ids, WINDOW_TOKENS - 2)]
+        [[*start, *window, end] for window in spread(encoding.ids, WINDOW_TOKENS - len(start) - 1)]
         for encoding in encodings
     ]
 
