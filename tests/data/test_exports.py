@@ -214,8 +214,10 @@ def test_an_export_that_pandas_saved_as_csv_keeps_its_lists(read):
 
 def test_a_flat_export_keeps_the_name_of_its_text_column(read):
     export = "id,review,topic,annotation_id,annotator,lead_time\n"
-    export += "".join(f"{n},it came late again {n},post,{n},1,1\n" for n in range(4))
-    assert {"review", "label"} <= set(read(export))
+    export += "".join(f"{n // 3},it came late {n // 3},post,{n},1,1\n" for n in range(12))
+    table = read(export)
+    assert (table["review"].iloc[-1], table["label"].tolist()) == ("it came late 3", ["post"] * 4)
+    assert "questions" not in " ".join(source_info(table).notes)
 
 
 def test_doccano_annotators_vote_on_names_that_hold_a_hash(read):

@@ -110,6 +110,7 @@ def _could_be_answers(table: pd.DataFrame, column: str) -> bool:
     if column == "text" or column not in table:
         return False
     cells = table[column]
-    is_prose = cells.str.count(" ").mean() >= 2 and cells.nunique() > len(cells) / 2
+    tasks = table["id"].nunique() if "id" in table else len(table)
+    is_prose = cells.str.count(" ").mean() >= 2 and cells.nunique() > tasks / 2
     is_data = cells.str.startswith(("[", "{")).any() or any(cells[table["annotation_id"] == ""])
     return not (is_prose or is_data)
