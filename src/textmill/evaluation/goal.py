@@ -10,6 +10,7 @@ from textmill.data.labels import find_class
 from textmill.data.split import TINY_CLASS
 from textmill.errors import InputError
 from textmill.evaluation.metrics import Predictions
+from textmill.evaluation.precision import lower_bound
 from textmill.models.calibration import Calibration
 from textmill.models.decision import DecisionRule
 
@@ -18,6 +19,8 @@ from textmill.models.decision import DecisionRule
 _RARITY_WEIGHTS = np.linspace(0, 1.2, 13)
 # The log-odds to try adding to each label of a multi-label model, smallest first.
 _LABEL_OFFSETS = np.array(sorted(np.arange(-2, 6, 0.2).round(1), key=abs))
+_RULE_FOLDS = 10
+_FLOOR_PASSES = 3  # moving one class's offset can break another's floor, so they take turns
 _SAFETY = 1.64  # standard errors by which a floor is cleared, so that it holds on new rows too
 
 
@@ -71,24 +74,54 @@ class Goal:
             self.classes, targets, probabilities, targets, self.multilabel, self.positive
         )
         rule = self._label_thresholds(undecided) if self.multilabel else self._offsets(undecided)
-        for label in sorted(self.min_precision.keys() | self.min_recall.keys()):
-            rule = self._within_floors(rule, undecided, label)
+        if self.min_precision or self.min_recall:
+            rule = self._within_all_floors(rule, undecided)
         predictions = replace(undecided, decisions=rule.decide(probabilities))
         objective = predictions.objective(self.metric)
         if np.isnan(objective):  # a fold with one class has no curve
             objective = predictions.score("accuracy") / 2
         return Judgement(calibration, rule, predictions, objective)
 
+    def unmet_floors(self, p: Predictions) -> list[int]:
+        """The classes whose floors these predictions miss."""
+        return [
+            label
+            for label, each in enumerate(p.per_class())
+            if each.precision < self.min_precision.get(label, 0)
+            or each.recall < self.min_recall.get(label, 0)
+        ]
+
     def _offsets(self, p: Predictions) -> DecisionRule:
-        """A single-label rule that favours rare classes as far as that helps the metric."""
-        metric = self.metric if self.metric in ("accuracy", "macro_recall") else "macro_f1"
+        """A single-label rule that favours rare classes, as far as that wins in cross-validation.
+
+        The best weight up to some limit is chosen on all folds but one, and scored on that one.
+        The limit that does best is kept. The lowest, 0, always gives the class with the top score.
+        """
         sizes = p.targets.sum(axis=0)
         rarity = np.where(sizes > 0, np.log((sizes.max() + 1) / (sizes + 1)), 0)
-        rules = [DecisionRule(share * rarity, multilabel=False) for share in _RARITY_WEIGHTS]
-        scores = [
-            replace(p, decisions=rule.decide(p.probabilities)).score(metric) for rule in rules
-        ]
-        return rules[int(np.argmax(scores))]
+        truth, classes = p.targets.argmax(axis=1), len(sizes)
+        fold_starts = np.arange(len(p)) % _RULE_FOLDS * classes
+        counts = np.empty((3, len(_RARITY_WEIGHTS), _RULE_FOLDS * classes))
+        for index, weight in enumerate(_RARITY_WEIGHTS):
+            chosen = (p.probabilities * np.exp(weight * rarity)).argmax(axis=1)
+            counts[:, index] = [
+                np.bincount(cells, minlength=_RULE_FOLDS * classes)
+                for cells in (
+                    (fold_starts + truth)[chosen == truth],
+                    fold_starts + chosen,
+                    fold_starts + truth,
+                )
+            ]
+        counts = counts.reshape(3, -1, _RULE_FOLDS, classes)
+        totals, folds = counts.sum(axis=2), np.arange(_RULE_FOLDS)
+        without_fold = _metric_of(totals[:, :, None] - counts, self.metric)
+        # Macro recall is best near a weight of 1 in theory, so a limit short of that only loses.
+        ends = range(1, len(_RARITY_WEIGHTS) + 1)
+        limits = [ends[0], ends[-1]] if self.metric == "macro_recall" else ends
+        picks = np.array([without_fold[:limit].argmax(axis=0) for limit in limits])
+        limit = limits[_metric_of(counts[:, picks, folds].sum(axis=2), self.metric).argmax()]
+        weight = _RARITY_WEIGHTS[_metric_of(totals[:, :limit], self.metric).argmax()]
+        return DecisionRule(weight * rarity, multilabel=False)
 
     def _label_thresholds(self, p: Predictions) -> DecisionRule:
         """A multi-label rule with the threshold that gives each label its best F1."""
@@ -104,6 +137,21 @@ class Goal:
                     offsets[label] = _LABEL_OFFSETS[f1.argmax()]
         return DecisionRule(offsets, multilabel=True)
 
+    def _within_all_floors(self, rule: DecisionRule, p: Predictions) -> DecisionRule:
+        """The rule moved to meet the floors of every class, or left as it is if that fails.
+
+        With one label for each text, rows that one class gives up go to another. Floors that cannot
+        all be met would only push the errors around, and add to them.
+        """
+        moved = rule
+        for _ in range(_FLOOR_PASSES):
+            for label in sorted(self.min_precision.keys() | self.min_recall.keys()):
+                moved = self._within_floors(moved, p, label)
+            decided = replace(p, decisions=moved.decide(p.probabilities))
+            if self.multilabel or not self.unmet_floors(decided):
+                return moved
+        return rule
+
     def _within_floors(self, rule: DecisionRule, p: Predictions, label: int) -> DecisionRule:
         """The rule with one class's offset moved just enough to meet that class's floors.
 
@@ -116,8 +164,8 @@ class Goal:
         following = np.r_[leads[1:], leads[-1] - 1]
         for safety in (_SAFETY, 0.0):
             meets = (
-                (_lower_bound(hits, chosen, safety) >= self.min_precision.get(label, 0))
-                & (_lower_bound(hits, max(hits[-1], 1), safety) >= self.min_recall.get(label, 0))
+                (lower_bound(hits, chosen, safety) >= self.min_precision.get(label, 0))
+                & (lower_bound(hits, max(hits[-1], 1), safety) >= self.min_recall.get(label, 0))
                 & (leads > following)
             )
             if (meets & (leads > 0) & (following <= 0)).any():
@@ -130,7 +178,11 @@ class Goal:
         return rule
 
 
-def _lower_bound(hits: Array, rows: "Array | int", z: float) -> Floats:
-    """Wilson's lower bound of a share."""
-    spread = z * np.sqrt(hits * (rows - hits) / rows + z**2 / 4)
-    return np.asarray(np.maximum(hits + z**2 / 2 - spread, 0) / (rows + z**2))
+def _metric_of(counts: Floats, metric: Metric) -> Floats:
+    """The metric, from an array of (hits, predictions, rows) x any axes x classes."""
+    hits, chosen, sizes = counts
+    if metric == "accuracy":
+        return np.asarray(hits.sum(axis=-1) / np.maximum(sizes.sum(axis=-1), 1))
+    totals = sizes if metric == "macro_recall" else (sizes + chosen) / 2
+    present = np.maximum((totals > 0).sum(axis=-1), 1)
+    return np.asarray((hits / np.maximum(totals, 0.5)).sum(axis=-1) / present)

@@ -1,0 +1,55 @@
+"""Fits the confidence that an answer needs, for the answers given to meet a precision."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from textmill.arrays import Array, Floats
+from textmill.evaluation.metrics import Predictions
+from textmill.models.withholding import confidence
+
+# Standard errors by which the floor is cleared out of fold. They cover the noise of those rows and
+# of a new sample a quarter their size, so that about nine such samples in ten meet the floor.
+_SAFETY = 2.5
+# The final model learns from more rows than a fold's, and its log-odds come out this much larger
+# (from 1.025 to 1.042 on three data sets). The same threshold would let more answers through.
+_FINAL_SHARPNESS = 1.035
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The confidence that an answer needs, and what it gives on the rows that it was fitted on."""
+
+    min_confidence: float
+    unsure: Array  # for each of those rows, whether it is withheld for its confidence
+    assured_precision: float  # the precision less the margin for the sample's size
+
+
+def fit_threshold(p: Predictions, floor: float, units: Array) -> Threshold:
+    """The lowest threshold that assures `floor` or, if none does, the one that assures the most.
+
+    Rows that `p` withholds already are left out. Rows with the same value in `units`, such as
+    copies of a text, count as one towards the sample's size.
+    """
+    confidences = confidence(p.probabilities, p.decisions, p.multilabel)
+    rows = np.flatnonzero(p.answered)
+    if not len(rows):
+        return Threshold(1.0, np.zeros(len(p), bool), 0.0)
+    rows = rows[np.argsort(-confidences[rows], kind="stable")]
+    precisions = (~p.is_wrong[rows]).cumsum() / np.arange(1, len(rows) + 1)
+    firsts = np.unique(units[rows], return_index=True)[1]
+    sizes = np.bincount(firsts, minlength=len(rows)).cumsum()
+    assured = lower_bound(precisions * sizes, sizes, _SAFETY)
+    ranked, following = confidences[rows], np.r_[confidences[rows[1:]], -1]
+    assured[ranked == following] = -1  # no threshold parts equal confidences
+    last = np.flatnonzero(assured >= min(floor, assured.max()))[-1]
+    cut = 0.0 if last == len(rows) - 1 else float(ranked[last] + following[last]) / 2
+    raised = max(cut, float(expit(_FINAL_SHARPNESS * logit(cut))))
+    return Threshold(raised, p.answered & (confidences < cut), float(assured[last]))
+
+
+def lower_bound(hits: Array, rows: "Array | int", z: float) -> Floats:
+    """Wilson's lower bound of a share, `z` standard errors below it."""
+    spread = z * np.sqrt(hits * (rows - hits) / rows + z**2 / 4)
+    return np.asarray(np.maximum(hits + z**2 / 2 - spread, 0) / (rows + z**2))
