@@ -7,6 +7,7 @@ import numpy as np
 
 from textmill.config.job import Job
 from textmill.data.writing import write_csv
+from textmill.evaluation.intervals import Answered
 from textmill.evaluation.metrics import format_score
 from textmill.evaluation.scoring import all_scores
 from textmill.promotion.verdict import Verdict
@@ -72,6 +73,9 @@ def report(
     metrics |= {"latency_ms": tuned.chosen.latency_ms, "megabytes": tuned.chosen.megabytes}
     for label, figures in list(scores["classes"].items())[:_MOST_CLASSES_AS_METRICS]:
         metrics |= {f"{name}/{label}": figures[name] for name in ("precision", "recall", "f1")}
+    if answered := Answered.of(evaluation.held_out, split.held_out.keys):
+        metrics |= {"share_answered": answered.share, "answered_precision": answered.precision}
+        scores["answered"] = asdict(answered)
     slices = slice_scores(job, split, tuned, evaluation.held_out)
     for each in slices:
         for group in each.groups[:_MOST_GROUPS_AS_METRICS]:
@@ -119,6 +123,7 @@ def report(
         run_url=run.url,
         report=f"{local_path(run.artifact_uri) or run.artifact_uri}/report.html",
         read=checked.validation.summary,
+        answered=answered,
     )
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -45,6 +46,16 @@ class Part:
 
 
 P = TypeVar("P", bound=Part)
+
+
+def walk(value: object) -> Iterator[Part]:
+    """Every part in a part or a list, itself included, in the order of the fields."""
+    if isinstance(value, Part):
+        yield value
+        value = list(value.__getstate__().values())
+    if isinstance(value, list):
+        for member in value:
+            yield from walk(member)
 
 
 def save(part: Part, folder: Path) -> None:

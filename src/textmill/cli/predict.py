@@ -14,7 +14,7 @@ from textmill.errors import InputError
 from textmill.system.terminal import show, tell
 
 if TYPE_CHECKING:
-    from textmill.models.model import Model
+    from textmill.models.model import Answer, Model
 
 
 @o.with_layout_flags
@@ -87,14 +87,20 @@ def _ask() -> str | None:
         return None
 
 
+def _headline(answer: "Answer") -> str:
+    """The labels with their scores, or why there is none."""
+    if "withheld" in answer:
+        return f"(withheld: {answer['withheld']})"
+    chosen = answer["labels"] if "labels" in answer else [answer["label"]]
+    return ", ".join(f"{label} ({answer['scores'][label]:.0%})" for label in chosen) or "(no label)"
+
+
 def _predict_texts(model: "Model", texts: list[str], explain: bool, as_json: bool) -> None:
     answers = model.answers(model.inputs.batch(texts), explain=explain)
     if as_json:
         return show_json_lines(answers)
     for answer in answers:
-        chosen = answer["labels"] if model.multilabel else [answer["label"]]
-        scored = [f"{label} ({answer['scores'][label]:.0%})" for label in chosen]
-        show(", ".join(scored).replace("\n", "\\n") or "(no label)", style="bold")
+        show(_headline(answer).replace("\n", "\\n"), style="bold")
         for reason in answer.get("explanation", []):
             cause = reason["term"] if "term" in reason else f"column {reason['column']}"
             show(f"  {reason['weight']:+6.2f}  {cause}")

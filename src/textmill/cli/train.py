@@ -98,6 +98,8 @@ def _summarise(result: TrainResult) -> None:
         f"on {result.held_out_rows:,} held-out rows",
         style="bold",
     )
+    if result.answered:
+        show(str(result.answered), style="bold")
     show(
         f"The model is {result.description}, trained on {result.training_rows:,} rows. "
         f"Trials: {result.trials}."

@@ -24,7 +24,8 @@ metric: macro_f1  # or accuracy, macro_recall, roc_auc, average_precision, log_l
 preset: balanced  # fast: n-grams, 30 s; balanced: adds an encoder, 300 s; best: fine-tunes, 1,200 s
 # budget: 120  # seconds
 # max_latency_ms: 5
-# min_precision: {{spam: 0.99}}
+# min_precision: 0.95  # withhold answers until this share of those given is right
+# reject_unfamiliar: 0.05  # withhold them for texts stranger than 95% of ordinary ones
 
 # split:
 #   group: customer  # or `time: created`, to hold out the newest rows

@@ -1,22 +1,27 @@
 """The trained model, which predicts for the command line, Python, HTTP and MLflow alike."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
-from textmill.arrays import Array, Floats, Indicators
+from textmill.arrays import Array, Floats, Indicators, Matrix
 from textmill.data.batch import Batch
 from textmill.data.inputs import Data, Inputs
+from textmill.features.base import Block
 from textmill.models.base import Scorer
 from textmill.models.calibration import Calibration
 from textmill.models.decision import DecisionRule
 from textmill.models.explanation import explain_row
+from textmill.models.familiarity import DISTANCE, Familiarity
+from textmill.models.staged import Staged
 from textmill.models.withholding import Classification, Withholding
-from textmill.parts import Part
+from textmill.parts import Part, walk
 
 Answer: TypeAlias = dict[str, Any]  # one line of `predict --json`
 LabelType: TypeAlias = Literal["str", "int", "bool"]
+_CHUNK_ROWS = 20_000  # at a time, which bounds the memory that normalised texts take
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,7 @@ class Model(Part, kind="model"):
     calibration: Calibration
     rule: DecisionRule
     label_type: LabelType = "str"  # what Python callers get back
+    familiarity: Familiarity | None = None  # None in a model from textmill 0.3
     withholding: Withholding = field(default_factory=Withholding)
 
     @property
@@ -66,9 +72,51 @@ class Model(Part, kind="model"):
 
     def classify(self, batch: Batch) -> Classification:
         """Each row's probabilities, decision and familiarity, and whether it is withheld."""
-        probabilities = self.probabilities(batch)
+        if self.familiarity is None or not len(batch):
+            probabilities = self.probabilities(batch)
+            familiarity = None if self.familiarity is None else np.empty(0)
+        elif len(batch) <= _CHUNK_ROWS:
+            probabilities, familiarity = self._with_familiarity(batch, self.familiarity)
+        else:
+            chunks = (batch[at : at + _CHUNK_ROWS] for at in range(0, len(batch), _CHUNK_ROWS))
+            results = [self._with_familiarity(chunk, self.familiarity) for chunk in chunks]
+            probabilities, familiarity = map(np.concatenate, zip(*results, strict=True))
         decisions = self.rule.decide(probabilities)
-        return self.withholding.apply(probabilities, decisions, None, self.multilabel)
+        return self.withholding.apply(probabilities, decisions, familiarity, self.multilabel)
+
+    def _with_familiarity(self, batch: Batch, familiarity: Familiarity) -> tuple[Floats, Floats]:
+        """The rows' probabilities and familiarity. Texts are normalised and encoded only once."""
+        clusters, encoder = familiarity.clusters, self.first_encoder
+
+        def measure(block: Block, vectors: Matrix) -> Floats | None:
+            return clusters.distances(vectors) if clusters and block is encoder else None
+
+        _ = batch.characters  # computed here, the scorer's pieces of the batch share it
+        scores, found = self.scorer.measured(batch, measure)
+        probabilities = self.calibration.probabilities(scores)
+        signals = familiarity.words.signals(batch, probabilities, self.multilabel)
+        if encoder and clusters:
+            signals[:, DISTANCE] = found.get(encoder, np.nan)
+            if len(rows := familiarity.to_encode(signals)):
+                signals[rows, DISTANCE] = clusters.distances(encoder.transform(batch[rows]))
+        return probabilities, familiarity.of(signals)
+
+    def is_hard(self, batch: Batch) -> Array:
+        """For each row, whether `classify` needs more than the first stage, which alone is run."""
+        if not isinstance(self.scorer, Staged):
+            return np.zeros(len(batch), bool)
+        is_hard = self.scorer.is_hard(batch)
+        if self.familiarity and self.familiarity.encode_above is not None:
+            probabilities = self.calibration.probabilities(self.scorer.only(0).scores(batch))
+            signals = self.familiarity.words.signals(batch, probabilities, self.multilabel)
+            is_hard[self.familiarity.to_encode(signals)] = True
+        return is_hard
+
+    @cached_property
+    def first_encoder(self) -> Block | None:
+        """The first frozen encoder that a text can reach, which is the cheapest."""
+        found = (part for part in walk(self.scorer) if part.kind == "encoder")
+        return cast(Block | None, next(found, None))
 
     def probabilities(self, batch: Batch) -> Floats:
         if not len(batch):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import compress, groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 from prometheus_client import Histogram
@@ -114,8 +114,7 @@ class Batcher:
 
 def _are_hard(items: list[_Queued]) -> list[bool]:
     """For each request, whether any of its rows needs more than the model's first stage."""
-    scorer = cast(Staged, items[0].loaded.model.scorer)
-    is_hard = scorer.is_hard(_concatenate([item.batch for item in items]))
+    is_hard = items[0].loaded.model.is_hard(_concatenate([item.batch for item in items]))
     ends = np.cumsum([len(item.batch) for item in items])
     return [bool(rows.any()) for rows in np.split(is_hard, ends[:-1])]
 

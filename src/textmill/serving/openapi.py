@@ -68,8 +68,10 @@ def _invocations() -> dict[str, Any]:
 def _operation(summary: str, content: dict[str, Any], **more: Any) -> dict[str, Any]:
     reason = _object(term={"type": "string"}, column={"type": "string"}, weight={"type": "number"})
     prediction = _object(
-        label=_field(["string", "null"], "Null if its score is under `min_confidence`."),
-        labels=_field("array", "In place of `label`, if multi-label.", items={"type": "string"}),
+        label=_field(["string", "null"], "Null if the answer is withheld."),
+        labels=_field(["array", "null"], "For `label`, if multi-label.", items={"type": "string"}),
+        withheld=_field("string", "Why there is no answer.", enum=["unsure", "unfamiliar"]),
+        familiarity=_field("number", "The share of ordinary texts that are stranger than this."),
         scores=_field("object", "By class.", additionalProperties={"type": "number"}),
         explanation=_field("array", "A positive weight supports the label.", items=reason),
     )

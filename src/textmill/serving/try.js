@@ -5,6 +5,10 @@ const SHOWN_SCORES = 8;
 const MARKED_CHARACTERS = 3000;
 // As the server cuts a text into words: at spaces, and around each Chinese or Japanese character.
 const WORD_BREAKS = /(\s+|[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}])/u;
+const WITHHELD = {
+  unsure: "No answer: the model is not sure",
+  unfamiliar: "No answer: this is unlike the training texts",
+};
 
 const byId = (id) => document.getElementById(id);
 let models = [];
@@ -92,12 +96,16 @@ async function classify() {
   if (answer) showAnswer(text, answer);
 }
 
-function showAnswer(text, { version, predictions: [{ label, labels = [label], scores, explanation }] }) {
+function showAnswer(text, { version, predictions: [answer] }) {
+  const { withheld, familiarity, scores, explanation } = answer;
+  const labels = withheld ? [] : (answer.labels ?? [answer.label]);
+  byId("familiarity").hidden = familiarity === undefined;
+  byId("familiarity").textContent = `More familiar than ${(100 * familiarity).toFixed(0)}% of ordinary texts`;
   byId("version").textContent = `version ${version}`;
   byId("labels").replaceChildren(
     ...(labels.length
       ? labels.map((name) => element("bdi", {}, name))
-      : [element("span", { className: "muted" }, "No label applies")]),
+      : [element("span", { className: "muted" }, WITHHELD[withheld] ?? "No label applies")]),
   );
   const ranked = Object.entries(scores).sort((a, b) => b[1] - a[1]);
   byId("scores").replaceChildren(

@@ -94,8 +94,13 @@ def _signature(model: "Model") -> "ModelSignature":
     # No column is required, because a plain list of texts has none. The model checks instead.
     inputs = Schema([ColSpec(kind, column, required=False) for column, kind in types.items()])
     labels = (
-        ColSpec(Array(DataType.string), "labels")
+        ColSpec(Array(DataType.string), "labels", required=not model.withholding)
         if model.multilabel
-        else ColSpec(DataType.string, "label")
+        else ColSpec(DataType.string, "label", required=not model.withholding)
     )
-    return ModelSignature(inputs, Schema([labels, ColSpec(Map(DataType.double), "scores")]))
+    outputs = [labels, ColSpec(Map(DataType.double), "scores")]
+    if model.familiarity:
+        outputs.append(ColSpec(DataType.double, "familiarity"))
+    if model.withholding:
+        outputs.append(ColSpec(DataType.string, "withheld", required=False))
+    return ModelSignature(inputs, Schema([*outputs]))

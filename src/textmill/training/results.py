@@ -1,8 +1,12 @@
 """The result of a training run."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from textmill.data.summary import DataSummary
+
+if TYPE_CHECKING:  # it loads SciPy, and `import textmill` must be quick
+    from textmill.evaluation.intervals import Answered
 
 
 @dataclass(frozen=True)
@@ -38,3 +42,4 @@ class TrainResult:
     run_url: str | None = None
     report: str | None = None  # its path, or its URI in a remote store
     read: DataSummary | None = None  # what was read from the data
+    answered: "Answered | None" = None  # of the held-out rows, if the model can withhold answers

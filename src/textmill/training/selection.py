@@ -20,6 +20,7 @@ from textmill.training.blending import common_rows, judge_together
 from textmill.training.cascade import cascade
 from textmill.training.records import FittedModel, SearchResult, ValidatedModel
 from textmill.training.state import SearchState
+from textmill.training.withholding import add_withholding
 
 _LATENCY_LEEWAY = 1.1  # the finished model is timed again, and must still meet the limit
 
@@ -44,14 +45,16 @@ def choose_model(state: SearchState, interrupted: bool) -> SearchResult:
         fitted.append(FittedModel(each.name, model, score, latency, megabytes))
     index = _winner(state, [each.latency_ms for each in fitted])
     fitted[index], best = replace(fitted[index], chosen=True), models[index]
-    # The chosen model is finished here.
+    model, predictions = add_withholding(fitted[index].model, best, out_of_fold[index], state)
+    latency, megabytes = _latency_and_size(model, data.batch)
+    fitted[index] = replace(fitted[index], model=model, latency_ms=latency, megabytes=megabytes)
     pretrained = ", ".join(dict.fromkeys(_encoders_in(best.scorer)))
     return SearchResult(
         fitted,
         best.description,
         best.settings | ({"pretrained": pretrained} if pretrained else {}),
         state.trials,
-        out_of_fold[index],
+        predictions,
         best.rows,
         state.notes,
         interrupted,

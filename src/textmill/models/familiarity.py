@@ -1,0 +1,169 @@
+"""Familiarity: the share of ordinary texts that are stranger than a given one.
+
+A text's strangeness is a weighted sum of four signals. The model keeps only counts of words and
+the centres of clusters of vectors, never a training text or its vector.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from textmill.arrays import Array, Floats, Rows
+from textmill.data.batch import Batch
+from textmill.features.counting import count_each
+from textmill.parts import Part
+from textmill.system.compiled import compiled
+from textmill.system.parallel import map_pieces
+
+# The columns of a table of signals. Each is higher for a stranger text.
+DOUBT = 0  # the log of the probability that the top class is wrong
+CLASS_RARITY = 1  # how rare the text's words are in the training rows of its top class
+RARITY = 2  # how rare they are in all the training rows
+DISTANCE = 3  # from the text's vector to the nearest centre; NaN if the text was not encoded
+
+# Ordinary texts have rare words too, such as names. So `RARITY` counts only past this many
+# standard deviations, where it marks another subject or language whatever the other signals say.
+_USUAL_RARITY = 2.0
+_PRIOR_WORDS = 5  # a text counts as having this many usual words more, so short ones vary less
+_SLOTS_PER_COUNT = 8  # at least; so an unseen word seldom shares the slot of a known one
+_RARITIES = 1 / np.sqrt(1 + np.arange(256))  # by count
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True, eq=False)
+class WordCounts(Part, kind="word_counts"):
+    """How many training texts have each word, in all and in each class.
+
+    A word's rarity is 1 / sqrt(1 + count). The table is indexed by hashes, and holds no word.
+    """
+
+    table: Array  # of bytes: a word in 255 texts is as common as any
+    usual: Floats  # a word's mean rarity in each class, and lastly in all of them
+
+    @classmethod
+    def fit(cls, batch: Batch, labels: Rows, classes: int) -> Self:
+        words, _, bounds = count_each(batch.characters, "words", 1, 1)
+        word_labels = np.repeat(labels, np.diff(bounds))
+        keys = np.stack([words, words + _MIXER * (word_labels + 1).astype(np.uint64)])
+        size = 1 << max(16, (_SLOTS_PER_COUNT * len(np.unique(keys))).bit_length())
+        slots = (keys & np.uint64(size - 1)).astype(np.intp)
+        table = np.bincount(slots.ravel(), minlength=size).clip(max=255).astype(np.uint8)
+        # Without the 1 +, each text's own words are left out of the counts, as a new text's are.
+        overall, in_class = 1 / np.sqrt(table[slots].astype(float))
+        total = max(len(words), 1)
+        sizes = np.bincount(word_labels, minlength=classes).clip(min=1)
+        by_class = np.bincount(word_labels, in_class, classes) / sizes
+        # A small class has seen few words. Half-way to its own mean, its texts are seldom taken
+        # for strange, and yet it does not become a haven for foreign ones.
+        return cls(table, np.r_[(by_class + in_class.sum() / total) / 2, overall.sum() / total])
+
+    def signals(self, batch: Batch, probabilities: Floats, multilabel: bool) -> Floats:
+        """Rows x signals, without the distance. A text with no word has NaN for every signal."""
+
+        def measure(rows: slice) -> Floats:
+            words, _, bounds = count_each(batch[rows].characters, "words", 1, 1)
+            return _signals(words, bounds, probabilities[rows], multilabel, self.table, self.usual)
+
+        return np.concatenate(list(map_pieces(measure, batch.texts)))
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters(Part, kind="clusters"):
+    """The centres of clusters of the training texts' vectors."""
+
+    centres: Floats
+
+    def distances(self, vectors: Floats) -> Floats:
+        """The distance from each vector to the nearest centre."""
+        nearest = (self._squared_lengths - 2 * (vectors @ self.centres.T)).min(axis=1)
+        return np.asarray(np.sqrt(np.maximum(nearest + np.square(vectors).sum(axis=1), 0)))
+
+    @cached_property
+    def _squared_lengths(self) -> Floats:
+        return np.asarray(np.square(self.centres).sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Strangeness(Part, kind="strangeness"):
+    """Sums a table of signals into one number for each row, on one scale for every stage."""
+
+    means: Floats  # of each signal, for ordinary texts
+    spreads: Floats
+    weights: Floats
+    # For a text that was not encoded, the distance's term is estimated from the other terms' sum.
+    slope: float = 0.0
+    intercept: float = 0.0
+
+    def of(self, signals: Floats) -> Floats:
+        """Each row's strangeness. It is infinite for an empty text."""
+        line = self.slope, self.intercept
+        return _strangeness(signals, self.means, self.spreads, self.weights, *line)
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity(Part, kind="familiarity"):
+    """What a model knows of ordinary texts, which are its training texts, out of fold."""
+
+    words: WordCounts
+    clusters: Clusters | None  # of the vectors of the model's first encoder
+    strangeness: Strangeness
+    quantiles: Floats  # of ordinary texts' strangeness, evenly spaced from lowest to highest
+    # A text that is this strange is encoded, even if the n-grams are sure of its class.
+    encode_above: float | None = None
+
+    def of(self, signals: Floats) -> Floats:
+        """Each row's familiarity, from 0 to 1."""
+        below = self.quantiles.searchsorted(self.strangeness.of(signals))
+        return np.asarray((len(self.quantiles) - below) / len(self.quantiles))
+
+    def to_encode(self, signals: Floats) -> Rows:
+        """The rows that have no distance, and look strange enough to be worth encoding."""
+        if self.encode_above is None:
+            return np.empty(0, np.intp)
+        strangeness = self.strangeness.of(signals)
+        is_suspect = (strangeness > self.encode_above) & np.isfinite(strangeness)
+        return np.flatnonzero(is_suspect & np.isnan(signals[:, DISTANCE]))
+
+
+@compiled
+def _signals(
+    words: Array, bounds: Array, probabilities: Floats, multilabel: bool, table: Array, usual: Array
+) -> Floats:
+    signals = np.full((len(probabilities), 4), np.nan)
+    mask = np.uint64(len(table) - 1)
+    for row in range(len(signals)):
+        count = bounds[row + 1] - bounds[row]
+        if not count:
+            continue
+        label = 0 if multilabel else probabilities[row].argmax()
+        offset = _MIXER * np.uint64(label + 1)
+        overall = in_class = 0.0
+        for word in words[bounds[row] : bounds[row + 1]]:
+            overall += _RARITIES[table[word & mask]]
+            in_class += _RARITIES[table[(word + offset) & mask]]
+        signals[row, DOUBT] = np.log(max(1 - probabilities[row, label], 1e-12))
+        signals[row, CLASS_RARITY] = (in_class - count * usual[label]) / (count + _PRIOR_WORDS)
+        signals[row, RARITY] = (overall - count * usual[-1]) / (count + _PRIOR_WORDS)
+    return signals
+
+
+@compiled
+def _strangeness(
+    signals: Floats, means: Floats, spreads: Floats, weights: Floats, slope: float, intercept: float
+) -> Floats:
+    sums = np.full(len(signals), np.inf)
+    terms = np.empty(4)
+    for row in range(len(signals)):
+        if np.isnan(signals[row, RARITY]):
+            continue
+        for column in range(4):
+            deviations = (signals[row, column] - means[column]) / spreads[column]
+            if column == RARITY:
+                deviations = max(deviations - _USUAL_RARITY, 0.0)
+            terms[column] = weights[column] * deviations
+        rest = terms[DOUBT] + terms[CLASS_RARITY] + terms[RARITY]
+        is_encoded = not np.isnan(terms[DISTANCE])
+        sums[row] = rest + (terms[DISTANCE] if is_encoded else slope * rest + intercept)
+    return sums

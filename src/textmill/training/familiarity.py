@@ -1,0 +1,115 @@
+"""Learns what ordinary texts are like, from the training rows alone."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+
+from textmill.arrays import Array, Floats, Rows
+from textmill.data.split import Split
+from textmill.evaluation.metrics import Predictions
+from textmill.models.familiarity import (
+    DISTANCE,
+    Clusters,
+    Familiarity,
+    Strangeness,
+    WordCounts,
+)
+
+_MOST_CHARACTERS = 4_000_000  # to learn from; this bounds the time, and the table's size
+_CLUSTER_ROWS = 8  # on average
+_FEWEST_CLUSTER_ROWS = 3  # the centre of fewer would give a single text's vector away
+# Each centre costs a dot product for every encoded text.
+_MOST_CENTRES, _MOST_CENTRES_A_CLASS = 1_000, 30
+_QUANTILES = 1_000
+
+
+def fit_familiarity(
+    split: Split,
+    rows: Rows,
+    out_of_fold: Predictions,
+    vectors: Floats | None,
+    encoded: Array,
+    min_familiarity: float,
+) -> tuple[Familiarity, Floats]:
+    """The model's `Familiarity`, and the familiarity of the out-of-fold `rows`.
+
+    `vectors` are those of every training row, if the model has an encoder. `encoded` says which of
+    `rows` reach that encoder.
+    """
+    batch, multilabel = split.train.batch, out_of_fold.multilabel
+    signals = np.full((len(rows), 4), np.nan)
+    for fold in split.folding.folds():
+        if len(places := np.flatnonzero(np.isin(rows, fold.validation))):
+            words, clusters = _summarise(split, fold.train, vectors)
+            probabilities = out_of_fold.probabilities[places]
+            signals[places] = words.signals(batch[rows[places]], probabilities, multilabel)
+            if vectors is not None and clusters is not None:
+                signals[places, DISTANCE] = clusters.distances(vectors[rows[places]])
+    words, clusters = _summarise(split, np.arange(len(batch)), vectors)
+    if np.isnan(signals[:, DISTANCE]).all():
+        clusters = None
+
+    classes = 2 if multilabel else len(out_of_fold.classes)
+    strangeness = _fit_strangeness(signals, classes, encoded)
+    routed = signals.copy()
+    routed[~encoded, DISTANCE] = np.nan
+    familiarity = Familiarity(words, clusters, strangeness, _quantiles(strangeness.of(routed)))
+    if min_familiarity and clusters is not None and not encoded.all():
+        # The encoder cannot change the verdict on a text that is far from being withheld.
+        suspects = min(0.1 + 4 * min_familiarity, 1)
+        limit = float(np.quantile(familiarity.quantiles, 1 - suspects))
+        familiarity = replace(familiarity, encode_above=limit)
+        more = familiarity.to_encode(routed)
+        routed[more] = signals[more]
+        familiarity = replace(familiarity, quantiles=_quantiles(strangeness.of(routed)))
+    return familiarity, familiarity.of(routed)
+
+
+def _summarise(
+    split: Split, rows: Rows, vectors: Floats | None
+) -> tuple[WordCounts, Clusters | None]:
+    """The word counts and clusters of these training rows, each text taken once."""
+    data = split.train
+    rows = rows[np.unique(data.keys[rows], return_index=True)[1]]  # by hash, so in random order
+    characters = np.cumsum([len(data.batch.texts[row]) for row in rows.tolist()])
+    rows = rows[: np.searchsorted(characters, _MOST_CHARACTERS) + 1]
+    # Multi-label rows all count as one class.
+    labels = data.targets[rows].argmax(axis=1) * (not data.multilabel)
+    words = WordCounts.fit(data.batch[rows], labels, len(data.classes))
+    return words, None if vectors is None else _clusters(vectors[rows], labels)
+
+
+def _clusters(vectors: Floats, labels: Rows) -> Clusters | None:
+    """K-means clusters within each class, or None if every class is too small."""
+    size = max(_CLUSTER_ROWS, len(vectors) / _MOST_CENTRES)
+    centres = []
+    for label in np.unique(labels):
+        members = vectors[labels == label]
+        count = int(np.clip(len(members) / size, 1, _MOST_CENTRES_A_CLASS))
+        with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped
+            found, nearest = kmeans2(members, count, iter=4, minit="points", rng=0)
+        centres += list(found[np.bincount(nearest, minlength=len(found)) >= _FEWEST_CLUSTER_ROWS])
+    return Clusters(np.array(centres)) if centres else None
+
+
+def _fit_strangeness(signals: Floats, classes: int, encoded: Array) -> Strangeness:
+    known = np.ma.masked_invalid(signals)
+    means, spreads = known.mean(axis=0).filled(0), known.std(axis=0).filled(1).clip(min=0.01)
+    # Chosen on training files, with other data sets and left-out classes as the foreign texts.
+    # Doubt says more the more classes there are: of two, a foreign text is often sure of one.
+    weights = np.array([1 - 2 / classes, 0.7, 1.0, 1.0])
+    strangeness = Strangeness(means, spreads, weights)
+    skipped = signals[~encoded & np.isfinite(signals).all(axis=1)]
+    if len(skipped) < 2:
+        return strangeness
+    rest = replace(strangeness, weights=weights * (np.arange(4) != DISTANCE)).of(skipped)
+    terms = strangeness.of(skipped) - rest
+    slope = max(np.cov(rest, terms)[0, 1] / (rest.var(ddof=1) + 1e-9), 0)
+    return replace(strangeness, slope=slope, intercept=terms.mean() - slope * rest.mean())
+
+
+def _quantiles(strangeness: Floats) -> Floats:
+    finite = strangeness[np.isfinite(strangeness)]
+    return np.quantile(finite if len(finite) else [0.0], np.linspace(0, 1, _QUANTILES))
