@@ -14,7 +14,7 @@ from textmill.models.withholding import confidence
 _SAFETY = 2.5
 # The final model learns from more rows than a fold's, and its log-odds come out this much larger
 # (from 1.025 to 1.042 on three data sets). The same threshold would let more answers through.
-_FINAL_SHARPNESS = 1.035
+FINAL_SHARPNESS = 1.035
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def fit_threshold(p: Predictions, floor: float, units: Array) -> Threshold:
     assured[ranked == following] = -1  # no threshold parts equal confidences
     last = np.flatnonzero(assured >= min(floor, assured.max()))[-1]
     cut = 0.0 if last == len(rows) - 1 else float(ranked[last] + following[last]) / 2
-    raised = max(cut, float(expit(_FINAL_SHARPNESS * logit(cut))))
+    raised = max(cut, float(expit(FINAL_SHARPNESS * logit(cut))))
     return Threshold(raised, p.answered & (confidences < cut), float(assured[last]))
 
 

@@ -12,10 +12,9 @@ import numpy as np
 
 from textmill.arrays import Array, Floats, Rows
 from textmill.data.batch import Batch
-from textmill.features.counting import count_each
 from textmill.parts import Part
 from textmill.system.compiled import compiled
-from textmill.system.parallel import map_pieces
+from textmill.text.tokens import find_tokens
 
 # The columns of a table of signals. Each is higher for a stranger text.
 DOUBT = 0  # the log of the probability that the top class is wrong
@@ -34,23 +33,23 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 @dataclass(frozen=True, eq=False)
 class WordCounts(Part, kind="word_counts"):
-    """How many training texts have each word, in all and in each class.
+    """How often each word occurs in the training texts, in all and in each class.
 
     A word's rarity is 1 / sqrt(1 + count). The table is indexed by hashes, and holds no word.
     """
 
-    table: Array  # of bytes: a word in 255 texts is as common as any
+    table: Array  # of bytes: a word seen 255 times is as common as any
     usual: Floats  # a word's mean rarity in each class, and lastly in all of them
 
     @classmethod
     def fit(cls, batch: Batch, labels: Rows, classes: int) -> Self:
-        words, _, bounds = count_each(batch.characters, "words", 1, 1)
+        words, bounds = _hash_words(*batch.characters)
         word_labels = np.repeat(labels, np.diff(bounds))
         keys = np.stack([words, words + _MIXER * (word_labels + 1).astype(np.uint64)])
         size = 1 << max(16, (_SLOTS_PER_COUNT * len(np.unique(keys))).bit_length())
         slots = (keys & np.uint64(size - 1)).astype(np.intp)
         table = np.bincount(slots.ravel(), minlength=size).clip(max=255).astype(np.uint8)
-        # Without the 1 +, each text's own words are left out of the counts, as a new text's are.
+        # Without the 1 +, each word is left out of its own count, as a new text's words are.
         overall, in_class = 1 / np.sqrt(table[slots].astype(float))
         total = max(len(words), 1)
         sizes = np.bincount(word_labels, minlength=classes).clip(min=1)
@@ -61,12 +60,8 @@ class WordCounts(Part, kind="word_counts"):
 
     def signals(self, batch: Batch, probabilities: Floats, multilabel: bool) -> Floats:
         """Rows x signals, without the distance. A text with no word has NaN for every signal."""
-
-        def measure(rows: slice) -> Floats:
-            words, _, bounds = count_each(batch[rows].characters, "words", 1, 1)
-            return _signals(words, bounds, probabilities[rows], multilabel, self.table, self.usual)
-
-        return np.concatenate(list(map_pieces(measure, batch.texts)))
+        words, bounds = _hash_words(*batch.characters)
+        return _signals(words, bounds, probabilities, multilabel, self.table, self.usual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +111,7 @@ class Familiarity(Part, kind="familiarity"):
     def of(self, signals: Floats) -> Floats:
         """Each row's familiarity, from 0 to 1."""
         below = self.quantiles.searchsorted(self.strangeness.of(signals))
-        return np.asarray((len(self.quantiles) - below) / len(self.quantiles))
+        return self._shares[below]
 
     def to_encode(self, signals: Floats) -> Rows:
         """The rows that have no distance, and look strange enough to be worth encoding."""
@@ -125,6 +120,23 @@ class Familiarity(Part, kind="familiarity"):
         strangeness = self.strangeness.of(signals)
         is_suspect = (strangeness > self.encode_above) & np.isfinite(strangeness)
         return np.flatnonzero(is_suspect & np.isnan(signals[:, DISTANCE]))
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return np.arange(len(self.quantiles), -1, -1) / len(self.quantiles)
+
+
+@compiled
+def _hash_words(codes: Array, roles: Array, bounds: Array) -> tuple[Array, Array]:
+    """A hash of every word, and the position of each text's first. Saved tables depend on it."""
+    starts, ends, firsts = find_tokens(roles, bounds, False)
+    words = np.empty(len(starts), np.uint64)
+    for word in range(len(words)):
+        state = _MIXER
+        for position in range(starts[word], ends[word]):
+            state = (state ^ np.uint64(codes[position])) * _MIXER
+        words[word] = state >> np.uint64(32)  # the high bits depend on every character
+    return words, firsts
 
 
 @compiled

@@ -33,7 +33,8 @@ class Pipeline(Scorer, kind="pipeline"):
         cleaned = Batch(self.chain.apply(batch.texts), batch.columns) if self.chain.steps else batch
 
         def score(rows: slice) -> tuple[Floats, Measurements]:
-            pieces = {True: batch[rows], False: cleaned[rows]}
+            raw = batch[rows]
+            pieces = {True: raw, False: raw if cleaned is batch else cleaned[rows]}
             matrices = [block.transform(pieces[block.reads_raw_text]) for block in self.blocks]
             found = zip(self.blocks, map(measure, self.blocks, matrices), strict=True)
             return self.head.scores(matrices), {b: each for b, each in found if each is not None}

@@ -9,8 +9,10 @@ from scipy.cluster.vq import kmeans2
 from textmill.arrays import Array, Floats, Rows
 from textmill.data.split import Split
 from textmill.evaluation.metrics import Predictions
+from textmill.evaluation.precision import FINAL_SHARPNESS
 from textmill.models.familiarity import (
     DISTANCE,
+    DOUBT,
     Clusters,
     Familiarity,
     Strangeness,
@@ -18,6 +20,9 @@ from textmill.models.familiarity import (
 )
 
 _MOST_CHARACTERS = 4_000_000  # to learn from; this bounds the time, and the table's size
+# A fold knows fewer words than the final model, so it finds ordinary texts stranger. With many
+# folds the difference is small.
+_MOST_FOLDS, _MOST_CHARACTERS_IN_FOLDS = 20, 15_000_000
 _CLUSTER_ROWS = 8  # on average
 _FEWEST_CLUSTER_ROWS = 3  # the centre of fewer would give a single text's vector away
 # Each centre costs a dot product for every encoded text.
@@ -40,13 +45,16 @@ def fit_familiarity(
     """
     batch, multilabel = split.train.batch, out_of_fold.multilabel
     signals = np.full((len(rows), 4), np.nan)
-    for fold in split.folding.folds():
+    affordable = _MOST_CHARACTERS_IN_FOLDS // max(sum(map(len, batch.texts)), 1)
+    count = max(min(affordable, _MOST_FOLDS), split.folding.count)
+    for fold in replace(split.folding, count=count).folds():
         if len(places := np.flatnonzero(np.isin(rows, fold.validation))):
             words, clusters = _summarise(split, fold.train, vectors)
             probabilities = out_of_fold.probabilities[places]
             signals[places] = words.signals(batch[rows[places]], probabilities, multilabel)
             if vectors is not None and clusters is not None:
                 signals[places, DISTANCE] = clusters.distances(vectors[rows[places]])
+    signals[:, DOUBT] *= FINAL_SHARPNESS
     words, clusters = _summarise(split, np.arange(len(batch)), vectors)
     if np.isnan(signals[:, DISTANCE]).all():
         clusters = None
@@ -99,7 +107,9 @@ def _fit_strangeness(signals: Floats, classes: int, encoded: Array) -> Strangene
     means, spreads = known.mean(axis=0).filled(0), known.std(axis=0).filled(1).clip(min=0.01)
     # Chosen on training files, with other data sets and left-out classes as the foreign texts.
     # Doubt says more the more classes there are: of two, a foreign text is often sure of one.
-    weights = np.array([1 - 2 / classes, 0.7, 1.0, 1.0])
+    # An encoder tells another subject better than rare words do.
+    rarity = 0.3 if known[:, DISTANCE].count() else 1.0
+    weights = np.array([1 - 2 / classes, 0.7, rarity, 1.0])
     strangeness = Strangeness(means, spreads, weights)
     skipped = signals[~encoded & np.isfinite(signals).all(axis=1)]
     if len(skipped) < 2:
