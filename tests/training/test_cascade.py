@@ -109,3 +109,8 @@ def test_a_later_stage_is_calibrated_on_the_rows_that_reach_it():
 def test_a_first_stage_that_knows_nothing_is_left_out():
     models, workspace = problem("accuracy", False, [0, 3])
     assert cascade(models, workspace) is models[-1]
+
+
+def test_a_last_stage_that_is_worse_sees_few_rows():
+    (worse, better), workspace = problem("accuracy", False, [1, 2])
+    assert cascade([better, worse], workspace).answered_by.mean() < 0.06

@@ -97,6 +97,9 @@ class _Validation:
         counts = np.rint(_SHARES * len(self.targets)).astype(int)
         counts = counts[counts >= _FEWEST_ROWS].tolist()
         last = len(self.judgements) - 1
+        if counts and self.judgements[0].objective >= self.judgements[last].objective:
+            # This model will not be chosen, and should cost little to score on the held-out rows.
+            yield {last: counts[-1]}
         yield from takewhile(self._is_good, ({last: count} for count in counts))
         for to_last in counts[1:] if last == 2 else ():
             series = ({1: count, 2: to_last} for count in counts if count > to_last)
