@@ -9,9 +9,10 @@ from textmill.arrays import Array, Floats
 from textmill.evaluation.metrics import Predictions
 from textmill.models.withholding import confidence
 
-# Standard errors by which the floor is cleared out of fold. They cover the noise of those rows and
-# of a new sample a quarter their size, so that about nine such samples in ten meet the floor.
-_SAFETY = 2.5
+# The standard errors by which the floor is cleared out of fold, for a number of rows. The wide
+# margin covers the noise of a new sample too, so that about nine samples in ten meet the floor. On
+# few rows it would withhold nearly everything, so there it covers only their own noise.
+_SAFETY = {500: 1.64, 5_000: 2.5}
 # The final model learns from more rows than a fold's, and its log-odds come out this much larger
 # (from 1.025 to 1.042 on three data sets). The same threshold would let more answers through.
 FINAL_SHARPNESS = 1.035
@@ -40,7 +41,8 @@ def fit_threshold(p: Predictions, floor: float, units: Array) -> Threshold:
     precisions = (~p.is_wrong[rows]).cumsum() / np.arange(1, len(rows) + 1)
     firsts = np.unique(units[rows], return_index=True)[1]
     sizes = np.bincount(firsts, minlength=len(rows)).cumsum()
-    assured = lower_bound(precisions * sizes, sizes, _SAFETY)
+    safety = float(np.interp(np.log(sizes[-1]), np.log([*_SAFETY]), [*_SAFETY.values()]))
+    assured = lower_bound(precisions * sizes, sizes, safety)
     ranked, following = confidences[rows], np.r_[confidences[rows[1:]], -1]
     assured[ranked == following] = -1  # no threshold parts equal confidences
     last = np.flatnonzero(assured >= min(floor, assured.max()))[-1]

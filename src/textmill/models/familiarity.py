@@ -23,8 +23,9 @@ RARITY = 2  # how rare they are in all the training rows
 DISTANCE = 3  # from the text's vector to the nearest centre; NaN if the text was not encoded
 
 # Ordinary texts have rare words too, such as names. So `RARITY` counts only past this many
-# standard deviations, where it marks another subject or language whatever the other signals say.
-_USUAL_RARITY = 2.0
+# standard deviations, where it begins to mark another subject or language.
+_USUAL_RARITY = 1.0
+_LEAST_DOUBT = -0.5  # in standard deviations: a model can be very sure of a foreign text
 _PRIOR_WORDS = 5  # a text counts as having this many usual words more, so short ones vary less
 _SLOTS_PER_COUNT = 8  # at least; so an unseen word seldom shares the slot of a known one
 _RARITIES = 1 / np.sqrt(1 + np.arange(256))  # by count
@@ -105,21 +106,12 @@ class Familiarity(Part, kind="familiarity"):
     clusters: Clusters | None  # of the vectors of the model's first encoder
     strangeness: Strangeness
     quantiles: Floats  # of ordinary texts' strangeness, evenly spaced from lowest to highest
-    # A text that is this strange is encoded, even if the n-grams are sure of its class.
-    encode_above: float | None = None
+    encodes_all: bool = False  # even the texts whose class the n-grams are sure of
 
     def of(self, signals: Floats) -> Floats:
         """Each row's familiarity, from 0 to 1."""
         below = self.quantiles.searchsorted(self.strangeness.of(signals))
         return self._shares[below]
-
-    def to_encode(self, signals: Floats) -> Rows:
-        """The rows that have no distance, and look strange enough to be worth encoding."""
-        if self.encode_above is None:
-            return np.empty(0, np.intp)
-        strangeness = self.strangeness.of(signals)
-        is_suspect = (strangeness > self.encode_above) & np.isfinite(strangeness)
-        return np.flatnonzero(is_suspect & np.isnan(signals[:, DISTANCE]))
 
     @cached_property
     def _shares(self) -> Floats:
@@ -172,6 +164,8 @@ def _strangeness(
             continue
         for column in range(4):
             deviations = (signals[row, column] - means[column]) / spreads[column]
+            if column == DOUBT:
+                deviations = max(deviations, _LEAST_DOUBT)
             if column == RARITY:
                 deviations = max(deviations - _USUAL_RARITY, 0.0)
             terms[column] = weights[column] * deviations

@@ -97,20 +97,18 @@ class Model(Part, kind="model"):
         signals = familiarity.words.signals(batch, probabilities, self.multilabel)
         if encoder and clusters:
             signals[:, DISTANCE] = found.get(encoder, np.nan)
-            if len(rows := familiarity.to_encode(signals)):
+            rows = np.flatnonzero(np.isnan(signals[:, DISTANCE]))
+            if familiarity.encodes_all and len(rows):
                 signals[rows, DISTANCE] = clusters.distances(encoder.transform(batch[rows]))
         return probabilities, familiarity.of(signals)
 
     def is_hard(self, batch: Batch) -> Array:
-        """For each row, whether `classify` needs more than the first stage, which alone is run."""
+        """For each row, whether `classify` needs more than the first of the model's stages."""
         if not isinstance(self.scorer, Staged):
             return np.zeros(len(batch), bool)
-        is_hard = self.scorer.is_hard(batch)
-        if self.familiarity and self.familiarity.encode_above is not None:
-            probabilities = self.calibration.probabilities(self.scorer.only(0).scores(batch))
-            signals = self.familiarity.words.signals(batch, probabilities, self.multilabel)
-            is_hard[self.familiarity.to_encode(signals)] = True
-        return is_hard
+        if self.familiarity and self.familiarity.encodes_all:
+            return np.ones(len(batch), bool)
+        return self.scorer.is_hard(batch)
 
     @cached_property
     def first_encoder(self) -> Block | None:

@@ -36,12 +36,13 @@ def fit_familiarity(
     out_of_fold: Predictions,
     vectors: Floats | None,
     encoded: Array,
-    min_familiarity: float,
+    rejects: bool,
 ) -> tuple[Familiarity, Floats]:
     """The model's `Familiarity`, and the familiarity of the out-of-fold `rows`.
 
     `vectors` are those of every training row, if the model has an encoder. `encoded` says which of
-    `rows` reach that encoder.
+    `rows` reach that encoder. A model that `rejects` unfamiliar texts sends it every text, because
+    the n-grams can be sure of a foreign one that is made of common words.
     """
     batch, multilabel = split.train.batch, out_of_fold.multilabel
     signals = np.full((len(rows), 4), np.nan)
@@ -61,18 +62,12 @@ def fit_familiarity(
 
     classes = 2 if multilabel else len(out_of_fold.classes)
     strangeness = _fit_strangeness(signals, classes, encoded)
-    routed = signals.copy()
-    routed[~encoded, DISTANCE] = np.nan
-    familiarity = Familiarity(words, clusters, strangeness, _quantiles(strangeness.of(routed)))
-    if min_familiarity and clusters is not None and not encoded.all():
-        # The encoder cannot change the verdict on a text that is far from being withheld.
-        suspects = min(0.1 + 4 * min_familiarity, 1)
-        limit = float(np.quantile(familiarity.quantiles, 1 - suspects))
-        familiarity = replace(familiarity, encode_above=limit)
-        more = familiarity.to_encode(routed)
-        routed[more] = signals[more]
-        familiarity = replace(familiarity, quantiles=_quantiles(strangeness.of(routed)))
-    return familiarity, familiarity.of(routed)
+    encodes_all = rejects and clusters is not None
+    if not encodes_all:
+        signals[~encoded, DISTANCE] = np.nan
+    quantiles = _quantiles(strangeness.of(signals))
+    familiarity = Familiarity(words, clusters, strangeness, quantiles, encodes_all)
+    return familiarity, familiarity.of(signals)
 
 
 def _summarise(
@@ -107,9 +102,10 @@ def _fit_strangeness(signals: Floats, classes: int, encoded: Array) -> Strangene
     means, spreads = known.mean(axis=0).filled(0), known.std(axis=0).filled(1).clip(min=0.01)
     # Chosen on training files, with other data sets and left-out classes as the foreign texts.
     # Doubt says more the more classes there are: of two, a foreign text is often sure of one.
-    # An encoder tells another subject better than rare words do.
-    rarity = 0.3 if known[:, DISTANCE].count() else 1.0
-    weights = np.array([1 - 2 / classes, 0.7, rarity, 1.0])
+    # Rare words make up for it, unless there is an encoder, which tells a subject better.
+    doubt = 1 - 2 / classes
+    rarity = (2 - 1.5 * doubt) * (0.3 if known[:, DISTANCE].count() else 1)
+    weights = np.array([doubt, 0.7, rarity, 1.3])
     strangeness = Strangeness(means, spreads, weights)
     skipped = signals[~encoded & np.isfinite(signals).all(axis=1)]
     if len(skipped) < 2:

@@ -31,7 +31,7 @@ def add_withholding(
     stages = validated.answered_by
     encoded = np.ones(len(rows), bool) if stages is None else stages > 0
     familiarity, values = fit_familiarity(
-        state.split, rows, predictions, vectors, encoded, job.min_familiarity
+        state.split, rows, predictions, vectors, encoded, rejects=job.min_familiarity > 0
     )
     withholding, unfamiliar = Withholding(0.0, job.min_familiarity), values < job.min_familiarity
     if withholding or job.overall_precision:
