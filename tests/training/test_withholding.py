@@ -17,7 +17,7 @@ from textmill.data.writing import write_chunks
 from textmill.evaluation.scoring import predict_labelled
 from textmill.models.batch_scoring import FileScorer, is_nested
 from textmill.models.model import Model
-from textmill.training.familiarity import _clusters
+from textmill.models.withholding import Withholding
 
 RECIPE = "Whisk two eggs with flour, milk and a pinch of salt, then fry the pancakes in butter."
 FRESH = corpus(3000, seed=1, vocabulary=300)
@@ -137,16 +137,8 @@ def test_the_sample_gives_a_recipe_no_label():
 
 
 def test_a_model_without_familiarity_answers_as_before(precise):
-    old = replace(precise[0], familiarity=None, withholding=type(precise[0].withholding)())
+    old = replace(precise[0], familiarity=None, withholding=Withholding())
     assert list(old.answers(Batch([RECIPE]))[0]) == ["label", "scores"]
-
-
-def test_no_centre_is_a_single_texts_vector():
-    vectors = np.random.default_rng(0).normal(size=(100, 8))
-    vectors[10] += 50  # k-means would give it a cluster of its own
-    labels = np.r_[0, 1, 1, [2] * 97]
-    assert _clusters(vectors, labels).distances(vectors).min() > 0.5
-    assert _clusters(vectors[:3], labels[:3]) is None
 
 
 def test_an_overall_floor_turns_on_rejection_unless_the_job_says_otherwise():

@@ -101,7 +101,7 @@ class Goal:
         rarity = np.where(sizes > 0, np.log((sizes.max() + 1) / (sizes + 1)), 0)
         truth, classes = p.targets.argmax(axis=1), len(sizes)
         fold_starts = np.arange(len(p)) % _RULE_FOLDS * classes
-        counts = np.empty((3, len(_RARITY_WEIGHTS), _RULE_FOLDS * classes))
+        counts: Floats = np.empty((3, len(_RARITY_WEIGHTS), _RULE_FOLDS * classes))
         for index, weight in enumerate(_RARITY_WEIGHTS):
             chosen = (p.probabilities * np.exp(weight * rarity)).argmax(axis=1)
             counts[:, index] = [

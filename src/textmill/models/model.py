@@ -72,6 +72,7 @@ class Model(Part, kind="model"):
 
     def classify(self, batch: Batch) -> Classification:
         """Each row's probabilities, decision and familiarity, and whether it is withheld."""
+        familiarity: Floats | None
         if self.familiarity is None or not len(batch):
             probabilities = self.probabilities(batch)
             familiarity = None if self.familiarity is None else np.empty(0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from textmill.config.job import Job
+from textmill.config.job import Job, Metric
 from textmill.data.split import resampling_units
 from textmill.evaluation.goal import Goal
 from textmill.evaluation.metrics import Predictions
@@ -79,7 +79,7 @@ def _rule_cost(job: Job, p: Predictions) -> str | None:
     share = (top.decisions != p.decisions).any(axis=1).mean()
     if share < _NOTABLE_SHARE:
         return None
-    metric = "macro_recall" if job.metric == "macro_recall" else "macro_f1"
+    metric: Metric = "macro_recall" if job.metric == "macro_recall" else "macro_f1"
     has_floors = job.class_precisions or job.min_recall
     return (
         f"For {share:.0%} of texts the label is not the class with the top score, because the "
