@@ -77,6 +77,14 @@ def test_only_hard_texts_reach_the_encoder_of_a_saved_model(tmp_path, encoded):
     assert encoded
 
 
+def test_a_middle_encoder_that_cannot_be_had_is_noted_and_tried_again(server):
+    server.refusal = lambda request: hub.ENGLISH in request.path and 403
+    tuned, _ = tune(mixed(1_000), **JOB)
+    assert "Going on without the small encoder" in tuned.notes[0]
+    assert tuned.unreachable == {"encoder": hub.ENGLISH}
+    assert len(tuned.chosen.model.scorer.stages) == 2
+
+
 def test_a_latency_limit_holds_for_the_slowest_path(monkeypatch):
     extract = Encoder.extract
     monkeypatch.setattr(Encoder, "extract", lambda *given: time.sleep(0.01) or extract(*given))

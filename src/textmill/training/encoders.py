@@ -56,7 +56,9 @@ def middle_encoder(state: SearchState, name: str) -> Encoder | None:
         with state.budget.paused():
             return hub.open_encoder(name)
     except TextmillError as error:
-        state.note(f"Going on without the small encoder that makes the model faster. {error}")
+        _go_on_without(
+            state, "the small encoder that makes the model faster", name, error, "encoder"
+        )
         return None
 
 
@@ -75,12 +77,6 @@ def _load_each(
     state: SearchState, names: list[str], load: Callable[[str], T], use: EncoderUse
 ) -> Iterator[T]:
     """Yield each model that loads, and tell the user of those that do not."""
-
-    def go_on_without(what: str, name: str, error: TextmillError) -> None:
-        state.note(f"Going on without {what}. {error}")
-        if isinstance(error, UnavailableError | HubRefusalError):
-            state.unreachable[use] = name  # so that the next run tries again
-
     skipped: tuple[str, TextmillError] | None = None
     for name in names:
         state.listener.on_status(f"Loading {name}")
@@ -92,14 +88,22 @@ def _load_each(
             if is_bad_model and state.job.encoder:
                 raise
             if name == names[-1]:
-                go_on_without(_MISSING[use], name, error)
+                _go_on_without(state, _MISSING[use], name, error, use)
             elif not is_bad_model:  # a mirror of the hub may lack it, which is not worth a note
                 skipped = name, error
             continue
         if skipped:
-            go_on_without("the preferred encoder", *skipped)
+            _go_on_without(state, "the preferred encoder", *skipped, use)
             skipped = None
         yield loaded
+
+
+def _go_on_without(
+    state: SearchState, what: str, name: str, error: TextmillError, use: EncoderUse
+) -> None:
+    state.note(f"Going on without {what}. {error}")
+    if isinstance(error, UnavailableError | HubRefusalError):
+        state.unreachable[use] = name  # so that the next run tries again
 
 
 def encoder_fingerprint(job: Job) -> list[str]:

@@ -18,6 +18,7 @@ from textmill.training.search import Search
 from textmill.training.spreading import spread_encoder, with_cleaned_texts
 from textmill.training.state import SearchState
 from textmill.training.trial import cross_validate
+from textmill.training.workers import FatalCallError
 
 FINAL_SHARE = 0.05  # of a search's time, kept for blending and measuring
 _TREES_SHARE = 0.3  # of a search's time, kept for the trees in a job with feature columns
@@ -110,7 +111,11 @@ def fit_middle_stage(state: SearchState, share: float) -> None:
         state.workers.submit(cross_validate, workspace, candidate, folds, None, False)
         for candidate in candidates
     ]
-    results = sorted((each.result() for each in running), key=lambda result: -result.objective)
+    try:
+        results = sorted((each.result() for each in running), key=lambda result: -result.objective)
+    except FatalCallError as error:
+        state.note(f"Going on without the small encoder that makes the model faster. {error}")
+        return
     state.middle_stage = blend_linear(results if state.job.blend else results[:1], workspace)
     workspace.clear_fold_cache()
 
