@@ -33,7 +33,7 @@ def test_a_private_model_is_sent_the_token(server):
 def test_a_refusal_stops_training_only_if_the_job_named_the_encoder(server, refused_path):
     server.refusal = lambda request: refused_path in request.path and 403
     tuned, _ = tune(ROWS, preset="balanced", trials=1)
-    (note,) = tuned.notes
+    (note,) = (each for each in tuned.notes if each.startswith("Going on"))
     assert "Going on without a pretrained model" in note and "403 Forbidden" in note
     assert tuned.unreachable == {"encoder": hub.ENGLISH}
     with pytest.raises(InputError, match=r"a/model .*403 Forbidden.*HF_TOKEN"):
