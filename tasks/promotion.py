@@ -16,7 +16,7 @@ from textmill.promotion.baselines import compare_with_baselines
 from textmill.promotion.champions import earlier_champions, load_champion
 from textmill.promotion.comparison import ChampionComparison, compare
 from textmill.promotion.evidence import Evidence
-from textmill.promotion.floors import floors_of
+from textmill.promotion.floors import floors_of, withholding_of
 from textmill.promotion.models import Challenger
 from textmill.promotion.verdict import Verdict
 from textmill.store.registry import Registry, Version
@@ -100,6 +100,7 @@ def register(
         tags.SCORED_ROWS: len(split.held_out),
         tags.SCORED_FINGERPRINT: split.held_out.fingerprint,
         tags.FLOORS: floors_of(job),
+        tags.WITHHOLDING: withholding_of(job),
     }
     if evaluation.score is not None:
         facts["score"] = evaluation.score
@@ -135,6 +136,7 @@ def judge(
             np.allclose(saved, challenger.model.probabilities(sample)),
             evaluation.tuned.chosen.latency_ms,
             compare_with_baselines(job, challenger),
+            challenger.out_of_fold.predictions,
             checked.validation.checks,
             registry.is_held(job.name),
             comparison,

@@ -98,6 +98,31 @@ def test_a_new_floor_replaces_a_champion_that_misses_it():
     assert not train(ROWS[:1500], min_precision={"billing": 0.95}, force=True).promoted
 
 
+def test_adding_or_removing_an_option_to_withhold_makes_a_new_champion():
+    train(ROWS[:1500])
+    for options in ({"min_precision": 0.95}, {"reject_unfamiliar": 0.05}, {}):
+        result = train(ROWS[:1500], **options)
+        assert result.promoted, result.reason
+
+
+def test_models_with_one_precision_floor_are_compared_by_the_share_that_they_answer():
+    train(ROWS[:1200], min_precision=0.9)
+    result = train(ROWS, min_precision=0.9)
+    assert result.promoted
+    assert re.search(r"share of texts that it answers .* by \+\d\d", result.reason)
+
+
+def test_a_challenger_that_is_better_overall_but_worse_on_a_slice_is_refused():
+    topics = {"konto": "billing", "paket": "delivery"}
+    german = corpus(500, list(topics), vocabulary=40).replace(topics).assign(language="de")
+    english = ROWS.assign(language="en")
+    train(english[:800], german[:150], slices="language")
+    noise = german[150:].assign(label=german.label[150:].to_numpy()[::-1])
+    result = train(english, german[:150], noise, slices="language")
+    assert not result.promoted
+    assert "clearly worse where language = 'de'" in result.reason
+
+
 def test_a_renamed_class_is_no_gain():
     train(ROWS[:900])
     result = train(ROWS[:900], class_names={"billing": "zebra"})

@@ -10,9 +10,11 @@ from textmill.data.findings import Check
 from textmill.evaluation.metrics import Predictions
 from textmill.promotion.baselines import BaselineComparison
 from textmill.promotion.changes import Changes, ClassChange
-from textmill.promotion.comparison import ChampionComparison, NewRows
+from textmill.promotion.comparison import ChampionComparison
 from textmill.promotion.evidence import Evidence
 from textmill.promotion.gate import decide
+from textmill.promotion.new_rows import NewRows
+from textmill.promotion.speed import Speed
 from textmill.promotion.verdict import Gain
 
 GROWN = Changes(True, added=50, classes={"ham": ClassChange(800), "spam": ClassChange(200)})
@@ -32,8 +34,9 @@ def gain(points, low, high, version=2):
     return Gain(version, 300, points / 100, low / 100, high / 100)
 
 
+FASTER = {"speed": Speed(9, 2), "champion_speed": Speed(8, 5)}
 EVEN = gain(0, -1, 1)
-CHAMPION = ChampionComparison(2, GROWN, gain=EVEN, new_gain=EVEN, champion_latency_ms=0.2)
+CHAMPION = ChampionComparison(2, GROWN, gain=EVEN, new_gain=EVEN, champion_speed=Speed(0.2, 0.02))
 
 
 def champion(**differences):
@@ -50,7 +53,9 @@ def earlier(points):
 
 
 def verdict(differences):
-    evidence = Evidence(job_of(), 3, True, 0.2, BASELINES, [], False, CHAMPION, [])
+    evidence = Evidence(
+        job_of(), 3, True, 0.2, BASELINES, BASELINES.predictions, [], False, CHAMPION, []
+    )
     return decide(replace(evidence, **differences))
 
 
@@ -61,7 +66,7 @@ NEED_A_PERSON = [
     (changed(lost_classes=["spam"]), "'spam' is gone"),
     (JUNK_GONE, "400 of the champion's texts are gone"),
     (changed(new_columns=["size"]), "'size' is new"),
-    (champion(latency_ms=1.5), "1.5 ms"),
+    (champion(speed=Speed(1.5, 1)), "1.5 ms"),
     (champion(comparable=False, gain=None), "cannot be scored"),
     (champion(below_record=True), "far below its own record"),
     (champion(copied_share=0.9), "90% of the known texts now have a near copy"),
@@ -80,7 +85,13 @@ NEED_A_PERSON = [
         champion(gain=gain(-0.7, -1.2, -0.2), held_out_gain=gain(2, 1, 3)),
         champion(new_rows=DRIFTED, gain=gain(-1, -1.5, -0.5)),
         champion(new_rows=HARDER),
-        champion(latency_ms=0.9),
+        champion(speed=Speed(0.9, 0.5)),
+        champion(speed=Speed(9, 0.04)),
+        champion(changes=SAME, gain=gain(-0.2, -0.3, -0.1), **FASTER),
+        champion(changes=SAME, withholding_changed=True),
+        champion(changes=SAME, answered_gain=gain(3, 2, 4)),
+        champion(answered_gain=gain(-2, -3, -1)),
+        {"job": job_of(min_precision=0.85)},
         changed(new_classes=["promotion"]),
         changed(ClassChange(1, relabelled=1), lost_classes=["spam"], relabelled=1),
         JUNK_GONE | earlier(0),
@@ -99,6 +110,11 @@ def test_a_good_model_is_promoted(differences):
         ({"job": job_of(min_precision={"spam": 0.9})}, "precision of 'spam' is 85.0%"),
         ({"job": job_of(min_score=0.95)}, "min_score"),
         ({"job": job_of(max_latency_ms=0.1)}, "0.20 ms"),
+        ({"job": job_of(min_precision=0.95)}, "170 of the 200 answers that it gives on the held"),
+        ({"job": job_of(min_precision=0.86)}, "in cross-validation are right"),
+        (champion(answered_gain=gain(-6, -7, -5)), "by -6.0 points"),
+        (champion(worse_slices={"lang = 'de'": gain(-9, -14, -4)}), "worse where lang = 'de'"),
+        (champion(changes=SAME, gain=gain(-0.8, -1, -0.6), **FASTER), "worse than the champion"),
         ({"on_hold": True}, "textmill promote model 3"),
         (champion(gain=None), "Too few rows"),
         (champion(forgotten_classes=("spam",)), "never finds 'spam'"),

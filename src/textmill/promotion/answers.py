@@ -46,6 +46,7 @@ class StoredAnswers(parts.Part, kind="answers"):
     row_keys: Array
     probabilities: Floats
     decisions: Indicators
+    withheld: Array
     wrong_keys: Array  # of the texts that it answered wrongly
     selected_keys: Array  # of the texts that were added because an earlier champion got them wrong
 
@@ -57,6 +58,7 @@ class StoredAnswers(parts.Part, kind="answers"):
             np.concatenate([row_keys(each.data.keys, each.data) for each in scored]),
             np.concatenate([e.predictions.probabilities[:, :width] for e in scored], dtype="f4"),
             np.concatenate([each.predictions.decisions[:, :width] for each in scored]),
+            np.concatenate([~each.predictions.answered for each in scored]),
             np.concatenate([each.data.keys[each.predictions.is_wrong] for each in scored]),
             selected,
         )

@@ -27,6 +27,7 @@ def load_champion(
             registry.load(version) if with_model else None,
             version.score,
             version.tags.get(tags.FLOORS),
+            version.tags.get(tags.WITHHOLDING, ""),
         )
     except UnavailableError:
         raise

@@ -5,48 +5,23 @@ may have been, so they help to decide only if they look like the known ones.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 
 from textmill.arrays import Array
 from textmill.config.job import Job
-from textmill.evaluation import bootstrap
 from textmill.evaluation.metrics import Predictions, direction
-from textmill.models.latency import latency_ms
 from textmill.promotion.changes import Changes
 from textmill.promotion.copies import copied_share
-from textmill.promotion.floors import floors_of, missed_floors
+from textmill.promotion.floors import floors_of, missed_floors, misses_precision, withholding_of
+from textmill.promotion.gains import FEWEST_COMPARED_ROWS, answered_gain, score_gain, worse_slices
 from textmill.promotion.models import Challenger, Champion
+from textmill.promotion.new_rows import NewRows, examine_new_rows
 from textmill.promotion.pairing import Mask, PairedAnswers, champion_batch, pair_answers
+from textmill.promotion.speed import Speed
 from textmill.promotion.verdict import Gain
 
-FEWEST_COMPARED_ROWS = 50
-# Two error rates differ if they are this many standard errors apart, and by at least this much. A
-# final model errs a little less than its folds did, and that must not count.
-_CLEAR_GAP, _SMALLEST_GAP = 2.5, 0.03
-_MISTAKES_REMAINING = 0.7
 _FAR_BELOW_RECORD = 0.15
-
-# ordinary: both models do about as well on the new rows as on the known ones
-# drifted:  the champion does worse on them, and the challenger makes up at least half of that
-# harder:   both do worse on them, as with corrections or wrong labels
-# easier:   either does better on them, as with copies or texts that give the label away
-NewRowsKind = Literal["ordinary", "drifted", "harder", "easier"]
-
-
-@dataclass(frozen=True)
-class NewRows:
-    """The rows that were not in the champion's data, beside those that were."""
-
-    kind: NewRowsKind = "ordinary"
-    champion_error: float = 0  # the share of them that the champion gets wrong
-    usual_error: float = 0  # the same share of the known rows
-
-    @property
-    def are_mostly_mistakes(self) -> bool:
-        """Whether half or more of them seem picked for being the champion's mistakes."""
-        return self.kind == "harder" and self.champion_error >= (1 + self.usual_error) / 2
 
 
 @dataclass(frozen=True)
@@ -59,7 +34,7 @@ class ChampionComparison:
     version: int
     changes: Changes
     comparable: bool = True  # whether the champion can read the challenger's columns and labels
-    new_rows: NewRows = NewRows()
+    new_rows: NewRows = field(default_factory=NewRows)
     gain: Gain | None = None  # on the known rows, and the new held-out rows if they are ordinary
     held_out_gain: Gain | None = None  # on those of them that are held out
     known_gain: Gain | None = None
@@ -69,11 +44,20 @@ class ChampionComparison:
     copied_share: float = 0  # of the known rows, measured only if the new rows are easier
     forgotten_classes: tuple[str, ...] = ()  # the champion finds them, and the challenger never
     champion_misses: tuple[str, ...] = ()  # floors that the job has gained since the champion
-    champion_latency_ms: float = 0
-    latency_ms: float = 0
+    # If the two have the same precision floor, and both meet it on these rows.
+    answered_gain: Gain | None = None
+    withholding_changed: bool = False  # the job now asks for other answers to be withheld
+    worse_slices: dict[str, Gain] = field(default_factory=dict)
+    speed: Speed = field(default_factory=Speed)
+    champion_speed: Speed = field(default_factory=Speed)
     # The challenger's texts that seem picked as some champion's mistakes. They favour any model
     # unlike that champion, so the challenger stores them, and later comparisons leave them out.
     selected_keys: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+
+    @property
+    def answers_more(self) -> bool:
+        """Whether it withholds clearly fewer answers at the same precision."""
+        return bool(self.answered_gain and self.answered_gain.low > 0)
 
     @property
     def wins_on_held_out_rows(self) -> bool:
@@ -92,31 +76,27 @@ def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionCom
         return replace(result, comparable=False)
 
     def gain_on(rows: Mask) -> Gain | None:
-        return _gain(job, champion.version, pair, np.flatnonzero(rows))
+        return score_gain(job, pair, np.flatnonzero(rows))
 
     known = pair.known & ~_taken_by_new_classes(pair, changes.new_classes)
     known_gain = gain_on(known)
     if champion.model is None:
         return replace(result, gain=known_gain, known_gain=known_gain)
 
-    new_rows = _new_rows(pair) if known_gain else NewRows()
-    if known_gain is None:
-        fair = pair.held_out if pair.held_out.sum() >= FEWEST_COMPARED_ROWS else ~pair.known
-    elif new_rows.kind == "ordinary":
-        # The champion cannot answer a new class, so its rows would hide a loss in the others.
-        fair = known | (~pair.known & pair.held_out & ~_in_classes(pair, changes.new_classes))
-    else:
-        fair = known
-    ours, theirs = pair.challenger[np.flatnonzero(fair)], pair.champion[np.flatnonzero(fair)]
-    rows = challenger.out_of_fold.data
-    batch = champion_batch(champion, rows, job)
-    champion_latency = latency_ms(champion.model.answers, batch) if batch else 0
+    new_rows = examine_new_rows(pair) if known_gain else NewRows()
+    fair = _fair_rows(pair, known if known_gain else None, new_rows, changes.new_classes)
+    rows, held_out = np.flatnonzero(fair), np.flatnonzero(fair & pair.held_out)
+    ours, theirs = pair.challenger[rows], pair.champion[rows]
+    timed = max(challenger.held_out, challenger.out_of_fold[np.arange(1)], key=len).data
+    champion_speed = Speed.of(champion.model, champion_batch(champion, timed, job) or timed.batch)
     champion_misses = []
     if champion.floors != floors_of(job):
-        held_out = pair.champion[np.flatnonzero(fair & pair.held_out)]
-        champion_misses = missed_floors(job, theirs, champion_latency)
-        if len(held_out) >= FEWEST_COMPARED_ROWS:
-            champion_misses = missed_floors(job, held_out, champion_latency) or champion_misses
+        champion_misses = missed_floors(job, theirs, champion_speed.latency_ms)
+        if not champion_misses and len(held_out) >= FEWEST_COMPARED_ROWS:
+            champion_misses = missed_floors(job, pair.champion[held_out], champion_speed.latency_ms)
+    withholding_changed = champion.withholding != withholding_of(job)
+    same_floor = job.overall_precision and not withholding_changed
+    both_precise = same_floor and not (misses_precision(job, ours) or misses_precision(job, theirs))
     selected = result.selected_keys
     if new_rows.are_mostly_mistakes:
         selected = np.union1d(
@@ -127,60 +107,36 @@ def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionCom
         selected_keys=selected,
         new_rows=new_rows,
         gain=known_gain if np.array_equal(fair, known) else gain_on(fair),
-        held_out_gain=gain_on(fair & pair.held_out),
+        held_out_gain=score_gain(job, pair, held_out),
         known_gain=known_gain,
         new_gain=gain_on(~pair.known),
         below_record=known_gain is None and _is_below_record(champion, theirs),
         copied_share=copied_share(challenger, champion.lineage) if new_rows.kind == "easier" else 0,
         forgotten_classes=_forgotten_classes(ours, theirs),
         champion_misses=tuple(champion_misses),
-        champion_latency_ms=champion_latency,
-        latency_ms=latency_ms(challenger.model.answers, rows.batch),
+        answered_gain=answered_gain(pair, rows) if both_precise else None,
+        withholding_changed=withholding_changed,
+        worse_slices=worse_slices(job, pair, rows),
+        speed=Speed.of(challenger.model, timed.batch),
+        champion_speed=champion_speed,
     )
+
+
+def _fair_rows(
+    pair: PairedAnswers, known: Mask | None, new_rows: NewRows, new_classes: list[str]
+) -> Mask:
+    """The rows that decide. `known` is None if there are too few known rows to go by."""
+    if known is None:
+        return pair.held_out if pair.held_out.sum() >= FEWEST_COMPARED_ROWS else ~pair.known
+    if new_rows.kind != "ordinary":
+        return known
+    # The champion cannot answer a new class, so its rows would hide a loss in the others.
+    return known | (~pair.known & pair.held_out & ~_in_classes(pair, new_classes))
 
 
 def _still_selected(challenger: Challenger, champion: Champion) -> Array:
     selected = champion.answers.selected_keys if champion.answers else np.empty(0, np.uint64)
     return np.intersect1d(selected, challenger.lineage.keys)
-
-
-def _gain(job: Job, version: int, pair: PairedAnswers, rows: Array) -> Gain | None:
-    """The challenger's gain on these rows, with its interval by a paired bootstrap."""
-    ours, theirs = pair.challenger[rows], pair.champion[rows]
-    gain = ours.objective(job.metric) - theirs.objective(job.metric)
-    if len(rows) < FEWEST_COMPARED_ROWS or np.isnan(gain):
-        return None
-    resampled = bootstrap.resampled_objectives([ours, theirs], job.metric, pair.units[rows])
-    low, high = np.quantile(resampled[0] - resampled[1], [0.025, 0.975]).tolist()
-    return Gain(version, len(rows), gain, low, high)
-
-
-def _new_rows(pair: PairedAnswers) -> NewRows:
-    known, new = pair.known, ~pair.known
-    if not new.any():
-        return NewRows()
-    theirs, ours = pair.champion.is_wrong, pair.challenger.is_wrong
-    error, usual = float(theirs[new].mean()), float(theirs[known].mean())
-    their_rise, our_rise = (_clear_rise(wrong[known], wrong[new]) for wrong in (theirs, ours))
-    kind: NewRowsKind = "ordinary"
-    if their_rise > 0:
-        # Any other model puts some of the champion's mistakes right, even a ruined one. So the
-        # challenger has learned something new only if far fewer of the new mistakes remain.
-        remain, usually_remain = (
-            ours[theirs & rows].sum() / max(theirs[rows].sum(), 1) for rows in (new, known)
-        )
-        has_learned = remain < _MISTAKES_REMAINING * usually_remain
-        kind = "drifted" if has_learned and error - ours[new].mean() >= their_rise / 2 else "harder"
-    elif their_rise < 0 or our_rise < 0:
-        kind = "easier"
-    return NewRows(kind, error, usual)
-
-
-def _clear_rise(before: Mask, after: Mask) -> float:
-    """How much larger the share of True is in `after`, or 0 if chance could explain it."""
-    rise, share = after.mean() - before.mean(), np.concatenate([before, after]).mean()
-    error = np.sqrt(share * (1 - share) * (1 / len(before) + 1 / len(after)))
-    return float(rise) if abs(rise) > max(_CLEAR_GAP * error, _SMALLEST_GAP) else 0
 
 
 def _taken_by_new_classes(pair: PairedAnswers, new_classes: list[str]) -> Mask:

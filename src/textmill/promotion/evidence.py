@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from textmill.config.job import Job
 from textmill.data.findings import Check
+from textmill.evaluation.metrics import Predictions
 from textmill.promotion.baselines import BaselineComparison
 from textmill.promotion.comparison import ChampionComparison
 from textmill.promotion.large_changes import FEWEST_CHANGED_ROWS, changed_rows
@@ -16,6 +17,7 @@ class Evidence:
     reloads: bool  # its registered files predict what the model in memory does
     latency_ms: float
     baselines: BaselineComparison
+    out_of_fold: Predictions
     checks: list[Check]
     on_hold: bool
     champion: ChampionComparison | None  # None if there is no champion, or it does not load
@@ -27,6 +29,20 @@ class Evidence:
         """Whether the champion misses a floor that the job has gained since it was trained."""
         champion = self.champion
         return bool(champion and champion.champion_misses and champion.new_rows.kind == "ordinary")
+
+    @property
+    def other_advantage(self) -> str | None:
+        """A sentence on what, apart from its score, makes the challenger worth promoting."""
+        if not (champion := self.champion):
+            return None
+        if champion.changes.renamed_by_job:
+            return "It has the job's new class names."
+        if champion.withholding_changed:
+            return "It withholds answers as the job now asks."
+        if champion.speed.is_twice_as_fast_as(champion.champion_speed):
+            times = champion.champion_speed.cost_ms / champion.speed.cost_ms
+            return f"It is {times:.1f} times as fast as the champion."
+        return None
 
     @property
     def undone_to(self) -> ChampionComparison | None:

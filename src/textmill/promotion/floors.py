@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from scipy.stats import binomtest
+
 from textmill.config.job import Job
 from textmill.data.labels import find_class
 from textmill.evaluation.metrics import Predictions, direction, format_score
@@ -14,8 +16,25 @@ def floors_of(job: Job) -> str:
     return job.model_dump_json(include=_KEYS)
 
 
+def withholding_of(job: Job) -> str:
+    """The options that make a model withhold answers, as a version records them. Blank for none."""
+    options = {"min_precision": job.overall_precision, "reject_unfamiliar": job.min_familiarity}
+    return ", ".join(f"{key}={value}" for key, value in options.items() if value)
+
+
+def misses_precision(job: Job, predictions: Predictions) -> bool:
+    """Whether the answers that are given are clearly less precise than the job's overall floor."""
+    right = ~predictions.is_wrong[predictions.answered]
+    if not (floor := job.overall_precision):
+        return False
+    return not len(right) or binomtest(right.sum(), len(right), floor, "less").pvalue < 0.025
+
+
 def missed_floors(job: Job, predictions: Predictions, latency_ms: float) -> list[str]:
-    """A phrase for each floor that a model with these predictions and this latency misses."""
+    """A phrase for each floor that a model with these predictions and this latency misses.
+
+    An overall `min_precision` is not among them, as `misses_precision` checks that one.
+    """
     misses = []
     score = replace(predictions, counts_absent_classes=True).score(job.metric)
     if job.min_score is not None and direction(job.metric) * (score - job.min_score) < 0:

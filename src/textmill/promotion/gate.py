@@ -7,9 +7,9 @@ docs/gate.md gives the reasons.
 from collections.abc import Callable
 
 from textmill.promotion import reasons
-from textmill.promotion.comparison import FEWEST_COMPARED_ROWS
 from textmill.promotion.evidence import Evidence
-from textmill.promotion.floors import missed_floors
+from textmill.promotion.floors import missed_floors, misses_precision
+from textmill.promotion.gains import FEWEST_COMPARED_ROWS
 from textmill.promotion.large_changes import changed_rows, lost_classes
 from textmill.promotion.verdict import Verdict
 
@@ -19,8 +19,8 @@ _MOST_TOTAL_LOSS = 0.01  # against any of the champions before it
 # the new ones, within these bounds. Swapped labels lose about as much as they gain.
 _DRIFT_SHARE, _DRIFT_LOSS_BOUNDS = 0.2, (0.015, 0.05)
 _MOST_POSSIBLE_LOSS = 0.02  # at the low end of the interval, when the new rows are suspect
+_MOST_ANSWERS_LOST = 0.02  # a threshold is fitted to few rows, so the share answered is noisy
 _MOST_COPIED = 0.1
-_MOST_SLOWDOWN = 3
 _MOST_CHANGES_SHOWN = 4
 
 
@@ -62,6 +62,24 @@ def meets_floors(evidence: Evidence) -> str | None:
     )
 
 
+def is_precise_enough(evidence: Evidence) -> str | None:
+    """With an overall `min_precision`, the answers that it gives must be that precise."""
+    job, baselines = evidence.job, evidence.baselines
+    if not (floor := job.overall_precision):
+        return None
+    if misses_precision(job, baselines.predictions):
+        predictions, where = baselines.predictions, baselines.where
+    else:  # the threshold was fitted to these rows, so any miss there means that none would do
+        predictions, where = evidence.out_of_fold, "in cross-validation"
+    right = ~predictions.is_wrong[predictions.answered]
+    if right.any() and right.mean() >= floor:
+        return None
+    return (
+        f"Only {right.sum():,} of the {len(right):,} answers that it gives {where} are right, and "
+        f"`min_precision` is {floor:.1%}. Add data, or lower it."
+    )
+
+
 def is_not_on_hold(evidence: Evidence) -> str | None:
     if not evidence.on_hold:
         return None
@@ -97,10 +115,10 @@ def changes_are_accepted(evidence: Evidence) -> str | None:
             f"{champion.copied_share:.0%} of the known texts now have a near copy, which inflates "
             "every score."
         )
-    if champion.latency_ms > max(1, _MOST_SLOWDOWN * champion.champion_latency_ms):
+    if champion.speed.is_far_slower_than(champion.champion_speed):
         found.append(
-            f"A text takes {champion.latency_ms:.1f} ms, against the champion's "
-            f"{champion.champion_latency_ms:.2f} ms."
+            f"A text takes {champion.speed.latency_ms:.1f} ms, against the champion's "
+            f"{champion.champion_speed.latency_ms:.2f} ms."
         )
     found += [str(c) for c in evidence.checks if c.consequence == "ask" and not c.passed]
     if not found:
@@ -133,10 +151,27 @@ def forgets_no_class(evidence: Evidence) -> str | None:
     )
 
 
+def is_no_worse_on_a_slice(evidence: Evidence) -> str | None:
+    if not (evidence.champion and evidence.champion.worse_slices):
+        return None
+    name, gain = min(evidence.champion.worse_slices.items(), key=lambda item: item[1].gain)
+    return reasons.not_good_enough(f"It is clearly worse where {name}.", gain, evidence)
+
+
+def answers_as_much(evidence: Evidence) -> str | None:
+    """At the same precision, the better model is the one that withholds fewer answers."""
+    gain = evidence.champion and evidence.champion.answered_gain
+    if not gain or gain.high >= -_MOST_ANSWERS_LOST or evidence.mends_a_floor:
+        return None
+    return f"{reasons.share_answered(gain)} {reasons.how_to_override(evidence)}"
+
+
 def is_better_on_unchanged_data(evidence: Evidence) -> str | None:
     """With nothing new to learn, a new champion must be clearly better."""
     champion = evidence.champion
     if not (champion and champion.gain) or champion.changes.changed or evidence.mends_a_floor:
+        return None
+    if evidence.other_advantage or champion.answers_more:
         return None
     if champion.gain.low > 0 or champion.wins_on_held_out_rows:
         return None
@@ -168,7 +203,10 @@ def is_no_worse(evidence: Evidence) -> str | None:
         return None
     if champion.new_rows.kind == "drifted":  # `keeps_what_was_known` has judged it
         return None
-    if champion.wins_on_held_out_rows and champion.new_rows.kind == "ordinary":
+    # Near copies among easier new rows would inflate both of these.
+    if champion.new_rows.kind != "easier" and (
+        champion.wins_on_held_out_rows or champion.answers_more
+    ):
         return None
     if champion.new_gain and champion.new_gain.high < -_MOST_POSSIBLE_LOSS:
         return reasons.not_good_enough("It is worse on the new rows.", champion.new_gain, evidence)
@@ -176,10 +214,13 @@ def is_no_worse(evidence: Evidence) -> str | None:
     if (earlier := evidence.undone_to) and earlier.gain and earlier.gain.gain >= -_MOST_LOSS:
         return None
     gain, kind = champion.gain, champion.new_rows.kind
+    allowed = _MOST_LOSS if evidence.other_advantage else 0
     for each in (gain, champion.known_gain, champion.held_out_gain):
-        if each and each.high < 0:
+        if each and each.high < 0 and each.gain < -allowed:
             return reasons.not_good_enough("It is worse than the champion.", each, evidence)
-    if gain.gain < -_MOST_LOSS and not champion.changes.renamed_by_job:
+    # The job asked for this model, so a search's bad luck must not keep it out.
+    is_asked_for = champion.changes.renamed_by_job or champion.withholding_changed
+    if gain.gain < -_MOST_LOSS and not is_asked_for:
         return reasons.not_good_enough(
             "It is over half a point below the champion.", gain, evidence
         )
@@ -193,7 +234,7 @@ def losses_do_not_add_up(evidence: Evidence) -> str | None:
     champion = evidence.champion
     if not (champion and champion.gain) or champion.gain.gain >= 0 or evidence.mends_a_floor:
         return None
-    if champion.new_rows.kind == "drifted" or evidence.undone_to:
+    if champion.new_rows.kind == "drifted" or evidence.undone_to or champion.answers_more:
         return None
     gains = [each.gain for each in evidence.earlier if each.gain]
     worst = min(gains, key=lambda each: each.gain, default=None)
@@ -206,11 +247,14 @@ RULES: list[Callable[[Evidence], str | None]] = [
     loads_back,
     beats_baselines,
     meets_floors,
+    is_precise_enough,
     is_not_on_hold,
     champion_loads,
     changes_are_accepted,
     can_be_compared,
     forgets_no_class,
+    is_no_worse_on_a_slice,
+    answers_as_much,
     is_better_on_unchanged_data,
     keeps_what_was_known,
     is_no_worse,

@@ -41,3 +41,4 @@ class Champion:
     model: Model | None  # a former champion is not loaded: its stored answers speak for it
     score: float | None  # as recorded when it was trained
     floors: str | None  # the job's floors at that time, if they were recorded
+    withholding: str  # the options that made it withhold answers, if any

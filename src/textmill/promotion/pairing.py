@@ -30,11 +30,13 @@ _MOST_TRAINING_ROWS = 2_000
 class PairedAnswers:
     """Two models' predictions for the same rows, over the same classes."""
 
+    version: int  # the champion's
     challenger: Predictions
     champion: Predictions
     units: Array  # equal for rows that are not independent: those of one group, or of one text
     known: Mask  # the champion's own data or test files had the row
     held_out: Mask  # the challenger's final model answered it, and not a fold's
+    slices: pd.DataFrame  # the job's `slices` columns
 
 
 def pair_answers(
@@ -51,14 +53,15 @@ def pair_answers(
     parts = [(held_out, len(held_out))]
     parts += [(out_of_fold, _MOST_TRAINING_ROWS)] if champion.answers else []
 
-    columns = []
+    columns, slices = [], []
     for part, most_predicted in parts:
         if (batch := champion_batch(champion, part.data, job)) is None:
             return None
-        rows, known, probabilities, decisions = _champion_answers(
+        rows, known, probabilities, decisions, withheld = _champion_answers(
             champion, part, batch, len(theirs), most_predicted
         )
         ours, data = part.predictions[rows], part.data[rows]
+        slices.append(data.table[job.slices])
         columns.append(
             (
                 indicators(data.labels, classes),
@@ -66,6 +69,8 @@ def pair_answers(
                 _spread(ours.decisions, ours.classes, classes),
                 _spread(probabilities, theirs, classes),
                 _spread(decisions, theirs, classes),
+                ~ours.answered,
+                withheld,
                 resampling_units(data, job),
                 known,
                 np.full(len(rows), part is held_out),
@@ -79,9 +84,12 @@ def pair_answers(
         probabilities=answers[0],
         decisions=answers[1],
         counts_absent_classes=False,
+        withheld=answers[4],
     )
-    champions = replace(ours, probabilities=answers[2], decisions=answers[3])
-    return PairedAnswers(ours, champions, units, known, is_held_out)
+    champions = replace(ours, probabilities=answers[2], decisions=answers[3], withheld=answers[5])
+    return PairedAnswers(
+        champion.version, ours, champions, units, known, is_held_out, pd.concat(slices)
+    )
 
 
 def champion_batch(champion: Champion, data: Dataset, job: Job) -> Batch | None:
@@ -98,7 +106,7 @@ def champion_batch(champion: Champion, data: Dataset, job: Job) -> Batch | None:
 
 def _champion_answers(
     champion: Champion, part: ScoredRows, batch: Batch, width: int, most_predicted: int
-) -> tuple[Array, Mask, Floats, Indicators]:
+) -> tuple[Array, Mask, Floats, Indicators, Mask]:
     """The rows that the champion can answer, which of them it knew, and its answers.
 
     An answer is the stored one if there is one. Otherwise the champion is run on the row.
@@ -109,19 +117,22 @@ def _champion_answers(
     keys = part.data.keys if same_text else text_keys(batch.texts)
     probabilities, decisions = np.zeros((len(keys), width)), np.zeros((len(keys), width), bool)
     answered, usable = np.zeros(len(keys), bool), np.ones(len(keys), bool)
+    withheld = np.zeros(len(keys), bool)
     if stored:
         places = pd.Index(stored.row_keys).get_indexer(pd.Index(row_keys(keys, part.data)))
         answered, usable = places >= 0, ~np.isin(keys, stored.selected_keys)
         probabilities[answered] = stored.probabilities[places[answered]]
         decisions[answered] = stored.decisions[places[answered]]
+        withheld[answered] = stored.withheld[places[answered]]
     known = answered | np.isin(keys, champion.lineage.keys)
     if model:
         unseen = usable & ~answered & ~np.isin(keys, champion.lineage.learned_keys)
         rows = np.flatnonzero(unseen)[:most_predicted]
-        probabilities[rows] = model.probabilities(batch[rows])
-        decisions[rows], answered[rows] = model.rule.decide(probabilities[rows]), True
+        fresh = model.classify(batch[rows])
+        probabilities[rows], decisions[rows] = fresh.probabilities, fresh.decisions
+        withheld[rows], answered[rows] = fresh.withheld, True
     rows = np.flatnonzero(answered & usable)
-    return rows, known[rows], probabilities[rows], decisions[rows]
+    return rows, known[rows], probabilities[rows], decisions[rows], withheld[rows]
 
 
 def _spread(values: Array, labels: list[str], classes: list[str]) -> Array:

@@ -26,12 +26,18 @@ def why_promoted(evidence: Evidence) -> str:
     elif (earlier := evidence.undone_to) and earlier.gain and gain.gain < 0:
         claim = f"Its data undoes what was added since version {earlier.version}."
         gain = earlier.gain
+    elif gain.high < 0 and not champion.wins_on_held_out_rows:
+        claim = ""  # it is promoted for something other than its score
     else:
         needs_held_out = gain.gain < 0 if champion.changes.changed else gain.low <= 0
         if needs_held_out and champion.held_out_gain and champion.wins_on_held_out_rows:
             gain = champion.held_out_gain
         claim = f"It is {'better' if gain.low > 0 else 'no worse'} than the champion."
-    return f"{claim} {describe_gain(gain, evidence)}{_left_out(champion)}"
+    answered = champion.answered_gain and share_answered(champion.answered_gain)
+    sentences = filter(
+        None, [evidence.other_advantage, answered, claim, describe_gain(gain, evidence)]
+    )
+    return " ".join(sentences) + _left_out(champion)
 
 
 def not_good_enough(claim: str, gain: Gain, evidence: Evidence) -> str:
@@ -48,6 +54,14 @@ def describe_gain(gain: Gain, evidence: Evidence) -> str:
         f"Its gain over version {gain.version} is {value} (95% interval "
         f"{low.removesuffix(' points')} to {high.removesuffix(' points')}), comparing the two on "
         f"{gain.rows:,} texts."
+    )
+
+
+def share_answered(gain: Gain) -> str:
+    return (
+        f"At the same precision floor, the share of texts that it answers differs from the "
+        f"champion's by {100 * gain.gain:+.1f} points (95% interval {100 * gain.low:+.1f} to "
+        f"{100 * gain.high:+.1f})."
     )
 
 

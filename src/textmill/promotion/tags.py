@@ -13,7 +13,7 @@ from textmill.store.version import CHAMPION, Version
 PROMOTED, PENDING = "promoted", "pending"
 FINGERPRINT = "fingerprint"  # of the job and its data; written last, once the run is complete
 ACCEPTED = "changes_accepted"
-FLOORS = "floors"
+FLOORS, WITHHOLDING = "floors", "withholding"
 GAIN = "gain"  # over the champion of the time, whose number is in COMPARED_WITH
 COMPARED_WITH = "compared_with"
 SCORED_ROWS, SCORED_FINGERPRINT = "scored_rows", "scored_fingerprint"
