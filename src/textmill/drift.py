@@ -8,5 +8,8 @@ __all__ = ["DriftResult", "check_drift"]
 
 
 def check_drift(reference: str, source: str, options: ReadOptions | None = None) -> DriftResult:
-    """Compare a file's rows with a model's training data. The file needs no labels."""
+    """Compare the rows of the file `source` with a model's training data.
+
+    `reference` names the model, as in `tickets` or `tickets/3`. The file needs no labels.
+    """
     return measure_drift(open_registry(), reference, source, options or ReadOptions())

@@ -27,8 +27,8 @@ class Chunk:
     name: str  # of the file or folder
     files: np.ndarray  # the name of each row's file
     format: str
-    defines_columns: bool = False
-    export: ToolExport | None = None
+    defines_columns: bool = False  # whether the format itself names a `text` and a `label` column
+    export: ToolExport | None = None  # the labelling tool that wrote the file, if one did
 
 
 def source_chunks(source: str, reading: Reading) -> Iterator[Chunk]:
@@ -71,7 +71,7 @@ def _file_chunks(file: File) -> Iterator[Chunk]:
 
 
 def _folder_chunks(folder: Folder, is_chosen: bool = False) -> Iterator[Chunk]:
-    """A folder holds either one text in each file, or the parts of one table.
+    """The chunks of a folder, whose files are either one text each or the parts of one table.
 
     `is_chosen` says that the user picked the files with a pattern, so they belong together.
     """

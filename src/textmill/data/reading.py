@@ -33,9 +33,9 @@ def read_table(
 ) -> pd.DataFrame:
     """All the rows of a path, a glob, a folder, a URL or, with `query`, a database.
 
-    The `expected` columns help to find the header and the sheet, and come back spelled as they
-    were asked for; they need not be there. With `settle`, a file that is still being written is
-    not read. `source_info(table)` describes what was read.
+    The `expected` column names help to find the header and the sheet. A column that matches one
+    takes its spelling, and a missing one is not an error. With `settle`, a file that is still
+    being written is not read. `source_info(table)` describes what was read.
     """
     reading = Reading(options, expected, CHUNK_ROWS, limit=SizeLimit())
     name = without_secrets(source)
@@ -87,7 +87,10 @@ def as_text_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _within_limits(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """Count the rows in memory, since a query, a pipe or repeated cells have no size before."""
+    """Yield the chunks, and raise an error once they are over the size limits in memory.
+
+    File sizes are not enough. A query or a pipe has none, and repeated cells can be stored once.
+    """
     limit = SizeLimit()
     for chunk in chunks:
         size = int(chunk.table.memory_usage(index=False, deep=True).sum())
@@ -143,7 +146,7 @@ def _aligned(chunks: Iterable[Chunk], reading: Reading) -> Iterator[Chunk]:
     previous = None
     for chunk in chunks:
         names = _respelled(list(chunk.table.columns), [*reading.expected, *known])
-        # A tool's files may differ: it leaves out the columns that nobody has filled yet.
+        # A labelling tool leaves out empty columns, so its files need not have the same ones.
         is_same_tool = previous and chunk.export and chunk.export is previous.export
         if previous and chunk.name != previous.name and not is_same_tool:
             _compare_columns(names, known, chunk.name, reading)

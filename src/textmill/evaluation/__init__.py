@@ -1,1 +1,1 @@
-"""Scores, the gate and drift."""
+"""Metrics and their intervals, and the fitting of a model's decision rule."""

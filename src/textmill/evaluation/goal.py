@@ -94,8 +94,9 @@ class Goal:
     def _offsets(self, p: Predictions) -> DecisionRule:
         """A single-label rule that favours rare classes, as far as that wins in cross-validation.
 
-        The best weight up to some limit is chosen on all folds but one, and scored on that one.
-        The limit that does best is kept. The lowest, 0, always gives the class with the top score.
+        Picking the best of all `_RARITY_WEIGHTS` can overfit, so cross-validation first chooses an
+        upper limit for the weight. The best weight up to that limit is then used. A weight of 0
+        always gives the class with the top score.
         """
         sizes = p.targets.sum(axis=0)
         rarity = np.where(sizes > 0, np.log((sizes.max() + 1) / (sizes + 1)), 0)

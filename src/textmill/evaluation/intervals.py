@@ -1,6 +1,7 @@
-"""95% intervals for one model's score, which hold even for a few rows that are all right.
+"""95% intervals for one model's score, computed by formula.
 
-The bootstrap gives such rows an interval of no width, and is too slow for thousands of groups.
+The bootstrap is too slow for thousands of groups. It also gives an interval of zero width for a
+small group in which every answer is right.
 """
 
 import math
@@ -91,7 +92,7 @@ def estimate(predictions: Predictions, metric: Metric, units: Array) -> Estimate
 
 
 def _effective_rows(p: Predictions, metric: Metric, score: float) -> float:
-    """The number of rows at which a plain share would vary as much as this metric does."""
+    """The effective sample size: the rows at which a proportion varies as much as this metric."""
     if metric == "accuracy":
         return len(p)
     sizes, hits = p.targets.sum(axis=0), (p.targets & p.decisions).sum(axis=0)

@@ -27,8 +27,8 @@ class Predictions:
     decisions: Indicators
     multilabel: bool
     positive: int | None = None  # the class that a binary job's curves are about
-    # Macro F1 counts a class that was chosen though no row has it, as scikit-learn's does. One
-    # stray answer then moves it by whole points, so the gate turns this off.
+    # Whether macro F1 counts a class that is predicted but that no row has, as in scikit-learn.
+    # One stray answer can then move the score by whole points, so the gate turns this off.
     counts_absent_classes: bool = True
     # For each row, whether the model withholds its answer. None if it never does. `decisions` has
     # a label for those rows too, and every metric counts them.

@@ -1,4 +1,4 @@
-"""Fits the confidence that an answer needs, for the answers given to meet a precision."""
+"""Fits the confidence threshold at which a model's answers meet `min_precision`."""
 
 from dataclasses import dataclass
 
@@ -9,9 +9,9 @@ from textmill.arrays import Array, Floats
 from textmill.evaluation.metrics import Predictions
 from textmill.models.withholding import confidence
 
-# The standard errors by which the floor is cleared out of fold, for a number of rows. The wide
-# margin covers the noise of a new sample too, so that about nine samples in ten meet the floor. On
-# few rows it would withhold nearly everything, so there it covers only their own noise.
+# By number of rows, how many standard errors the out-of-fold precision must be above the floor.
+# With the wider margin, about nine new samples in ten meet the floor. On few rows that margin would
+# withhold nearly every answer, so they get the narrower one.
 _SAFETY = {500: 1.64, 5_000: 2.5}
 # The final model learns from more rows than a fold's, and its log-odds come out this much larger
 # (from 1.025 to 1.042 on three data sets). The same threshold would let more answers through.
@@ -44,7 +44,7 @@ def fit_threshold(p: Predictions, floor: float, units: Array) -> Threshold:
     safety = float(np.interp(np.log(sizes[-1]), np.log([*_SAFETY]), [*_SAFETY.values()]))
     assured = lower_bound(precisions * sizes, sizes, safety)
     ranked, following = confidences[rows], np.r_[confidences[rows[1:]], -1]
-    assured[ranked == following] = -1  # no threshold parts equal confidences
+    assured[ranked == following] = -1  # a threshold cannot separate equal confidences
     last = np.flatnonzero(assured >= min(floor, assured.max()))[-1]
     cut = 0.0 if last == len(rows) - 1 else float(ranked[last] + following[last]) / 2
     raised = max(cut, float(expit(FINAL_SHARPNESS * logit(cut))))

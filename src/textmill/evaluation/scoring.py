@@ -91,7 +91,7 @@ def read_test_files(
 def _read_columns(
     source: str, inputs: Inputs, labelling: Labelling, options: ReadOptions, columns: Sequence[str]
 ) -> pd.DataFrame:
-    """A table with the model's columns. A tool's export may give its text and label for them."""
+    """A file's table. A labelling tool's text and label columns take the model's names for them."""
     expected = list(dict.fromkeys([*inputs.names, *labelling.sources, *columns]))
     table = read_table(source, options, expected=expected)
     info = source_info(table)

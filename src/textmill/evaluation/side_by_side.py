@@ -115,7 +115,10 @@ class SideBySide:
 def run_side_by_side(
     versions: list[LoadedVersion], source: str, labellings: list[Labelling], options: ReadOptions
 ) -> SideBySide:
-    """Read a file and run both versions on it. Its labels are read by the first way that fits."""
+    """Read a file and run both versions on it.
+
+    Its labels are read with the first of `labellings` whose columns it has.
+    """
     name, inputs = without_secrets(source), [each.model.inputs for each in versions]
     expected = [column for each in inputs for column in each.names]
     expected += [column for each in labellings for column in each.sources]
@@ -149,7 +152,7 @@ def run_side_by_side(
 
 
 def _with_text_at_hand(own: Inputs, both: list[Inputs], table: pd.DataFrame) -> Inputs:
-    """The inputs, with the table's text in place of their one text column if that is missing."""
+    """`own`, changed to read another text column if the table lacks its only one."""
     if len(own.text) > 1 or own.text[0] in table:
         return own
     choices = [*(each.text for each in both), [source_info(table).text or ""]]

@@ -28,9 +28,9 @@ class Scorer(Part, ABC):
         """Rows x classes, on a scale like log-odds. Calibration gives probabilities."""
 
     def measured(self, batch: Batch, measure: Measure) -> tuple[Floats, Measurements]:
-        """The scores, and what `measure` finds in the matrices that were computed for them.
+        """The scores, and the result of calling `measure` on each block's feature matrix.
 
-        A scorer that does not show its feature matrices gives no measurements.
+        This lets familiarity reuse an encoder's vectors. By default there are no measurements.
         """
         return self.scores(batch), {}
 

@@ -62,7 +62,7 @@ class FileScorer:
             columns["familiarity"] = result.familiarity
         if self.explain:
             columns["explanation"] = [answer["explanation"] for answer in answers]
-        # Input cells are written as text, so a real number needs the mark it would be read with.
+        # Input cells are written as text, so give numbers the decimal mark that the model expects.
         chunk = chunk.copy(deep=False)
         for name in model.inputs.features:
             if model.inputs.format_of(name, self.options) == ",":

@@ -23,7 +23,7 @@ class Calibration(Part, kind="calibration"):
     def fit(
         cls, scores: Floats, targets: Indicators, multilabel: bool, sizes: Array | None = None
     ) -> "Calibration":
-        """Fit to out-of-fold scores: a model is overconfident on its own training rows."""
+        """Fit to out-of-fold scores, since a model is overconfident on its own training rows."""
         if not multilabel:
             return cls(*fit_likelihood([scores], targets, multilabel, sizes), multilabel)
         fits = [

@@ -2,6 +2,8 @@
 
 A text's strangeness is a weighted sum of four signals. The model keeps only counts of words and
 the centres of clusters of vectors, never a training text or its vector.
+
+"Ordinary" texts are like the training rows. A "foreign" text belongs to none of the classes.
 """
 
 from dataclasses import dataclass
@@ -22,14 +24,15 @@ CLASS_RARITY = 1  # how rare the text's words are in the training rows of its to
 RARITY = 2  # how rare they are in all the training rows
 DISTANCE = 3  # from the text's vector to the nearest centre; NaN if the text was not encoded
 
-# Ordinary texts have rare words too, such as names. So `RARITY` counts only past this many
-# standard deviations, where it begins to mark another subject or language.
+# Ordinary texts have rare words too, such as names. So `RARITY` adds to the strangeness only when
+# it is over this many standard deviations above the mean.
 _USUAL_RARITY = 1.0
-_LEAST_DOUBT = -0.5  # in standard deviations: a model can be very sure of a foreign text
-_PRIOR_WORDS = 5  # a text counts as having this many usual words more, so short ones vary less
-_SLOTS_PER_COUNT = 8  # at least; so an unseen word seldom shares the slot of a known one
-_RARITIES = 1 / np.sqrt(1 + np.arange(256))  # by count
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# `DOUBT` is clipped at this z-score, because a model can be very sure of a foreign text.
+_LEAST_DOUBT = -0.5
+_PRIOR_WORDS = 5  # words of average rarity added to each text, to smooth the mean of a short one
+_SLOTS_PER_COUNT = 8  # the hash table is kept mostly empty, so that collisions are rare
+_RARITIES = 1 / np.sqrt(1 + np.arange(256))  # a word's rarity, indexed by its count
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # the hash's multiplier
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +42,8 @@ class WordCounts(Part, kind="word_counts"):
     A word's rarity is 1 / sqrt(1 + count). The table is indexed by hashes, and holds no word.
     """
 
-    table: Array  # of bytes: a word seen 255 times is as common as any
-    usual: Floats  # a word's mean rarity in each class, and lastly in all of them
+    table: Array  # the counts, capped at 255 to fit in a byte
+    usual: Floats  # the mean rarity of each class's words; the last entry is for all classes
 
     @classmethod
     def fit(cls, batch: Batch, labels: Rows, classes: int) -> Self:
@@ -50,13 +53,13 @@ class WordCounts(Part, kind="word_counts"):
         size = 1 << max(16, (_SLOTS_PER_COUNT * len(np.unique(keys))).bit_length())
         slots = (keys & np.uint64(size - 1)).astype(np.intp)
         table = np.bincount(slots.ravel(), minlength=size).clip(max=255).astype(np.uint8)
-        # Without the 1 +, each word is left out of its own count, as a new text's words are.
+        # Leave each word out of its own count, as if its text were new. That cancels the `1 +`.
         overall, in_class = 1 / np.sqrt(table[slots].astype(float))
         total = max(len(words), 1)
         sizes = np.bincount(word_labels, minlength=classes).clip(min=1)
         by_class = np.bincount(word_labels, in_class, classes) / sizes
-        # A small class has seen few words. Half-way to its own mean, its texts are seldom taken
-        # for strange, and yet it does not become a haven for foreign ones.
+        # Most words are rare in a small class. Against the mean of all classes its own texts would
+        # look strange, and against its own mea foreign texts would not. So average the two.
         return cls(table, np.r_[(by_class + in_class.sum() / total) / 2, overall.sum() / total])
 
     def signals(self, batch: Batch, probabilities: Floats, multilabel: bool) -> Floats:
@@ -83,12 +86,13 @@ class Clusters(Part, kind="clusters"):
 
 @dataclass(frozen=True, eq=False)
 class Strangeness(Part, kind="strangeness"):
-    """Sums a table of signals into one number for each row, on one scale for every stage."""
+    """Standardises each row's signals, and gives their weighted sum."""
 
     means: Floats  # of each signal, for ordinary texts
     spreads: Floats
     weights: Floats
-    # For a text that was not encoded, the distance's term is estimated from the other terms' sum.
+    # A text that never reached the encoder has no distance. Its term in the sum is then estimated
+    # by a linear regression on the sum of the other three.
     slope: float = 0.0
     intercept: float = 0.0
 
@@ -100,13 +104,13 @@ class Strangeness(Part, kind="strangeness"):
 
 @dataclass(frozen=True, eq=False)
 class Familiarity(Part, kind="familiarity"):
-    """What a model knows of ordinary texts, which are its training texts, out of fold."""
+    """Ranks a text's strangeness among that of the training texts in cross-validation."""
 
     words: WordCounts
     clusters: Clusters | None  # of the vectors of the model's first encoder
     strangeness: Strangeness
     quantiles: Floats  # of ordinary texts' strangeness, evenly spaced from lowest to highest
-    encodes_all: bool = False  # even the texts whose class the n-grams are sure of
+    encodes_all: bool = False  # whether to encode a text that the n-gram model answers alone
 
     def of(self, signals: Floats) -> Floats:
         """Each row's familiarity, from 0 to 1."""
@@ -120,7 +124,10 @@ class Familiarity(Part, kind="familiarity"):
 
 @compiled
 def _hash_words(codes: Array, roles: Array, bounds: Array) -> tuple[Array, Array]:
-    """A hash of every word, and the position of each text's first. Saved tables depend on it."""
+    """The hashes of all the words, and the index at which each text's words start.
+
+    Saved models depend on this hash, so it must not change.
+    """
     starts, ends, firsts = find_tokens(roles, bounds, False)
     words = np.empty(len(starts), np.uint64)
     for word in range(len(words)):

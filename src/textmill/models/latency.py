@@ -40,14 +40,14 @@ def seconds_for_all(predict: Callable[[Batch], object], batch: Batch) -> float:
 
 
 def first_stage(model: Model) -> Model:
-    """The model as its easiest texts find it: if it has stages, the first answers every text."""
+    """A copy of the model in which the first stage, if it has stages, answers every text."""
     if isinstance(model.scorer, Staged):
         return replace(model, scorer=model.scorer.only(0))
     return model
 
 
 def slowest_path(model: Model) -> Model:
-    """The model as its hardest texts find it: if it has stages, every text passes through all."""
+    """A copy of the model in which every text passes through all the stages, if it has any."""
     if isinstance(model.scorer, Staged):
         return replace(model, scorer=model.scorer.slowest_path())
     return model

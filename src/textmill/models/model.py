@@ -92,7 +92,7 @@ class Model(Part, kind="model"):
         def measure(block: Block, vectors: Matrix) -> Floats | None:
             return clusters.distances(vectors) if clusters and block is encoder else None
 
-        _ = batch.characters  # computed here, the scorer's pieces of the batch share it
+        _ = batch.characters  # cache it now, so that the scorer's slices of the batch reuse it
         scores, found = self.scorer.measured(batch, measure)
         probabilities = self.calibration.probabilities(scores)
         signals = familiarity.words.signals(batch, probabilities, self.multilabel)

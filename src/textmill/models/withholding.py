@@ -1,4 +1,4 @@
-"""When a model withholds its answer, and what it has to say about each row of a batch."""
+"""The thresholds under which a model withholds an answer, and the results of applying them."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Classification:
     decisions: Indicators
     familiarity: Floats | None  # None from a model that was trained by textmill 0.3
     unfamiliar: Array  # for each row, whether its answer is withheld for this reason
-    unsure: Array  # the same; no row is both
+    unsure: Array  # likewise, for low confidence; no row is both
 
     @property
     def withheld(self) -> Array:

@@ -41,10 +41,11 @@ def unwritable_cache(folder: Path, error: OSError) -> UnavailableError:
 def download(
     name: str, files: tuple[str, ...], formats: tuple[str, ...], *, dry_run: bool = False
 ) -> Path:
-    """A folder with those of `files` that the model has, and the first of its weight `formats`.
+    """Download a model's pinned or newest commit, and return its folder.
 
-    It holds the pinned or newest commit or, if that cannot be downloaded, an earlier download.
-    A `dry_run` fetches no file, but raises the same errors.
+    It fetches each of `files` that exists, and the first of the weight files in `formats` that
+    does. If the download fails, an earlier one is used. A `dry_run` fetches no file, but raises
+    the same errors.
     """
     import huggingface_hub as hub
     from huggingface_hub.errors import HFValidationError, HTTPError  # type: ignore[attr-defined]
@@ -119,7 +120,10 @@ def _download_commit(
 
 
 def _earlier_download(name: str, formats: tuple[str, ...], caches: list[Path]) -> Path | None:
-    """The pinned or else newest folder with weights. They come last, so it is complete."""
+    """The folder of a complete earlier download: the pinned commit's, or else the newest.
+
+    The weights are downloaded last, so a folder that has them is complete.
+    """
     folders = [folder for cache in caches for folder in _snapshots(cache, name).glob("*")]
     complete = [folder for folder in folders if any((folder / f).is_file() for f in formats)]
     pinned = [folder for folder in complete if folder.name == PINNED.get(name)]

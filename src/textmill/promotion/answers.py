@@ -33,7 +33,7 @@ class ScoredRows:
         return ScoredRows(self.data[rows], self.predictions[rows])
 
     def distinct(self, limit: int) -> "ScoredRows":
-        """Up to `limit` different rows. They are picked by hash, so versions pick alike."""
+        """Up to `limit` different rows, picked by hash so that every version picks the same."""
         _, first = np.unique(row_keys(self.data.keys, self.data), return_index=True)
         return self[first[:limit]]
 

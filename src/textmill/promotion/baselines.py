@@ -18,6 +18,8 @@ _CLEAR_HELD_OUT, _CLEAR_CROSS_VALIDATED = 2.6, 3.3
 
 @dataclass(frozen=True)
 class BaselineComparison:
+    """How far the challenger is ahead of the baselines, and on which rows that was measured."""
+
     lead: float  # over the better of the two baselines
     is_clear: bool  # the lead over each is beyond chance
     where: str  # such as "on the held-out rows"

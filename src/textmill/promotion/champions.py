@@ -16,7 +16,7 @@ def load_champion(
 ) -> Champion | None:
     """The version as a champion, or None if its files are lost or damaged.
 
-    That must not stop a training, which may be making its replacement.
+    A damaged champion is not an error, because this run may be training its replacement.
     """
     try:
         folder = registry.folder(version)
@@ -38,7 +38,7 @@ def load_champion(
 def earlier_champions(registry: Registry, champion: Version) -> list[Champion]:
     """The few champions before this one, newest first.
 
-    A person's decision starts afresh, so the list ends at the last one that a person accepted.
+    The list ends at the last champion that a person accepted, since they accepted any loss too.
     """
     versions: list[Version] = []
     for version in registry.past_champions(champion.name)[:_EARLIER_CHAMPIONS]:

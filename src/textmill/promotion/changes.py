@@ -7,15 +7,16 @@ from typing import NamedTuple
 from textmill.arrays import Array
 from textmill.data.lineage import Lineage
 
-_RENAMED_SHARE = 0.9  # of a vanished class's rows that must carry one name, for it to be a renaming
+# A class that is gone counts as renamed if this share of its rows now have the same new label.
+_RENAMED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
 class ClassChange:
-    """What became of the rows of one class that the champion could answer.
+    """How many of one class's rows have been removed or relabelled since the champion.
 
-    Rows that it got wrong are left out. Mending or removing those takes nothing from it, so a typo
-    or a batch of junk can be cleaned up without anyone's approval.
+    Rows that the champion got wrong are not counted. That lets users clean up a typo or a batch of
+    junk without anyone's approval.
     """
 
     rows: int
@@ -26,6 +27,8 @@ class ClassChange:
 
 @dataclass(frozen=True)
 class Changes:
+    """The texts, classes and columns that have changed since a champion."""
+
     changed: bool
     added: int = 0
     removed: int = 0
@@ -39,7 +42,7 @@ class Changes:
 
     @classmethod
     def between(cls, old: Lineage, new: Lineage, wrong_keys: Array) -> "Changes":
-        """`wrong_keys` name the texts that the champion answered wrongly."""
+        """The changes from `old` to `new`. `wrong_keys` are the texts the champion got wrong."""
         old_sizes, new_sizes = old.class_sizes(), new.class_sizes()
         lost = sorted(old_sizes.keys() - new_sizes.keys())
         old_labels, new_labels = _labels_by_text(old), _labels_by_text(new)

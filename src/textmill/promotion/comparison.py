@@ -1,7 +1,8 @@
 """Compares the challenger with a champion, on the rows that are fair to both.
 
-Known rows were in the champion's data already, so they cannot have been picked against it. New rows
-may have been, so they help to decide only if they look like the known ones.
+"Known" rows were already in the champion's data, and the others are "new". People often add the
+rows that the champion got wrong, and any other model looks better on those. So new rows count only
+if they look like the known ones.
 """
 
 from dataclasses import dataclass, field, replace
@@ -36,36 +37,38 @@ class ChampionComparison:
     comparable: bool = True  # whether the champion can read the challenger's columns and labels
     new_rows: NewRows = field(default_factory=NewRows)
     gain: Gain | None = None  # on the known rows, and the new held-out rows if they are ordinary
-    held_out_gain: Gain | None = None  # on those of them that are held out
+    held_out_gain: Gain | None = None  # on the held-out rows among those of `gain`
     known_gain: Gain | None = None
     new_gain: Gain | None = None
-    # With no known rows to go by: the champion scores far below its record on the new ones.
+    # Whether the champion scores far lower here than when it was trained. It is checked only if
+    # there are too few known rows to compare on.
     below_record: bool = False
     copied_share: float = 0  # of the known rows, measured only if the new rows are easier
     forgotten_classes: tuple[str, ...] = ()  # the champion finds them, and the challenger never
     champion_misses: tuple[str, ...] = ()  # floors that the job has gained since the champion
-    # If the two have the same precision floor, and both meet it on these rows.
+    # The gain in the share of rows answered, if both models meet the same precision floor.
     answered_gain: Gain | None = None
     withholding_changed: bool = False  # the job now asks for other answers to be withheld
     worse_slices: dict[str, Gain] = field(default_factory=dict)
     speed: Speed = field(default_factory=Speed)
     champion_speed: Speed = field(default_factory=Speed)
-    # The challenger's texts that seem picked as some champion's mistakes. They favour any model
-    # unlike that champion, so the challenger stores them, and later comparisons leave them out.
+    # Hashes of the texts that seem to have been added because a champion got them wrong. The
+    # challenger stores them, so that later comparisons can leave them out.
     selected_keys: Array = field(default_factory=lambda: np.empty(0, np.uint64))
 
     @property
     def answers_more(self) -> bool:
-        """Whether it withholds clearly fewer answers at the same precision."""
+        """Whether the challenger withholds clearly fewer answers at the same precision."""
         return bool(self.answered_gain and self.answered_gain.low > 0)
 
     @property
     def wins_on_held_out_rows(self) -> bool:
-        """Whether it is clearly better on those, which outrank cross-validation."""
+        """Whether the challenger is clearly better on the held-out rows alone."""
         return bool(self.held_out_gain and self.held_out_gain.low > 0)
 
 
 def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionComparison:
+    """Measure all that the gate's rules need to know about these two models."""
     wrong = champion.answers.wrong_keys if champion.answers else np.empty(0, np.uint64)
     changes = Changes.between(champion.lineage, challenger.lineage, wrong)
     result = ChampionComparison(
@@ -125,7 +128,7 @@ def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionCom
 def _fair_rows(
     pair: PairedAnswers, known: Mask | None, new_rows: NewRows, new_classes: list[str]
 ) -> Mask:
-    """The rows that decide. `known` is None if there are too few known rows to go by."""
+    """The rows to compare the models on. `known` is None if there are too few known rows."""
     if known is None:
         return pair.held_out if pair.held_out.sum() >= FEWEST_COMPARED_ROWS else ~pair.known
     if new_rows.kind != "ordinary":
@@ -142,9 +145,9 @@ def _still_selected(challenger: Challenger, champion: Champion) -> Array:
 def _taken_by_new_classes(pair: PairedAnswers, new_classes: list[str]) -> Mask:
     """The known rows that the challenger puts in a class that is really new.
 
-    Any model with more classes loses a few of these, so they are no evidence against it. A class is
-    not really new if it is another name for an old one: then it takes that one's rows about as
-    readily as its own.
+    A model with more classes always makes a few such mistakes, so they do not count against it.
+    A class is not really new if it is a second name for an old one. The sign of that is that the
+    challenger predicts it for the old class's rows about as often as for its own.
     """
     ours, taken = pair.challenger, np.zeros(len(pair.known), bool)
     known_targets = ours.targets[pair.known]

@@ -12,6 +12,8 @@ from textmill.promotion.large_changes import FEWEST_CHANGED_ROWS, changed_rows
 
 @dataclass(frozen=True)
 class Evidence:
+    """The one argument of every gate rule. Its figures are the challenger's."""
+
     job: Job
     version: int
     reloads: bool  # its registered files predict what the model in memory does
@@ -46,10 +48,11 @@ class Evidence:
 
     @property
     def undone_to(self) -> ChampionComparison | None:
-        """The earlier champion whose data these rows continue, if they undo what came after it.
+        """The earlier champion whose data this run has gone back to, if there is one.
 
-        That is how the first clean export looks after a bad one that did too little harm to be
-        refused. But rows that are gone with none added mean an old file, not a mended one.
+        A slightly bad export can pass the gate. The next clean export then differs a lot from the
+        champion's data, but little from an earlier champion's. If rows were removed and none were
+        added, the file is more likely an old one, so this is None.
         """
         if not self.champion:
             return None

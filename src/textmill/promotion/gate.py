@@ -15,8 +15,8 @@ from textmill.promotion.verdict import Verdict
 
 _MOST_LOSS = 0.005  # against the champion
 _MOST_TOTAL_LOSS = 0.01  # against any of the champions before it
-# A model that has learned a changed world may lose on the known rows a share of what it gains on
-# the new ones, within these bounds. Swapped labels lose about as much as they gain.
+# After drift, the loss allowed on the known rows is this share of the gain on the new ones, within
+# these bounds. The share is small because swapped labels lose about as much as they gain.
 _DRIFT_SHARE, _DRIFT_LOSS_BOUNDS = 0.2, (0.015, 0.05)
 _MOST_POSSIBLE_LOSS = 0.02  # at the low end of the interval, when the new rows are suspect
 _MOST_ANSWERS_LOST = 0.02  # a threshold is fitted to few rows, so the share answered is noisy
@@ -69,7 +69,7 @@ def is_precise_enough(evidence: Evidence) -> str | None:
         return None
     if misses_precision(job, baselines.predictions):
         predictions, where = baselines.predictions, baselines.where
-    else:  # the threshold was fitted to these rows, so any miss there means that none would do
+    else:  # the threshold was fitted out of fold, so a miss there means that no threshold works
         predictions, where = evidence.out_of_fold, "in cross-validation"
     right = ~predictions.is_wrong[predictions.answered]
     if right.any() and right.mean() >= floor:
@@ -203,14 +203,14 @@ def is_no_worse(evidence: Evidence) -> str | None:
         return None
     if champion.new_rows.kind == "drifted":  # `keeps_what_was_known` has judged it
         return None
-    # Near copies among easier new rows would inflate both of these.
+    # Easier new rows may be near copies of known ones, which would inflate both figures below.
     if champion.new_rows.kind != "easier" and (
         champion.wins_on_held_out_rows or champion.answers_more
     ):
         return None
     if champion.new_gain and champion.new_gain.high < -_MOST_POSSIBLE_LOSS:
         return reasons.not_good_enough("It is worse on the new rows.", champion.new_gain, evidence)
-    # A bad export can inflate the champion's stored answers, so one that is undone does not judge.
+    # A bad export can inflate the champion's score. If it was undone, use the earlier champion.
     if (earlier := evidence.undone_to) and earlier.gain and earlier.gain.gain >= -_MOST_LOSS:
         return None
     gain, kind = champion.gain, champion.new_rows.kind
@@ -218,7 +218,7 @@ def is_no_worse(evidence: Evidence) -> str | None:
     for each in (gain, champion.known_gain, champion.held_out_gain):
         if each and each.high < 0 and each.gain < -allowed:
             return reasons.not_good_enough("It is worse than the champion.", each, evidence)
-    # The job asked for this model, so a search's bad luck must not keep it out.
+    # The user asked for this change, so a loss that could be chance does not block it.
     is_asked_for = champion.changes.renamed_by_job or champion.withholding_changed
     if gain.gain < -_MOST_LOSS and not is_asked_for:
         return reasons.not_good_enough(

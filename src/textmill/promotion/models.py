@@ -38,7 +38,7 @@ class Champion:
     version: int
     lineage: Lineage
     answers: StoredAnswers | None
-    model: Model | None  # a former champion is not loaded: its stored answers speak for it
+    model: Model | None  # None for a former champion, of which only `answers` are used
     score: float | None  # as recorded when it was trained
     floors: str | None  # the job's floors at that time, if they were recorded
     withholding: str  # the options that made it withhold answers, if any

@@ -7,8 +7,8 @@ import numpy as np
 
 from textmill.promotion.pairing import Mask, PairedAnswers
 
-# Two error rates differ if they are this many standard errors apart, and by at least this much. A
-# final model errs a little less than its folds did, and that must not count.
+# Two error rates differ if they are `_CLEAR_GAP` standard errors and `_SMALLEST_GAP` apart. The
+# second is needed because a final model always errs a little less than it did in cross-validation.
 _CLEAR_GAP, _SMALLEST_GAP = 2.5, 0.03
 _MISTAKES_REMAINING = 0.7
 
@@ -21,7 +21,7 @@ NewRowsKind = Literal["ordinary", "drifted", "harder", "easier"]
 
 @dataclass(frozen=True)
 class NewRows:
-    """The rows that were not in the champion's data, beside those that were."""
+    """How the rows that were not in the champion's data compare with those that were."""
 
     kind: NewRowsKind = "ordinary"
     champion_error: float = 0  # the share of them that the champion gets wrong
@@ -29,7 +29,7 @@ class NewRows:
 
     @property
     def are_mostly_mistakes(self) -> bool:
-        """Whether half or more of them seem picked for being the champion's mistakes."""
+        """Whether half or more of the new rows seem added because the champion got them wrong."""
         return self.kind == "harder" and self.champion_error >= (1 + self.usual_error) / 2
 
 
@@ -43,8 +43,8 @@ def examine_new_rows(pair: PairedAnswers) -> NewRows:
     their_rise, our_rise = (_clear_rise(wrong[known], wrong[new]) for wrong in (theirs, ours))
     kind: NewRowsKind = "ordinary"
     if their_rise > 0:
-        # Any other model puts some of the champion's mistakes right, even a ruined one. So the
-        # challenger has learned something new only if far fewer of the new mistakes remain.
+        # Even a bad model gets some of the champion's mistakes right. So the challenger has learned
+        # something only if it repeats them far less often on the new rows than on the known ones.
         remain, usually_remain = (
             ours[theirs & rows].sum() / max(theirs[rows].sum(), 1) for rows in (new, known)
         )

@@ -35,7 +35,7 @@ class PairedAnswers:
     champion: Predictions
     units: Array  # equal for rows that are not independent: those of one group, or of one text
     known: Mask  # the champion's own data or test files had the row
-    held_out: Mask  # the challenger's final model answered it, and not a fold's
+    held_out: Mask  # the challenger's answer is from its final model, not from cross-validation
     slices: pd.DataFrame  # the job's `slices` columns
 
 
@@ -48,8 +48,8 @@ def pair_answers(
     theirs = champion.model.classes if champion.model else stored_classes
     theirs = [renamed.get(label, label) for label in theirs]
     classes = list(dict.fromkeys([*held_out.predictions.classes, *theirs]))
-    # A champion with no stored answers is compared on held-out rows alone: on the others its final
-    # model would face a fold's, which has learned from fewer rows.
+    # A champion with no stored answers is compared on held-out rows alone. On other rows it would
+    # have an advantage, since the challenger's out-of-fold answers were learned from fewer rows.
     parts = [(held_out, len(held_out))]
     parts += [(out_of_fold, _MOST_TRAINING_ROWS)] if champion.answers else []
 
@@ -112,7 +112,7 @@ def _champion_answers(
     An answer is the stored one if there is one. Otherwise the champion is run on the row.
     """
     model, stored = champion.model, champion.answers
-    # The champion names a row by the text columns that it reads, which may not be the challenger's.
+    # A row's key is a hash of its text, and the champion may read other text columns.
     same_text = model is None or model.inputs.text == part.data.inputs.text
     keys = part.data.keys if same_text else text_keys(batch.texts)
     probabilities, decisions = np.zeros((len(keys), width)), np.zeros((len(keys), width), bool)

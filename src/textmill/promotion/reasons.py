@@ -66,7 +66,7 @@ def share_answered(gain: Gain) -> str:
 
 
 def _left_out(champion: ChampionComparison) -> str:
-    """Why the new rows had no say, if they had none."""
+    """A sentence on why the new rows were not counted, or "" if they were."""
     if champion.new_rows.kind == "harder":
         return (
             f" The new rows were not counted, as they may be corrections or have wrong labels. "

@@ -1,4 +1,4 @@
-"""How fast a model is, in the two ways that the gate cares about."""
+"""A model's speed, as the gate compares it: its latency, and its average cost for a text."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ class Speed:
         return cls(slowest_path_ms(model, batch), mean_cost_ms(model, batch))
 
     def is_far_slower_than(self, other: "Speed") -> bool:
-        """Both figures must say so, as a staged model's average cost varies between trainings."""
+        """Whether latency and cost are both far higher. A cascade's cost alone is too noisy."""
         lags = self.latency_ms > max(_NOTABLE_LATENCY_MS, _MOST_SLOWDOWN * other.latency_ms)
         return lags and self.cost_ms > _MOST_SLOWDOWN * other.cost_ms
 

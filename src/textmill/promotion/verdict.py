@@ -18,6 +18,8 @@ class Gain:
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether the challenger is promoted, and the reason that the user is given."""
+
     promoted: bool
     reason: str
     comparison: Gain | None  # with the champion, if the two could be compared
@@ -25,5 +27,5 @@ class Verdict:
 
 
 def format_gain(metric: str, gain: float) -> str:
-    """Such as `+1.25 points`. Log loss is not a percentage, so it has no points."""
+    """A gain as text, such as `+1.25 points`. A gain in log loss is a plain number."""
     return f"{gain:+.4f}" if metric == "log_loss" else f"{100 * gain:+.2f} points"

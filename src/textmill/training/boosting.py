@@ -98,7 +98,7 @@ def fit_trees(
         model,
         name=f"{best.variant} + trees",
         rows=np.concatenate([rows for _, _, rows, _ in fits]),
-        # Only now: predicting sets LightGBM's thread count, which is global, under a running fit.
+        # Predicting changes LightGBM's global thread count, so it waits until every fit has ended.
         scores=np.concatenate([trees.scores(matrix) for trees, _, _, matrix in fits]),
     )
 

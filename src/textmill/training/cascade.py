@@ -16,13 +16,13 @@ from textmill.training.records import ValidatedModel
 from textmill.training.workspace import Workspace
 
 _TOLERANCE = 0.002  # how far below the best stage's score the cascade's may be
-_SHARES = np.geomspace(0.9, 0.01, 26)  # of the rows, to try passing on; largest first
+_SHARES = np.geomspace(0.9, 0.01, 26)  # the shares of rows that a stage may pass on, largest first
 # At least this many validation rows reach each stage. With fewer, a small data set's thresholds fit
 # its noise, and the cascade loses twice the tolerance on new rows.
 _FEWEST_ROWS = 200
 _MIDDLE_COST = 0.15  # of the middle encoder relative to the last, as measured
 
-# The stages after the first, by position, each with the number of rows that reach it.
+# One possible cascade: for each stage after the first, its index and how many rows reach it.
 Plan = dict[int, int]
 
 
@@ -89,16 +89,16 @@ class _Validation:
         return cls(goal, targets, judgements, logits, boundary, found)
 
     def good_plans(self) -> Iterator[Plan]:
-        """The plans that score well enough.
+        """The plans that score within `_TOLERANCE` of the best stage.
 
-        Each series passes on fewer and fewer rows, and ends at its first failure: a later success
-        would be luck.
+        It tries passing on fewer and fewer rows, and stops at the first plan that scores too low.
+        A good score after that would be luck.
         """
         counts = np.rint(_SHARES * len(self.targets)).astype(int)
         counts = counts[counts >= _FEWEST_ROWS].tolist()
         last = len(self.judgements) - 1
         if counts and self.judgements[0].objective >= self.judgements[last].objective:
-            # This model will not be chosen, and should cost little to score on the held-out rows.
+            # The encoder gains nothing, so it will not be chosen. Make it cheap to evaluate.
             yield {last: counts[-1]}
         yield from takewhile(self._is_good, ({last: count} for count in counts))
         for to_last in counts[1:] if last == 2 else ():
@@ -126,7 +126,7 @@ def _cost(plan: Plan) -> float:
 def _recalibrated(calibration: Calibration, scores: Floats, targets: Indicators) -> Calibration:
     """A stage's calibration on all the rows, corrected on those that reach it.
 
-    They can be few, so the correction has little freedom: all the labels share one slope.
+    Those rows can be few, so all the labels share one slope, to avoid overfitting.
     """
     logits, multilabel = calibration.logits(scores), calibration.multilabel
     if multilabel:

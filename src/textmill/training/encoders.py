@@ -26,7 +26,7 @@ def encoder_names(state: SearchState, share: float) -> list[str]:
     One that the job names is checked now, so that a wrong name is reported before any search.
     """
     if named := state.job.encoder:
-        # These two are reported when it is loaded, and the run then goes on without it.
+        # These errors are reported later, on loading, and the run then goes on without an encoder.
         with suppress(UnavailableError, MissingExtraError), state.budget.paused():
             hub.check_encoder(named)
         return [named]
@@ -50,7 +50,7 @@ def frozen_encoders(state: SearchState) -> Iterator[Encoder]:
 
 
 def middle_encoder(state: SearchState, name: str) -> Encoder | None:
-    """The small encoder for a middle stage, or None if it cannot be had."""
+    """The small encoder for the middle of a cascade, or None if it does not load."""
     state.listener.on_status(f"Loading {name}")
     try:
         with state.budget.paused():

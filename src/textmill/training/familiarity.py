@@ -41,8 +41,8 @@ def fit_familiarity(
     """The model's `Familiarity`, and the familiarity of the out-of-fold `rows`.
 
     `vectors` are those of every training row, if the model has an encoder. `encoded` says which of
-    `rows` reach that encoder. A model that `rejects` unfamiliar texts sends it every text, because
-    the n-grams can be sure of a foreign one that is made of common words.
+    `rows` reach that encoder. A model that `rejects` unfamiliar texts encodes every text, because
+    the n-gram model can be sure of a foreign text that is made of common words.
     """
     batch, multilabel = split.train.batch, out_of_fold.multilabel
     signals = np.full((len(rows), 4), np.nan)
@@ -100,9 +100,9 @@ def _clusters(vectors: Floats, labels: Rows) -> Clusters | None:
 def _fit_strangeness(signals: Floats, classes: int, encoded: Array) -> Strangeness:
     known = np.ma.masked_invalid(signals)
     means, spreads = known.mean(axis=0).filled(0), known.std(axis=0).filled(1).clip(min=0.01)
-    # Chosen on training files, with other data sets and left-out classes as the foreign texts.
-    # Doubt says more the more classes there are: of two, a foreign text is often sure of one.
-    # Rare words make up for it, unless there is an encoder, which tells a subject better.
+    # These weights were chosen on training files, with other data sets and left-out classes as the
+    # foreign texts. With few classes, a model is often sure of a foreign text, so doubt gets
+    # less weight and rarity more. An encoder's distance is a better signal than rarity.
     doubt = 1 - 2 / classes
     rarity = (2 - 1.5 * doubt) * (0.3 if known[:, DISTANCE].count() else 1)
     weights = np.array([doubt, 0.7, rarity, 1.3])

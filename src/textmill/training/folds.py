@@ -30,7 +30,7 @@ def search_folds(split: Split, job: Job) -> list[Fold]:
 
 
 def network_fold(split: Split, fold: Fold) -> Fold:
-    """A fold that holds out only some of `fold`'s validation rows, as a network is not refitted."""
+    """`fold` with fewer validation rows. A network is not refitted, so it never learns those."""
     rows = len(split.train)
     wanted = min(_NETWORK_VALIDATION_ROWS, max(rows // 10, 300))
     places = np.sort(split.folding.places[fold.validation])

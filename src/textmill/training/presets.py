@@ -21,7 +21,8 @@ from textmill.training.stages import (
 from textmill.training.state import Listener, SearchState
 from textmill.training.workers import Workers, local_workers
 
-# A stage spends some of `state.budget`, and adds any model that it fits to `state.models`.
+# A training stage spends some of `state.budget`, and adds any model that it fits to `state.models`.
+# It is not the same as a stage of a cascade, which is a model (see `models/staged.py`).
 PRESETS: dict[Preset, list[Callable[[SearchState], None]]] = {
     "fast": [search_sparse, announce_test_time],
     "balanced": [

@@ -21,7 +21,7 @@ class TrialRecord:
     variant: str  # one of the job's `variants`, or else "sparse", "encoder" or "fine-tuned"
     state: Literal["complete", "pruned", "failed"]
     settings: dict[str, Any]  # flat: `model`, `k`, `C` and so on; `k` is the number of terms kept
-    first_fold_score: float | None  # every trial that did not fail has one, so these compare
+    first_fold_score: float | None  # for comparing trials, since a pruned one runs only this fold
     score: float | None  # over all its folds, if it completed
     started: float  # seconds since the epoch
     seconds: float
@@ -31,7 +31,7 @@ class TrialRecord:
 
 @dataclass(frozen=True)
 class ValidatedModel:
-    """What a stage produces: a fitted scorer, and its raw scores on rows that it did not learn."""
+    """A fitted scorer, with its raw scores from cross-validation. It is not yet calibrated."""
 
     name: str
     description: str
@@ -39,7 +39,7 @@ class ValidatedModel:
     scorer: Scorer
     rows: Rows  # positions among the training rows
     scores: Floats  # out of fold, for those rows
-    answered_by: Rows | None = None  # if the scorer has stages, the one that answered each row
+    answered_by: Rows | None = None  # for a cascade, the index of the model that answered each row
 
     def scores_on(self, rows: Rows) -> Floats:
         order = np.argsort(self.rows)
@@ -48,7 +48,7 @@ class ValidatedModel:
 
 @dataclass(frozen=True)
 class FittedModel:
-    """A stage's model once it is calibrated, measured and ready to save."""
+    """A calibrated model that is ready to save, with its score, latency and size."""
 
     name: str
     model: Model
@@ -60,7 +60,9 @@ class FittedModel:
 
 @dataclass(frozen=True)
 class SearchResult:
-    contenders: list[FittedModel]  # the best model of each stage or variant
+    """Everything that a search found."""
+
+    contenders: list[FittedModel]  # the best model of each kind or variant; one is `chosen`
     description: str  # of the chosen one, such as "a blend of 3 linear models"
     settings: dict[str, Any]  # of its best trial
     trials: list[TrialRecord]

@@ -1,4 +1,4 @@
-"""One Optuna search, run on any workers.
+"""One Optuna search, whose trials run on local threads or on a cluster.
 
 A trial first runs one fold. If the pruner lets it go on, the other folds follow as a second call.
 """
@@ -55,7 +55,7 @@ class Search:
         self._running: dict[Future[TrialResult], _RunningTrial] = {}
         self._objectives: dict[str, float | None] = {}  # of every candidate that was started
         self._queued: list[Candidate] = []
-        self._required = 0  # trials that run whatever the time
+        self._required = 0  # the number of trials that must run even past the deadline
         self._since_gain = 0
         self._deadline = 0.0
 
@@ -88,7 +88,7 @@ class Search:
             return True
         if trials is not None and started >= trials:
             return False
-        # With a set number of trials, only a space that has run out of candidates ends it early.
+        # If `trials` is set, stop early only when the sampler keeps repeating old candidates.
         if self._since_gain >= (_PATIENCE if trials is None else trials + 100):
             return False
         one_fold = self.results[0].fold_seconds if self.results else 0
@@ -213,5 +213,5 @@ class Search:
 
 
 def _kind(candidate: Candidate) -> Hashable:
-    """What tells candidates apart for blending: those that differ in it make other mistakes."""
+    """A key that groups similar candidates. Those of different groups are worth blending."""
     return candidate.features, candidate.model, candidate.class_weight, candidate.nb_weight > 0.25

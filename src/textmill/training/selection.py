@@ -105,7 +105,7 @@ def _is_clearly_better(model: ValidatedModel, rival: ValidatedModel, state: Sear
 
 
 def _in_stages(model: ValidatedModel, state: SearchState) -> ValidatedModel:
-    """The model behind cheaper stages, as many as `max_latency_ms` leaves time for."""
+    """A cascade that ends in this model, with as many stages as `max_latency_ms` allows."""
     if not _adds_encoder(model, state):
         return model
     first = _best(_without_encoder(state.models, state), state)
@@ -119,7 +119,7 @@ def _in_stages(model: ValidatedModel, state: SearchState) -> ValidatedModel:
 
 
 def _adds_encoder(model: ValidatedModel, state: SearchState) -> bool:
-    """Whether the preset added an encoder to it. A job's own networks are compared as equals."""
+    """Whether the preset added an encoder to the model. One that `search` names does not count."""
     return bool(state.encoder) and any(_encoders_in(model.scorer))
 
 

@@ -26,7 +26,7 @@ _SPARSE_CHARACTERS_A_SECOND = 300_000
 
 
 def plan_encoder(state: SearchState, encoding_share: float) -> None:
-    """List the encoders that should encode every row in this share of the budget.
+    """List the encoders that are fast enough to encode every row in this share of the budget.
 
     It runs first, so that the n-gram search knows whether to leave them any time.
     """
@@ -49,16 +49,18 @@ def search_sparse(state: SearchState) -> None:
 
 
 def load_encoder(state: SearchState) -> None:
-    """Load the best encoder that can be had. A model exists by now, in case this is interrupted.
+    """Load the best encoder that is available.
 
-    If there is none, the n-gram search gets the rest of any budget that the job asked for.
+    This follows the n-gram search, so that Ctrl-C during a download still leaves a model. If no
+    encoder loads, the n-gram search gets the rest of any budget that the job asked for.
     """
     job, search = state.job, state.sparse_search
     state.faster_encoders = frozen_encoders(state)
     state.encoder = next(state.faster_encoders, None)
     if search and state.encoder_names and not state.encoder and (job.budget or job.trials):
         _search_and_fit(state, search, "n-grams", state.budget.seconds_left, job.trials)
-        state.models = list({model.name: model for model in state.models}.values())  # the newer
+        # Of two models with the same name, keep the newer.
+        state.models = list({model.name: model for model in state.models}.values())
         state.best_sparse = search.results[0].candidate
 
 
@@ -77,7 +79,7 @@ def announce_test_time(state: SearchState) -> None:
 
 
 def encode_rows(state: SearchState, share: float) -> None:
-    """Give every row a vector in this share of the time left, with a faster encoder if need be."""
+    """Encode every row in this share of the time left, with a faster encoder if need be."""
     if not state.encoder or state.job.trials == 1:
         return
     for encoder in chain([state.encoder], state.faster_encoders):

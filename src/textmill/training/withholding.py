@@ -1,4 +1,4 @@
-"""Finishes the chosen model: fits its familiarity and when it withholds, and explains its rule."""
+"""Fits the chosen model's familiarity, and the thresholds under which it withholds an answer."""
 
 import math
 from dataclasses import replace

@@ -80,7 +80,7 @@ class Workspace:
 
     @classmethod
     def of(cls, job: Job, split: Split, candidates: list[Candidate]) -> "Workspace":
-        """The workspace for a search. Between them, `candidates` name every file that it uses."""
+        """The workspace for a search. It loads each word list or vector file in `candidates`."""
         data, folds = split.train, search_folds(split, job)
         if any(candidate.family.reads_text for candidate in candidates):
             folds = [network_fold(split, folds[0])]  # for all trials, so that their scores compare

@@ -36,7 +36,7 @@ def read(file: File) -> Iterator[pd.DataFrame]:
     with file.seekable() as stream:
         try:
             archive = zipfile.ZipFile(stream)
-            if file.reading.limit:  # the packed bytes were counted on opening
+            if file.reading.limit:  # it has counted the zipped size, so add only the difference
                 unpacked = sum(member.file_size for member in archive.infolist())
                 file.reading.limit.count(file.name, unpacked - stream.seek(0, 2))
             with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
@@ -71,7 +71,7 @@ def _padded(cells: list[str], width: int) -> list[str]:
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs state them wrongly, which would drop rows
+    sheet.reset_dimensions()  # some programs save a wrong sheet size, which would drop rows
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [_cell_text(cell) for cell in row]
         yield number, cells[: extent(cells)]
