@@ -63,8 +63,8 @@ def mean_cost_ms(model: Model, batch: Batch) -> float:
 
     Give it held-out rows: a first stage is sure of the rows that it learned, and passes none on.
     """
-    slowest_path(model).probabilities(batch[:1])  # loads every stage
+    slowest_path(model).classify(batch[:1])  # loads every stage
     sample = batch[:: max(1, len(batch) // _TEXTS_FOR_A_MEAN)][:_TEXTS_FOR_A_MEAN]
     started = time.process_time()
-    model.probabilities(sample)
+    model.classify(sample)
     return 1000 * (time.process_time() - started) / len(sample)

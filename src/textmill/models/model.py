@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from textmill.models.calibration import Calibration
 from textmill.models.decision import DecisionRule
 from textmill.models.explanation import explain_row
 from textmill.models.familiarity import DISTANCE, Familiarity
+from textmill.models.pipeline import Pipeline
 from textmill.models.staged import Staged
 from textmill.models.withholding import Classification, Withholding
 from textmill.parts import Part, walk
@@ -114,8 +115,9 @@ class Model(Part, kind="model"):
     @cached_property
     def first_encoder(self) -> Block | None:
         """The first frozen encoder that a text can reach, which is the cheapest."""
-        found = (part for part in walk(self.scorer) if part.kind == "encoder")
-        return cast(Block | None, next(found, None))
+        pipelines = (part for part in walk(self.scorer) if isinstance(part, Pipeline))
+        blocks = (block for pipeline in pipelines for block in pipeline.blocks)
+        return next((block for block in blocks if block.kind == "encoder"), None)
 
     def probabilities(self, batch: Batch) -> Floats:
         if not len(batch):

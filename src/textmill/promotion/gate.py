@@ -154,6 +154,8 @@ def forgets_no_class(evidence: Evidence) -> str | None:
 def is_no_worse_on_a_slice(evidence: Evidence) -> str | None:
     if not (evidence.champion and evidence.champion.worse_slices):
         return None
+    if evidence.mends_a_floor:  # a floor comes before every score
+        return None
     name, gain = min(evidence.champion.worse_slices.items(), key=lambda item: item[1].gain)
     return reasons.not_good_enough(f"It is clearly worse where {name}.", gain, evidence)
 
@@ -208,7 +210,7 @@ def is_no_worse(evidence: Evidence) -> str | None:
         champion.wins_on_held_out_rows or champion.answers_more
     ):
         return None
-    if champion.new_gain and champion.new_gain.high < -_MOST_POSSIBLE_LOSS:
+    if champion.known_gain and champion.new_gain and champion.new_gain.high < -_MOST_POSSIBLE_LOSS:
         return reasons.not_good_enough("It is worse on the new rows.", champion.new_gain, evidence)
     # A bad export can inflate the champion's score. If it was undone, use the earlier champion.
     if (earlier := evidence.undone_to) and earlier.gain and earlier.gain.gain >= -_MOST_LOSS:

@@ -33,7 +33,7 @@ def why_promoted(evidence: Evidence) -> str:
         if needs_held_out and champion.held_out_gain and champion.wins_on_held_out_rows:
             gain = champion.held_out_gain
         claim = f"It is {'better' if gain.low > 0 else 'no worse'} than the champion."
-    answered = champion.answered_gain and share_answered(champion.answered_gain)
+    answered = share_answered(champion.answered_gain) if champion.answered_gain else None
     sentences = filter(
         None, [evidence.other_advantage, answered, claim, describe_gain(gain, evidence)]
     )

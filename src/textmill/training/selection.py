@@ -2,7 +2,6 @@
 
 import math
 import tempfile
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from textmill import parts
 from textmill.data.batch import Batch
 from textmill.data.split import resampling_units
 from textmill.evaluation.bootstrap import resampled_objectives
+from textmill.models.base import Scorer
 from textmill.models.latency import slowest_path_ms
 from textmill.models.model import Model
 from textmill.models.staged import Staged
@@ -22,7 +22,7 @@ from textmill.training.records import FittedModel, SearchResult, ValidatedModel
 from textmill.training.state import SearchState
 from textmill.training.withholding import add_withholding
 
-_LATENCY_LEEWAY = 1.1  # the finished model is timed again, and must still meet the limit
+_LATENCY_LEEWAY = 1.1  # the winner then gains its familiarity, and must still meet the limit
 
 
 def choose_model(state: SearchState, interrupted: bool) -> SearchResult:
@@ -68,7 +68,7 @@ def _winner(state: SearchState, latencies: list[float]) -> int:
     One that adds an encoder must gain more than noise would. If none is fast enough, the fastest
     is chosen, and the gate then refuses it.
     """
-    limit = state.job.max_latency_ms or math.inf
+    limit = (state.job.max_latency_ms or math.inf) / _LATENCY_LEEWAY
     allowed = [each for each, ms in zip(state.models, latencies, strict=True) if ms <= limit]
     if not allowed:
         return int(np.argmin(latencies))
@@ -81,7 +81,7 @@ def _winner(state: SearchState, latencies: list[float]) -> int:
                 f"{rival.name} model is kept."
             )
             best = rival
-    return [each.name for each in state.models].index(best.name)
+    return [each is best for each in state.models].index(True)
 
 
 def _best(models: list[ValidatedModel], state: SearchState) -> ValidatedModel:
@@ -136,10 +136,7 @@ def _latency_and_size(model: Model, batch: Batch) -> tuple[float, float]:
         return slowest_path_ms(parts.load(Model, folder), batch), megabytes
 
 
-def _encoders_in(value: object) -> Iterator[str]:
-    """The name and revision of each encoder in a part."""
-    if isinstance(value, Encoder):
-        yield f"{value.name}@{value.revision}"
-    elif isinstance(value, list | parts.Part):
-        for member in value if isinstance(value, list) else value.__getstate__().values():
-            yield from _encoders_in(member)
+def _encoders_in(scorer: Scorer) -> list[str]:
+    """The name and revision of each encoder in a scorer."""
+    encoders = (part for part in parts.walk(scorer) if isinstance(part, Encoder))
+    return [f"{each.name}@{each.revision}" for each in encoders]
