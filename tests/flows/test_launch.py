@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -52,7 +53,10 @@ def test_a_callers_logging_is_left_as_it_was(project):
     (project / "job.yaml").write_text(JOB)
     export(project, 300)
     ended = subprocess.run([sys.executable, "-c", CALLER], capture_output=True, text=True)
-    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "", "")
+    assert (ended.returncode, ended.stdout) == (0, "")
+    # It says what it read, and on a slow machine its progress. No library logs a line.
+    assert ended.stderr.startswith("Format:")
+    assert not re.search(r"DEBUG|INFO|WARN|ERROR|\[[IWE] \d|Calculating", ended.stderr)
     assert (project / "own.log").read_text() == "ERROR:root:still heard\n"
 
 

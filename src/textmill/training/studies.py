@@ -1,6 +1,7 @@
 """Stores Optuna studies, so that a search can start from the last one's best, or resume it."""
 
 import os
+import threading
 import time
 import uuid
 import warnings
@@ -93,7 +94,10 @@ class _Journals:
         return [path.stem for path in self._folder.glob("*.log")]
 
     def storage(self, study: str) -> BaseStorage:
-        return JournalStorage(JournalFileBackend(str(self._folder / f"{study}.log")))
+        # One training of a name runs at a time, so a lock in memory is enough. Optuna's lock file
+        # turns a Ctrl-C that arrives while it is being released into FileNotFoundError.
+        lock: Any = threading.RLock()
+        return JournalStorage(JournalFileBackend(str(self._folder / f"{study}.log"), lock))
 
     def load(self, study: str) -> optuna.Study:
         return optuna.load_study(study_name=study, storage=self.storage(study))
