@@ -34,3 +34,10 @@ def test_a_class_whose_rows_all_have_another_name_is_renamed():
     found = changes(OLD, OLD.replace({"billing": "invoices"}))
     assert (found.renamed, found.new_classes) == ({"billing": "invoices"}, [])
     assert (found.lost_classes, found.renamed_by_job) == (["billing"], False)
+
+
+def test_repeated_rows_do_not_move_the_lengths_that_a_version_stores():
+    repeated = pd.concat([OLD, *[OLD[OLD.text.str.len() > 75]] * 9])
+    once, often = (Lineage.of(d, d, "macro_f1", None) for d in map(dataset_of, (OLD, repeated)))
+    assert len(often.keys) > 2 * len(once.keys)
+    assert often.median_length == once.median_length

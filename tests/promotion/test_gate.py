@@ -63,6 +63,7 @@ JUNK_GONE = changed(ClassChange(600, removed=400), removed=400)
 NEED_A_PERSON = [
     (changed(ClassChange(200, relabelled=12)), "6% of the known texts of 'spam' were relabelled"),
     (changed(ClassChange(200, removed=200)), "100% of the known texts of 'spam' are gone"),
+    (changed(ClassChange(200, removed=60)), "30% of the known texts of 'spam' are gone"),
     (changed(lost_classes=["spam"]), "'spam' is gone"),
     (JUNK_GONE, "400 of the champion's texts are gone"),
     (changed(new_columns=["size"]), "'size' is new"),
@@ -93,6 +94,7 @@ NEED_A_PERSON = [
         champion(changes=SAME, answered_gain=gain(3, 2, 4)),
         champion(answered_gain=gain(-2, -3, -1)),
         {"job": job_of(min_precision=0.85)},
+        changed(ClassChange(20, removed=6)),
         changed(new_classes=["promotion"]),
         changed(ClassChange(1, relabelled=1), lost_classes=["spam"], relabelled=1),
         JUNK_GONE | earlier(0),

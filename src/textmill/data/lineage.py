@@ -63,5 +63,5 @@ def read_lineage(version_folder: Path) -> Lineage:
 
 def length_profile(texts: list[str]) -> tuple[float, float]:
     """The median length, and the 95th percentile."""
-    median, long = np.quantile([len(text) for text in texts], [0.5, 0.95])
+    median, long = np.quantile([len(text) for text in set(texts)], [0.5, 0.95])
     return float(median), float(long)

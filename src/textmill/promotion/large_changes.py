@@ -4,7 +4,9 @@ from textmill.promotion.changes import Changes
 
 FEWEST_CHANGED_ROWS = 5
 _MOST_RELABELLED = 0.05
-_MOST_REMOVED, _MOST_REMOVED_FROM_CLASS = 0.25, 0.5
+_MOST_REMOVED = 0.25
+# A small class can lose a quarter of its rows by chance when old rows are dropped.
+_SMALL_CLASS, _MOST_REMOVED_FROM_SMALL_CLASS = 100, 0.5
 
 
 def lost_classes(changes: Changes) -> list[str]:
@@ -30,7 +32,8 @@ def changed_rows(changes: Changes) -> list[str]:
         return [f"{changes.removed:,} of the champion's texts are gone or have been edited."]
     found = []
     for label, each in classes.items():
-        if is_large(each.removed, each.rows, _MOST_REMOVED_FROM_CLASS):
+        most = _MOST_REMOVED_FROM_SMALL_CLASS if each.rows < _SMALL_CLASS else _MOST_REMOVED
+        if is_large(each.removed, each.rows, most):
             share = each.removed / each.rows
             found.append(f"{share:.0%} of the known texts of {label!r} are gone or were edited.")
         if is_large(each.relabelled, each.rows - each.removed, _MOST_RELABELLED):
