@@ -54,8 +54,8 @@ def test_every_command(team, store, member, tmp_path, monkeypatch):
     assert not list(Path("home").rglob("*.db")) and not Path("home/studies").exists()
     trials = "SELECT count(*) FROM trials JOIN studies USING (study_id) WHERE study_name LIKE %s"
     assert team.postgres.sql("optuna", trials, f"{member}/%") == [(6,)]
-    flow_runs = "SELECT state_type FROM flow_run WHERE name = %s"
-    assert team.postgres.sql("prefect", flow_runs, member) == [("COMPLETED",)] * 3
+    flow_runs = "SELECT state_type FROM flow_run WHERE name LIKE %s"
+    assert team.postgres.sql("prefect", flow_runs, f"{member}: %") == [("COMPLETED",)] * 3
 
     monkeypatch.setenv("TEXTMILL_HOME", str(tmp_path / "colleague"))
     fresh = corpus(200, seed=1)
