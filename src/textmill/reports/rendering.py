@@ -2,13 +2,13 @@
 
 import math
 import re
-import unicodedata
-from collections import Counter
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+
+from textmill.text.direction import writing_direction
 
 # What XML or UTF-8 cannot hold, and the two overrides that would show a text reversed.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff\u202d\u202e]")
@@ -37,15 +37,6 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-def writing_direction(text: str) -> str:
-    """The direction of most of a text's words: "ltr" or "rtl".
-
-    A browser goes by the first letter, and so gets an Arabic text that starts "RT @name:" wrong.
-    """
-    firsts = Counter(unicodedata.bidirectional(word[0]) for word in text.split())
-    return "rtl" if firsts["R"] + firsts["AL"] > firsts["L"] else "ltr"
 
 
 def _printable(value: Any) -> Any:

@@ -21,6 +21,7 @@ _FILES = {
     "/try.js": ("try.js", "text/javascript"),
     "/docs": ("docs.html", "text/html"),
     "/docs.js": ("docs.js", "text/javascript"),
+    "/direction.js": ("direction.js", "text/javascript"),
     "/element.js": ("element.js", "text/javascript"),
     "/style.css": ("style.css", "text/css"),
 }
