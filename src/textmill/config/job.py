@@ -11,7 +11,7 @@ from textmill.system.environment import without_secrets
 
 Metric = Literal["macro_f1", "accuracy", "macro_recall", "roc_auc", "average_precision", "log_loss"]
 Preset = Literal["fast", "balanced", "best"]
-Event = Literal["promotion", "refusal", "failure", "drift", "stale"]
+Event = Literal["promotion", "refusal", "failure", "drift", "stale", "score"]
 PRESET_SECONDS: dict[Preset, float] = {"fast": 30, "balanced": 300, "best": 1200}
 NAME_PATTERN = r"\w[\w.\-]{0,99}"
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -110,6 +110,7 @@ class Job(ReadOptions):
 
     accept_changes: bool = False
     force: bool = False
+    trial_rows: int | None = Field(None, ge=20)
 
     cron: str | None = None
     every: Duration | None = None
