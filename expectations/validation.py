@@ -1,7 +1,6 @@
 """Validates a table, and returns the rows that can be learned from with an account of the rest."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -11,11 +10,12 @@ import pandas as pd
 from textmill.arrays import Array, Rows
 from textmill.config import limits
 from textmill.config.job import Job
-from textmill.data.dataset import Dataset, Unlabelled
+from textmill.data.dataset import Dataset
 from textmill.data.findings import Check, Validation
 from textmill.data.inputs import Inputs
 from textmill.data.labels import Labels, LabelSet
 from textmill.data.labels.class_names import suspect_classes
+from textmill.data.labels.classes_file import read_classes
 from textmill.data.labels.separators import joined_classes
 from textmill.data.leaks import leaking_features
 from textmill.data.lineage import Lineage
@@ -37,7 +37,8 @@ def validate(
     source = source_info(table)
     inputs, labelling = assign_roles(table, job, champion)
     known = champion.class_sizes() if champion and keeps_reading(job, champion) else []
-    labels = labelling.read(table, job, [*job.validation.classes, *known])
+    classes = read_classes(job.classes, job) if job.classes else {}
+    labels = labelling.read(table, job, [*job.validation.classes, *classes, *known])
     info = RowInfo.of(table, source, job.id)
     superseded = _superseded(table, job.id)
     labelled = np.array([each is not None for each in labels.sets]) | labels.unclear
@@ -61,7 +62,9 @@ def validate(
         data = Dataset.of(
             table.iloc[usable], inputs, labels.labelling, sets, labels.multilabel, job, info[usable]
         )
-        data = replace(data, unlabelled=Unlabelled(table.iloc[blank], info[blank]))
+        short = sum(table[name].iloc[blank].str.len().to_numpy() + 1 for name in inputs.text)
+        readable = table.iloc[blank[short <= limits.MAX_TEXT_CHARACTERS]]
+        data = data.with_unlabelled(inputs.batch(readable, job)).with_classes(classes)
         checks += _check_dataset(data, notes)
     left_out = {
         "not labelled yet": len(blank),

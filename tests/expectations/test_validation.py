@@ -33,8 +33,7 @@ def test_a_few_unusable_rows_are_set_aside_with_their_numbers():
     data, validation = checked(frame)
     assert (len(data), validation.unlabelled, validation.problem) == (194, 3, None)
     assert validation.set_aside["row"].tolist() == ["5", "10", "31"]
-    assert data.unlabelled.rows.numbers.tolist() == [21, 22, 23]
-    assert data.unlabelled.table["text"].tolist() == ROWS.text[20:23].tolist()
+    assert set(data.unlabelled.batch.texts) == set(ROWS.text[20:23])
 
 
 @pytest.mark.parametrize(

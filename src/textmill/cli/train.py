@@ -26,6 +26,14 @@ def train(
         list[str] | None,
         Option(help="Score on this file, and train on all of DATA.", metavar="FILE"),
     ] = None,
+    classes: Annotated[
+        str | None,
+        Option(help="The classes: `name` or `name: what it means` on each line.", metavar="FILE"),
+    ] = None,
+    unlabelled: Annotated[
+        list[str] | None,
+        Option(help="More texts to learn from, with no labels. Repeatable.", metavar="FILE"),
+    ] = None,
     metric: Annotated[
         str | None,
         Option(
@@ -67,6 +75,10 @@ def train(
     accept_changes: Annotated[
         bool,
         Option("--accept-changes", help="Confirm that large changes in the data are intended."),
+    ] = False,
+    no_promote: Annotated[
+        bool,
+        Option("--no-promote", help="Leave a model that passes the gate as NAME@challenger."),
     ] = False,
     force: Annotated[bool, Option("--force", help="Train even if nothing has changed.")] = False,
     assignments: o.Set = None,

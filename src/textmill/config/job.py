@@ -71,6 +71,7 @@ class Job(ReadOptions):
     data: str
     query: str | None = None
     test: Names = []
+    unlabelled: Names = []
 
     text: Names = []
     label: Names = []
@@ -80,6 +81,7 @@ class Job(ReadOptions):
     multilabel: bool | None = None
     blank_is_zero: bool | None = None
     label_type: Literal["str", "int", "bool"] = "str"
+    classes: str | None = None
     class_names: dict[Label, Label] = {}
     feature: Names = []
     feature_kinds: dict[str, ColumnKind] = {}
@@ -109,6 +111,8 @@ class Job(ReadOptions):
     cluster: str | None = None
 
     accept_changes: bool = False
+    allow_new_classes: bool = False
+    no_promote: bool = False
     force: bool = False
     trial_rows: int | None = Field(None, ge=20)
 
@@ -150,11 +154,11 @@ class Job(ReadOptions):
         return self.trials is not None and self.budget is None
 
     # Prefect and MLflow record a job in its JSON form, so that form must hold no secret.
-    @field_serializer("data", "cluster", when_used="json-unless-none")
+    @field_serializer("data", "classes", "cluster", when_used="json-unless-none")
     def _mask_url(self, url: str) -> str:
         return without_secrets(url)
 
-    @field_serializer("test", when_used="json")
+    @field_serializer("test", "unlabelled", when_used="json")
     def _mask_urls(self, urls: list[str]) -> list[str]:
         return [without_secrets(url) for url in urls]
 

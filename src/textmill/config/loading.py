@@ -101,7 +101,7 @@ def _read_job_file(path: Path) -> dict[str, Any]:
     folder = path.resolve().parent
     settings = {str(key).replace("-", "_"): value for key, value in settings.items()}
     for key, value in settings.items():
-        if key in ("data", "test"):
+        if key in ("data", "test", "unlabelled", "classes"):
             settings[key] = _each_string(value, lambda name: data_path(name, folder))
         elif key in ("validation", "encoder", "search", "variants"):
             settings[key] = _each_string(value, lambda name: _resolve_file(name, folder))

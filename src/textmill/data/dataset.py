@@ -2,9 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,10 +26,23 @@ _SOFT_LABEL_SLOPE = 3.0  # log-odds for each standard deviation from the rule's 
 
 @dataclass(frozen=True)
 class Unlabelled:
-    """The rows that have no label yet."""
+    """Rows that have no label yet, each text once and in an order that the texts alone decide."""
 
-    table: pd.DataFrame
-    rows: RowInfo
+    batch: Batch
+    keys: Array  # `text_keys` of the texts
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Unlabelled":
+        """The batch's rows, without those that have no text or repeat one."""
+        keys, first = np.unique(text_keys(batch.texts), return_index=True)
+        return cls(batch[first], keys).without(text_keys([""]))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def without(self, keys: Array) -> "Unlabelled":
+        rows = np.flatnonzero(~np.isin(self.keys, keys))
+        return Unlabelled(self.batch[rows], self.keys[rows])
 
 
 @dataclass(frozen=True)
@@ -42,10 +55,12 @@ class Dataset:
     batch: Batch
     keys: Array  # `text_keys` of the texts
     labels: list[LabelSet]
-    classes: list[str]
+    classes: list[str]  # some may have no row
     multilabel: bool
     rows: RowInfo
-    unlabelled: Unlabelled | None = None  # not counted by `len`, and kept whole by indexing
+    unlabelled: Unlabelled  # not counted by `len`, and kept whole by indexing
+    # What each class that the user listed means. It is "" if they gave only its name.
+    descriptions: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -67,7 +82,8 @@ class Dataset:
             classes = list(dict.fromkeys(spelled.get(fold(name), name) for name in named if name))
         keys = text_keys(batch.texts)
         rows = RowInfo.of(table) if rows is None else rows
-        return cls(table, inputs, labelling, batch, keys, labels, classes, multilabel, rows)
+        none = Unlabelled(batch[:0], keys[:0])
+        return cls(table, inputs, labelling, batch, keys, labels, classes, multilabel, rows, none)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -81,6 +97,19 @@ class Dataset:
             rows=self.rows[rows],
             labels=[self.labels[row] for row in rows.tolist()],
         )
+
+    def with_classes(self, descriptions: Mapping[str, str]) -> "Dataset":
+        """A copy that also has these classes, whether or not any row has them."""
+        spelled = {fold(label): label for label in self.classes}
+        described = {spelled.get(fold(name), name): text for name, text in descriptions.items()}
+        classes = list(dict.fromkeys([*self.classes, *described]))
+        in_column_order = self.multilabel and len(self.labelling.columns) > 1
+        classes = classes if in_column_order else sorted(classes)
+        return replace(self, classes=classes, descriptions=self.descriptions | described)
+
+    def with_unlabelled(self, batch: Batch) -> "Dataset":
+        """A copy whose unlabelled rows are those of `batch` whose text has no label here."""
+        return replace(self, unlabelled=Unlabelled.of(batch).without(self.keys))
 
     def with_gaps_filled(self, options: ReadOptions) -> "Dataset":
         """A copy in which each blank feature has the value of the row before, or else after."""
@@ -102,6 +131,11 @@ class Dataset:
             for label in labels:
                 sizes[label] += rows
         return sizes
+
+    @property
+    def empty_classes(self) -> list[str]:
+        """The classes that no row has."""
+        return [label for label, rows in self.class_sizes.items() if not rows]
 
     def soft_labels(self, options: ReadOptions) -> Floats | None:
         """Targets from 0 to 1 for the second class, if a rule such as `likes > 50` made the labels.

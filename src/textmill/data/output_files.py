@@ -46,7 +46,7 @@ def sqlite_files(database: Path) -> list[Path]:
 
 def job_files(job: "Job", source: str) -> list[Location]:
     """Every local file that a job reads. `source` is the job file or data file that it is from."""
-    sources = [source, job.data, *job.test]
+    sources = [source, job.data, *job.test, *job.unlabelled, *filter(None, [job.classes])]
     if job.drift.data:
         sources.append(str(Path(source).parent / Path(job.drift.data).expanduser()))
     files = [file for each in sources for file in source_files(each)]
