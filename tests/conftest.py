@@ -9,7 +9,7 @@ from tests.commands import prefect_url
 def pytest_configure(config):
     """A developer's own store and servers are never touched. Prefect reads these on import."""
     for name in list(os.environ):
-        if name.startswith(("MLFLOW_TRACKING", "PREFECT_API", "TEXTMILL_STUDY")):
+        if name.startswith(("MLFLOW_TRACKING", "PREFECT_API", "TEXTMILL_STUDY", "TEXTMILL_LABELS")):
             del os.environ[name]
     folder = tempfile.TemporaryDirectory(prefix="textmill-tests-", ignore_cleanup_errors=True)
     config.add_cleanup(folder.cleanup)

@@ -26,8 +26,10 @@ def open_registry() -> "Registry":
 def store_files(store: "Store") -> list[Path]:
     """The store's database and folders on this machine, which no output may overwrite."""
     from textmill.data.output_files import sqlite_files
+    from textmill.feedback.location import database_file
 
     files = [store.home / name for name in ("artifacts", "cache", "locks", "studies")]
+    files += sqlite_files(database_file(store))
     if store.database:
         files += [*sqlite_files(store.database.path), store.database.folder / "artifacts"]
     return files

@@ -6,6 +6,8 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,6 +22,7 @@ _FIRST_CHUNK = 64
 _CHUNK_SECONDS = 2.0  # of work between saves
 _MEASURING_SECONDS = 2.0  # of work before the measured speed is trusted
 _OPTIMISM = 0.85  # the remaining texts may take only this share of the estimated time
+_digests = WeakKeyDictionary[Encoder, str]()  # hashing an encoder's weights takes up to 0.3 s
 
 
 def embed(
@@ -34,9 +37,9 @@ def embed(
     The deadline is on the clock of `time.monotonic`. Work done before giving up is kept.
     `on_progress` is told how many of the distinct texts are done, and how many there are.
     """
-    keys = [hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:16] for text in texts]
+    keys = [_key(text) for text in texts]
     text_of = dict(zip(keys, texts, strict=True))
-    with _open_database(encoder) as database:
+    with _connect(_path(encoder)) as database:
         vectors = _read(database, list(text_of))
         on_progress(len(vectors), len(text_of))
         # In order of their hashes, the first texts are a fair sample for measuring speed.
@@ -55,6 +58,21 @@ def embed(
     return np.frombuffer(joined, dtype=np.float32).reshape(len(texts), width)
 
 
+def forget_texts(texts: list[str]) -> None:
+    """Erase the texts' vectors from the cache of every encoder."""
+    for path in (home() / "cache").glob("vectors-*.sqlite"):
+        with _connect(path) as database:
+            with database:
+                keys = [(_key(text),) for text in texts]
+                erased = database.executemany("DELETE FROM vectors WHERE key = ?", keys).rowcount
+            if erased:
+                database.execute("VACUUM")  # or the bytes would stay in the file's free space
+
+
+def _key(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:16]
+
+
 def _chunks_in_time(keys: list[bytes], deadline: float) -> Iterator[list[bytes]]:
     """Yield chunks of `keys`, until the caller's speed shows that it will miss the deadline."""
     started, done, size = time.monotonic(), 0, _FIRST_CHUNK
@@ -68,13 +86,19 @@ def _chunks_in_time(keys: list[bytes], deadline: float) -> Iterator[list[bytes]]
         size = min(4 * size, math.ceil(_CHUNK_SECONDS * done / elapsed))
 
 
-@contextmanager
-def _open_database(encoder: Encoder) -> Iterator[sqlite3.Connection]:
+def _path(encoder: Encoder) -> Path:
     """The encoder's SQLite file of vectors, which survives crashes and can be shared by runs."""
     settings = (encoder.revision, encoder.pooling, WINDOW_TOKENS, MAX_WINDOWS)
-    model = hashlib.sha256(repr(settings).encode() + encoder.tokenizer + encoder.network.onnx)
-    model.update(encoder.prompt.encode())
-    path = home() / "cache" / f"vectors-{model.hexdigest()[:16]}.sqlite"
+    if encoder not in _digests:
+        model = hashlib.sha256(repr(settings).encode())
+        for part in (encoder.tokenizer, encoder.network.onnx, encoder.prompt.encode()):
+            model.update(part)
+        _digests[encoder] = model.hexdigest()[:16]
+    return home() / "cache" / f"vectors-{_digests[encoder]}.sqlite"
+
+
+@contextmanager
+def _connect(path: Path) -> Iterator[sqlite3.Connection]:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=120)) as database:

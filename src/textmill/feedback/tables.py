@@ -1,0 +1,76 @@
+"""The tables of the label database. Their names have a prefix, as MLflow's may lie beside them."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Float,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+SCHEMA_VERSION = 1
+metadata = MetaData()
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """A time that is stored in UTC, and read with that zone. SQLite itself keeps none."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+schema = Table("textmill_label_schema", metadata, Column("version", Integer, nullable=False))
+
+models = Table(
+    "textmill_label_models",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("revision", BigInteger, nullable=False),  # grows with every change
+    Column("classes", JSON, nullable=False),  # each name with its description
+    Column("multilabel", Boolean, nullable=False, default=False),
+)
+
+rows = Table(
+    "textmill_label_rows",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("cells", JSON, nullable=False),
+    Column("text_columns", JSON, nullable=False),
+    Column("origin", Text, nullable=False),
+    # What the server answered. All are null unless the row came from the prediction log.
+    Column("predicted_at", UtcTime),
+    Column("version", Integer),
+    Column("predicted", JSON),
+    Column("confidence", Float),
+    Column("withheld", Boolean),
+    Column("marked", Boolean),
+)
+
+labels = Table(
+    "textmill_labels",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    Column("labels", JSON, nullable=False),
+    Column("time", UtcTime, nullable=False),
+    Column("source", Text, nullable=False),
+    Index("textmill_labels_of_row", "model", "id", "number"),
+)
