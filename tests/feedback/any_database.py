@@ -66,7 +66,7 @@ class AnyDatabase:
         for each in (stored, other):
             each.add([label("1", "a"), label("2")], "file")
             each.add([label("1", "b")], "file")
-        assert stored.delete(["1", "unknown"]) == 1
+        assert stored.delete(["1", "unknown"]) == {"1"}
         assert [(each.row.id, each.labels) for each in stored.history()] == [("2", ())]
         assert len(other.history()) == 3
 

@@ -14,7 +14,7 @@ class TestSqlite(AnyDatabase):
 
 
 def test_reading_creates_nothing(stored, home):
-    assert (stored.current(), stored.revision(), stored.delete(["1"])) == ([], 0, 0)
+    assert (stored.current(), stored.revision(), stored.delete(["1"])) == ([], 0, set())
     assert not home.exists()
 
 

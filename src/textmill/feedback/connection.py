@@ -25,6 +25,7 @@ class Database:
     def __init__(self, store: Store) -> None:
         url = database_url(store)
         self.file = None if url else database_file(store)
+        self.folder = self.file and self.file.parent
         self._shown = without_secrets(url.partition("?")[0]) if url else str(self.file)
         self._engine = _postgres_engine(url) if url else _sqlite_engine(database_file(store))
         self._has_tables = False

@@ -1,19 +1,23 @@
 """One model's stored labels and classes."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from textmill.config.job import NAME_PATTERN
+from textmill.data.cells import as_text
 from textmill.errors import InputError
 from textmill.feedback import tables
 from textmill.feedback.connection import Database
+from textmill.feedback.log_reader import LogReader
 from textmill.feedback.records import (
     Added,
     IdConflictError,
@@ -23,8 +27,8 @@ from textmill.feedback.records import (
     Source,
     StoredLabel,
     check_id,
+    json_cell,
 )
-from textmill.neural.cache import forget_texts
 from textmill.store.connection import Store
 
 _IDS_IN_A_QUERY = 500
@@ -48,8 +52,7 @@ class LabelStore:
 
     def revision(self) -> int:
         """A number that grows whenever a label or a class changes. It is 0 before the first."""
-        found = self.database.read(self._model())
-        return int(found[0]["revision"]) if found else 0
+        return int(self._setting("revision") or 0)
 
     def current(self, ids: Iterable[str] | None = None) -> list[StoredLabel]:
         """The latest label of each row, or of the rows with these ids, from oldest to newest."""
@@ -69,7 +72,11 @@ class LabelStore:
         for label in new_labels:
             check_id(label.row.id)
         time, counts = datetime.now(UTC), Counter[str]()
+        is_marked = any(label.prediction and label.prediction.check for label in new_labels)
+        marks = self.logs().marks() if is_marked else {}
         with self._changing() as (connection, revision):
+            if marks:
+                self._save_marks(connection, marks)
             queries = self._history(label.row.id for label in new_labels)
             found = (each for query in queries for each in connection.execute(query).mappings())
             stored = {label.row.id: label for label in _latest(map(_stored_label, found))}
@@ -109,12 +116,20 @@ class LabelStore:
                 connection.execute(tables.rows.delete().filter_by(model=self.name, id=id))
             self._update(connection, revision=revision + 1)
 
-    def delete(self, ids: Iterable[str]) -> int:
-        """Erase the rows' cells, history and cached vectors. Returns how many rows there were."""
+    def delete(self, ids: Collection[str]) -> set[str]:
+        """Erase the rows from the database, the prediction logs and the cache of vectors.
+
+        Returns the ids that were found.
+        """
+        from textmill.neural.cache import forget_texts
+
+        logs = self.logs()
         rows = [label.row for label in self.current(ids)]
+        rows += [answer.row for answers in logs.find(ids).values() for answer in answers]
         if not rows:
-            return 0
-        forget_texts([row.text for row in rows])  # first, since a retry needs the stored texts
+            return set()
+        forget_texts([row.text for row in rows])  # first, since a retry needs the texts
+        logs.erase(ids)
         with self._changing() as (connection, revision):
             for table in (tables.labels, tables.rows):
                 connection.execute(
@@ -123,29 +138,71 @@ class LabelStore:
                 )
             self._update(connection, revision=revision + 1)
         self.database.erase_deleted()
-        return len(rows)
+        return {row.id for row in rows}
 
     def classes(self) -> dict[str, str]:
         """The classes that were declared, in that order, each with its description or ""."""
-        found = self.database.read(self._model())
-        return dict(found[0]["classes"]) if found else {}
+        return dict(self._setting("classes") or {})
 
     def add_classes(self, classes: Mapping[str, str]) -> None:
         """Declare classes. A description replaces an earlier one, unless it is blank."""
-        with self._changing() as (connection, revision):
-            old = connection.execute(self._model()).one().classes
-            new = old | {name: meaning or old.get(name, "") for name, meaning in classes.items()}
-            if new != old:
-                self._update(connection, revision=revision + 1, classes=new)
+        self._set("classes", lambda old: old | {c: classes[c] or old.get(c, "") for c in classes})
 
     def is_multilabel(self) -> bool:
         """Whether `set_multilabel` said that a row may have any number of classes."""
-        return any(found["multilabel"] for found in self.database.read(self._model()))
+        return bool(self._setting("multilabel"))
 
     def set_multilabel(self, multilabel: bool) -> None:
+        self._set("multilabel", lambda _: multilabel)
+
+    def text_columns(self) -> list[str]:
+        """The columns that `set_text_columns` named as the text, if any."""
+        return list(self._setting("text_columns") or [])
+
+    def set_text_columns(self, names: Sequence[str]) -> None:
+        self._set("text_columns", lambda _: list(names))
+
+    def logs(self) -> LogReader:
+        """A reader of the model's prediction logs that are on this machine."""
+        folder, paths = self.database.folder, []
+        for absolute, relative in (self._setting("logs") or {}).items():
+            places = [(folder / relative).resolve()] if folder else []
+            paths += [path for path in [*places, Path(absolute)] if path.exists()][:1]
+        return LogReader(self.name, list(dict.fromkeys(paths)))
+
+    def add_log(self, path: Path) -> None:
+        """Record where a prediction log is. It is still found if it moves along with the store."""
+        path = path.resolve()
+        relative = os.path.relpath(path, self.database.folder or path.anchor)
+        self._set("logs", lambda old: old | {str(path): relative})
+
+    def marks(self) -> Counter[date]:
+        """How many answers were marked for checking on each day, when one was last labelled."""
+        marks = Counter[date]()
+        for found in self.database.read(sa.select(tables.marks).filter_by(model=self.name)):
+            marks[found["day"]] += found["answers"]
+        return marks
+
+    def _save_marks(self, connection: sa.Connection, marks: Mapping[tuple[str, date], int]) -> None:
+        table = tables.marks
+        found = connection.execute(sa.select(table).filter_by(model=self.name))
+        saved = {(each.file, each.day): each.answers for each in found}
+        for (file, day), answers in marks.items():
+            key = {"model": self.name, "file": file, "day": day}
+            if answers > saved.get((file, day), 0):
+                connection.execute(table.delete().filter_by(**key))
+                connection.execute(table.insert().values(**key, answers=answers))
+
+    def _setting(self, name: str) -> Any:
+        query = sa.select(tables.models.c[name]).filter_by(model=self.name)
+        return next((found[name] for found in self.database.read(query)), None)
+
+    def _set(self, name: str, change: Callable[[Any], object]) -> None:
+        """Replace a setting with what `change` makes of it."""
         with self._changing() as (connection, revision):
-            if connection.execute(self._model()).one().multilabel != multilabel:
-                self._update(connection, revision=revision + 1, multilabel=multilabel)
+            old = connection.execute(self._model()).mappings().one()[name]
+            if (new := change(old)) != old:
+                self._update(connection, revision=revision + 1, **{name: new})
 
     @contextmanager
     def _changing(self) -> Iterator[tuple[sa.Connection, int]]:
@@ -203,7 +260,7 @@ def _row_values(label: NewLabel) -> dict[str, object]:
     row, prediction = label.row, label.prediction
     return {
         "id": row.id,
-        "cells": dict(row.cells),
+        "cells": {name: json_cell(cell) for name, cell in row.cells.items()},
         "text_columns": list(row.text_columns),
         "origin": label.origin,
         "predicted_at": prediction and prediction.time,
@@ -227,7 +284,11 @@ def _stored_label(found: sa.RowMapping) -> StoredLabel:
             found["marked"],
         )
     return StoredLabel(
-        Row(found["id"], found["cells"], found["text_columns"]),
+        Row(
+            found["id"],
+            {name: as_text(cell) for name, cell in found["cells"].items()},
+            found["text_columns"],
+        ),
         tuple(found["labels"]),
         found["origin"],
         prediction,

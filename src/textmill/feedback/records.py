@@ -1,11 +1,13 @@
 """What the label database takes and gives."""
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from textmill.data.cells import TypedNumber, as_text
 from textmill.errors import InputError
 
 Origin = Literal["sampled", "selected"]
@@ -87,6 +89,13 @@ class Added:
 def text_id(text: str) -> str:
     """The id of a row that came without one. Its prefix keeps a spreadsheet from altering it."""
     return "t-" + hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def json_cell(value: object) -> str | float:
+    """A cell as it is kept in JSON. As text, 1.234 would be misread under a decimal comma."""
+    text = as_text(value)
+    is_real = type(text) is TypedNumber and math.isfinite(float(text))
+    return float(text) if is_real and str(float(text)) == text else text
 
 
 def check_id(id: str) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     DateTime,
     Dialect,
     Float,
@@ -44,6 +45,8 @@ models = Table(
     Column("revision", BigInteger, nullable=False),  # grows with every change
     Column("classes", JSON, nullable=False),  # each name with its description
     Column("multilabel", Boolean, nullable=False, default=False),
+    Column("text_columns", JSON, nullable=False, default=[]),
+    Column("logs", JSON, nullable=False, default={}),  # see `LabelStore.add_log`
 )
 
 rows = Table(
@@ -73,4 +76,14 @@ labels = Table(
     Column("time", UtcTime, nullable=False),
     Column("source", Text, nullable=False),
     Index("textmill_labels_of_row", "model", "id", "number"),
+)
+
+# How many answers were marked for checking. The counts outlast the log's files.
+marks = Table(
+    "textmill_label_marks",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("file", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("answers", Integer, nullable=False),
 )

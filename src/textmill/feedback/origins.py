@@ -1,0 +1,64 @@
+"""Which stored labels may judge a model.
+
+An answer that is marked for checking was drawn at random, so its label is sampled. But if only some
+of those labels come back, they may be the ones for wrong answers. So they count as sampled only in
+a period in which nearly all have come back.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import TYPE_CHECKING
+
+from textmill.feedback.records import StoredLabel
+
+if TYPE_CHECKING:
+    from textmill.feedback.database import LabelStore
+
+MIN_LABELLED_SHARE = 0.9
+# Of one or two marked answers, all could well be wrong. So a period holds at least this many.
+_MIN_MARKED = 10
+
+
+def may_judge(marked: int, labelled: int) -> bool:
+    """Whether enough of a period's marked answers have labels for those to judge a model."""
+    return marked > 0 and labelled / marked >= MIN_LABELLED_SHARE
+
+
+def current_labels(stored: "LabelStore") -> list[StoredLabel]:
+    """The latest label of each row, with the origin that training and scoring must go by."""
+    labels = stored.current()
+    weeks = [_marked_week(label) for label in labels]
+    marked = Counter[date]()
+    for day, count in stored.marks().items():
+        marked[_monday(day)] += count
+    labelled = Counter(filter(None, weeks))
+    judging = _judging_weeks(marked | labelled, labelled)
+    return [
+        replace(label, origin="selected") if week and week not in judging else label
+        for label, week in zip(labels, weeks, strict=True)
+    ]
+
+
+def _judging_weeks(marked: Mapping[date, int], labelled: Counter[date]) -> set[date]:
+    """The weeks whose marked answers may judge. A week with few is weighed with its neighbours."""
+    weeks, judging = sorted(marked), set()
+    for position, week in enumerate(weeks):
+        all_marked = all_labelled = 0
+        for other in [*weeks[position::-1], *weeks[position + 1 :]]:
+            all_marked, all_labelled = all_marked + marked[other], all_labelled + labelled[other]
+            if all_marked >= _MIN_MARKED:
+                break
+        if may_judge(all_marked, all_labelled) and may_judge(marked[week], labelled[week]):
+            judging.add(week)
+    return judging
+
+
+def _marked_week(label: StoredLabel) -> date | None:
+    prediction = label.prediction
+    return _monday(prediction.time.date()) if prediction and prediction.check else None
+
+
+def _monday(day: date) -> date:
+    return day - timedelta(days=day.weekday())
