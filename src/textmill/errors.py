@@ -24,6 +24,18 @@ class InputError(TextmillError):
     """The user's data, flags or configuration is at fault. Exit status 2; never retried."""
 
 
+class CellError(InputError):
+    """A cell of `column` cannot be read. `problem` says why, and names no command-line flag."""
+
+    def __init__(self, problem: str, column: str, flags: str = "") -> None:
+        message = f"{problem} {flags}".rstrip()
+        super().__init__(message, summary="A number, date or time could not be read.")
+        self.problem, self.column, self.flags = problem, column, flags
+
+    def __reduce__(self) -> tuple[type, tuple[str, str, str]]:
+        return CellError, (self.problem, self.column, self.flags)  # a worker's error is pickled
+
+
 class MissingExtraError(InputError):
     """An optional dependency is needed and not installed."""
 

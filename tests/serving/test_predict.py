@@ -153,8 +153,31 @@ def test_the_description_lists_paths_that_answer(server):
         if "get" in item:
             assert server.http.get(path).status_code == 200
         else:
-            example = item["post"]["requestBody"]["content"]["application/json"]["example"]
-            assert server.http.post(path.format(name="odd"), json=example).status_code == 200
+            examples = item["post"]["requestBody"]["content"]["application/json"]["examples"]
+            for name, example in examples.items():
+                response = server.http.post(path.format(name=name), json=example["value"])
+                assert response.status_code == 200, (path, name)
+
+
+def test_an_explanation_names_its_class_which_a_client_may_choose(server):
+    def explain(**options):
+        return server.predict("tickets/1", texts=["I was charged twice"], **options)
+
+    for options, name in [
+        ({"explain": True}, "billing"),
+        ({"explain_label": "returns"}, "returns"),
+    ]:
+        reasons = explain(**options).json()["predictions"][0]["explanation"]
+        assert {reason["label"] for reason in reasons} == {name}
+        charged = next(reason for reason in reasons if reason.get("term") == "charged")
+        assert (charged["weight"] > 0) == (name == "billing")
+    assert "no class 'nope'" in explain(explain_label="nope").json()["message"]
+
+
+def test_an_unreadable_cell_names_its_column_and_no_flag(server):
+    error = server.predict("tickets/1", rows=[{"text": "a", "time": "1,234", "plan": ""}]).json()
+    assert error["column"] == "time"
+    assert "'1,234'" in error["message"] and "--" not in error["message"]
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="reads the process's memory maps")

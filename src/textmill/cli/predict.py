@@ -103,4 +103,7 @@ def _predict_texts(model: "Model", texts: list[str], explain: bool, as_json: boo
         show(_headline(answer).replace("\n", "\\n"), style="bold")
         for reason in answer.get("explanation", []):
             cause = reason["term"] if "term" in reason else f"column {reason['column']}"
-            show(f"  {reason['weight']:+6.2f}  {cause}")
+            side = "for" if reason["weight"] > 0 else "against"
+            # Only then does the headline not say which class is explained.
+            about = "" if answer.get("label") else f"  ({side} {reason['label']!r})"
+            show(f"  {reason['weight']:+6.2f}  {cause}{about}")

@@ -28,6 +28,14 @@ _FOUND_IN_TEXT = {
     "cashtags": re.compile(r"\$([^\W\d]+)"),
     "urls": re.compile(r"https?://\S+"),
 }
+_EXAMPLE_TEXT = "Where is my parcel?"
+_EXAMPLE_CELLS = {
+    "number": 1.0,
+    "category": "example",
+    "date": "2024-01-31",
+    "time": "13:45",
+    "list": "example",
+}
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,23 @@ class Inputs(Part, kind="inputs"):
             prefix += ":"
         return prefix
 
+    @property
+    def example(self) -> dict[str, Any]:
+        """A made-up row that the model accepts."""
+        features = {name: _EXAMPLE_CELLS[kind] for name, kind in self.features.items()}
+        return dict.fromkeys(self.text, _EXAMPLE_TEXT) | features
+
+    @property
+    def defaults(self) -> dict[str, str]:
+        """Where each feature's value comes from when only a text is given."""
+        return {name: _default_source(name, kind) for name, kind in self.features.items()}
+
+    def filled_in(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """The row, with each feature that it lacks set as for a plain text."""
+        text = "\n".join(_cell(row, name) for name in self.text)
+        lacking = [name for name in self.features if match_column(name, row) is None]
+        return {**row, **{name: _default_cell(name, self.features[name], text) for name in lacking}}
+
     def batch(self, data: Data, options: ReadOptions = DEFAULT_OPTIONS) -> Batch:
         """Parse a table, dicts or plain texts. How a row is read does not depend on the others.
 
@@ -142,11 +167,18 @@ def _cell(row: Mapping[Any, Any], name: str) -> str:
     return as_text(row[key])
 
 
+def _default_source(name: str, kind: ColumnKind) -> Literal["now", "from the text", "blank"]:
+    if kind in ("date", "time"):
+        return "now"
+    return "from the text" if kind == "list" and name.lower() in _FOUND_IN_TEXT else "blank"
+
+
 def _default_cell(name: str, kind: ColumnKind, text: str) -> str:
     """A feature's value for a plain text: the current time, items found in the text, or blank."""
-    if kind in ("date", "time"):
+    source = _default_source(name, kind)
+    if source == "now":
         return datetime.now().strftime("%Y-%m-%d %H:%M:%S" if kind == "date" else "%H:%M:%S")
-    if kind == "list" and name.lower() in _FOUND_IN_TEXT:
+    if source == "from the text":
         return as_text(_FOUND_IN_TEXT[name.lower()].findall(text.lower()))
     return ""
 

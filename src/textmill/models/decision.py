@@ -17,9 +17,14 @@ class DecisionRule(Part, kind="decision_rule"):
     offsets: Floats
     multilabel: bool
 
+    @property
+    def thresholds(self) -> Floats:
+        """With several labels, the probability over which each one is given."""
+        return 1 / (1 + np.exp(self.offsets))
+
     def decide(self, probabilities: Floats) -> Indicators:
         if self.multilabel:
-            return np.asarray(probabilities > 1 / (1 + np.exp(self.offsets)))
+            return np.asarray(probabilities > self.thresholds)
         winners = (probabilities * np.exp(self.offsets)).argmax(axis=1)
         return np.asarray(winners[:, None] == np.arange(len(self.offsets)))
 

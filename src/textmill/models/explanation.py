@@ -58,4 +58,8 @@ def explain_row(model: "Model", row: Batch, label: int) -> list[dict[str, Any]]:
     causes = [("term", term) for term in terms] + [("column", c) for c in model.inputs.features]
     falls = [round(whole - each, 4) for each in without]
     ranked = sorted(zip(causes, falls, strict=True), key=lambda pair: -abs(pair[1]))
-    return [{key: name, "weight": fall} for (key, name), fall in ranked[:_MOST_REASONS] if fall]
+    return [
+        {key: name, "weight": fall, "label": model.classes[label]}
+        for (key, name), fall in ranked[:_MOST_REASONS]
+        if fall
+    ]

@@ -139,12 +139,12 @@ class Model(Part, kind="model"):
         *,
         top_k: int | None = None,
         min_confidence: float = 0.0,
-        explain: bool = False,
+        explain: bool | str = False,
     ) -> list[Answer]:
         """The answers for rows that are already scored.
 
         `min_confidence` is a caller's own limit, on top of the model's: a label whose probability
-        is under it is left out.
+        is under it is left out. `explain` may name the class to explain.
         """
         classes, probabilities, decisions = self.classes, result.probabilities, result.decisions
         leading = (probabilities + decisions).argmax(axis=1).tolist()
@@ -169,6 +169,7 @@ class Model(Part, kind="model"):
             if familiarity is not None:
                 answer["familiarity"] = familiarity[row]
             if explain:
-                answer["explanation"] = explain_row(self, batch[row : row + 1], leading[row])
+                label = classes.index(explain) if isinstance(explain, str) else leading[row]
+                answer["explanation"] = explain_row(self, batch[row : row + 1], label)
             answers.append(answer)
         return answers

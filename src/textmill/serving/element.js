@@ -4,3 +4,5 @@ export function element(tag, properties, ...children) {
   node.append(...children);
   return node;
 }
+
+export const byId = (id) => document.getElementById(id);

@@ -16,14 +16,14 @@ _MAX_MESSAGE = 2_000  # characters; a message may quote what the client sent
 
 
 class RequestError(Exception):
-    """An error response: its HTTP status, headers and body."""
+    """An error response: its HTTP status, headers and body, which also holds `details`."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, **details: str) -> None:
         super().__init__(message)
         self.status = status
         self.headers = _HEADERS.get(status, {})
         code = _ERROR_CODES.get(status, "BAD_REQUEST")
-        self.body = orjson.dumps({"error_code": code, "message": message[:_MAX_MESSAGE]})
+        self.body = orjson.dumps({"error_code": code, "message": message[:_MAX_MESSAGE], **details})
 
 
 class Capacity:

@@ -16,14 +16,12 @@ from textmill.serving.metrics import Metrics
 from textmill.serving.openapi import describe_api
 from textmill.serving.watcher import AliasWatcher
 
+_SCRIPTS = ("answer.js", "client.js", "direction.js", "docs.js", "element.js", "try.js")
 _FILES = {
     "/": ("try.html", "text/html"),
-    "/try.js": ("try.js", "text/javascript"),
     "/docs": ("docs.html", "text/html"),
-    "/docs.js": ("docs.js", "text/javascript"),
-    "/direction.js": ("direction.js", "text/javascript"),
-    "/element.js": ("element.js", "text/javascript"),
     "/style.css": ("style.css", "text/css"),
+    **{f"/{name}": (name, "text/javascript") for name in _SCRIPTS},
 }
 _FILE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
@@ -86,7 +84,10 @@ class Pages:
         return Response(self._metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _openapi(self, request: Request) -> Response:
-        return JSONResponse(describe_api(needs_key=bool(self._access.key)))
+        """Describe the API. Only a client with the key learns the models' names and columns."""
+        shown = self._watchers if self._access.admits(dict(request.headers.raw)) else []
+        models = {watcher.reference: watcher.loaded.model for watcher in shown}
+        return JSONResponse(describe_api(models, needs_key=bool(self._access.key)))
 
     async def _not_found(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._access.check_key(dict(scope["headers"]))
@@ -110,9 +111,15 @@ def _state(watcher: AliasWatcher) -> dict[str, Any]:
 
 def _schema(watcher: AliasWatcher) -> dict[str, Any]:
     model = watcher.loaded.model
+    thresholds = dict(zip(model.classes, model.rule.thresholds.tolist(), strict=True))
     return {
         "classes": model.classes,
         "multilabel": model.multilabel,
         "text": model.inputs.text,
         "features": model.inputs.features,
+        "defaults": model.inputs.defaults,
+        "example": model.inputs.example,
+        "thresholds": thresholds if model.multilabel else None,
+        "min_confidence": model.withholding.min_confidence,
+        "min_familiarity": model.withholding.min_familiarity,
     }

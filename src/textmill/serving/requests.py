@@ -20,7 +20,7 @@ class Options(NamedTuple):
 
     top_k: int | None = None
     min_confidence: float = 0.0
-    explain: bool = False
+    explain: bool | str = False  # or the class to explain
 
 
 class PredictRequest(NamedTuple):
@@ -29,6 +29,8 @@ class PredictRequest(NamedTuple):
     field: str  # the name of the field that held the rows, for error messages
     rows: Sequence[Any]  # texts, or mappings of column names to values
     options: Options
+    fill_missing: bool = False
+    log: bool = True
 
 
 @with_config(ConfigDict(strict=True))
@@ -42,6 +44,9 @@ class Params(TypedDict, total=False):
         float, Field(ge=0, le=1, description="Withhold a label whose score is lower than this.")
     ]
     explain: Annotated[bool, Field(description="Name the words that drove each answer.")]
+    explain_label: Annotated[
+        str, Field(min_length=1, description="Explain this class, in place of the answer.")
+    ]
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -53,6 +58,10 @@ class PredictBody(Params, total=False):
         list[dict[str, Any]],
         Field(fail_fast=True, description="Objects that hold each column that the model reads."),
     ]
+    fill_missing: Annotated[
+        bool, Field(description="Fill in the feature columns that a row lacks, as for `texts`.")
+    ]
+    log: Annotated[bool, Field(description="If false, keep these rows out of the prediction log.")]
 
 
 PREDICT_BODY = TypeAdapter(PredictBody)
@@ -69,13 +78,16 @@ def parse_predict(body: bytes) -> PredictRequest:
     field = "texts" if "texts" in sent else "rows"
     if isinstance(sent[field], list):
         check_rows(field, len(sent[field]))
-    return PredictRequest(field, sent[field], to_options(validated(PREDICT_BODY, sent)))
+    given = validated(PREDICT_BODY, sent)
+    fill_missing = field == "rows" and given.get("fill_missing", False)
+    return PredictRequest(
+        field, sent[field], to_options(given), fill_missing=fill_missing, log=given.get("log", True)
+    )
 
 
 def to_options(params: Params) -> Options:
-    return Options(
-        params.get("top_k"), params.get("min_confidence", 0.0), params.get("explain", False)
-    )
+    explain = params.get("explain_label", params.get("explain", False))
+    return Options(params.get("top_k"), params.get("min_confidence", 0.0), explain)
 
 
 def json_object(body: bytes) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import orjson
 
 from textmill.data.batch import Batch
-from textmill.errors import InputError
+from textmill.errors import CellError, InputError
 from textmill.serving.batching import BATCH_BYTES, BATCH_ROWS, Batcher
 from textmill.serving.errors import Capacity, RequestError
 from textmill.serving.metrics import Metrics
@@ -71,7 +71,7 @@ class Service:
 
     def _answer_large(self, parse: Callable[[bytes], PredictRequest], body: bytes) -> Reply:
         request, loaded = parse(body), self.watcher.loaded
-        _check_size(loaded, request)
+        _check_options(loaded, request)
         batch, options = _batch(loaded, request), request.options._asdict()
         answers: list[Answer] = []
         for chunk in _chunks(batch):
@@ -89,14 +89,17 @@ class Service:
                 continue
             for label in labels:
                 self._metrics.predictions(self.reference, label).inc()
-        if self.log:
+        if self.log and request.log:
             self.log.add(loaded, request.rows, answers)
         return Reply(loaded.version.number, orjson.dumps(answers))
 
 
 def _batch(loaded: LoadedModel, request: PredictRequest) -> Batch:
+    inputs, rows = loaded.model.inputs, request.rows
     try:
-        return loaded.model.inputs.batch(request.rows)
+        return inputs.batch([*map(inputs.filled_in, rows)] if request.fill_missing else rows)
+    except CellError as error:
+        raise RequestError(400, f"{request.field}: {error.problem}", column=error.column) from None
     except InputError as error:
         raise RequestError(400, f"{request.field}: {error}") from None
 
@@ -110,8 +113,10 @@ def _chunks(batch: Batch) -> Iterator[Batch]:
             start, characters = end, 0
 
 
-def _check_size(loaded: LoadedModel, request: PredictRequest) -> None:
+def _check_options(loaded: LoadedModel, request: PredictRequest) -> None:
     rows, options, classes = len(request.rows), request.options, len(loaded.model.classes)
+    if isinstance(options.explain, str) and options.explain not in loaded.model.classes:
+        raise RequestError(400, f"explain_label: the model has no class {options.explain!r:.80}.")
     if options.explain and rows > MAX_EXPLAINED_ROWS:
         raise RequestError(
             413, f"explain: a request may hold {MAX_EXPLAINED_ROWS} rows, and this has {rows:,}."

@@ -1,160 +1,179 @@
-import { element } from "./element.js";
+// The page at `/`: a form for the model's columns, which is classified as you type.
+import { showAnswer } from "./answer.js";
+import { request } from "./client.js";
+import { writingDirection } from "./direction.js";
+import { byId, element } from "./element.js";
 
 const PAUSE_MS = 150;
-const SHOWN_SCORES = 8;
-const MARKED_CHARACTERS = 3000;
-// As the server cuts a text into words: at spaces, and around each Chinese or Japanese character.
-const WORD_BREAKS = /(\s+|[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}])/u;
-const WITHHELD = {
-  unsure: "No answer: the model is not sure",
-  unfamiliar: "No answer: this is unlike the training texts",
-};
+const SLOW_MS = 1000;
+const POLL_MS = 2000;
+const WELCOME = "The label, the scores and the words that matter appear as you type.";
 
-const byId = (id) => document.getElementById(id);
+const typed = new Map(); // by column, so that it outlasts a change of model
+let key = "";
 let models = [];
-let timer;
-let latest = 0;
+let model; // the entry of `models` that the form was built for
+let explained; // the class whose words the user asked for
+let editing; // the box that the user is typing in
+let pending = new AbortController();
+let failed = false; // the last request failed, and not because of its input
 
-async function call(path, body) {
-  const key = byId("key").value.trim();
-  const response = await fetch(path, {
-    method: body ? "POST" : "GET",
-    headers: { "Content-Type": "application/json", ...(key && { "X-API-Key": key }) },
-    body: body && JSON.stringify(body),
-  }).catch(() => {
-    throw new Error("The server cannot be reached.");
-  });
-  byId("unlock").hidden = response.status !== 401;
-  if (response.status === 401) throw new Error(key && "That key is not right.");
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.message);
-  return answer;
-}
+const boxes = (id) => [...byId(id).querySelectorAll("textarea, input")];
 
 function showError(message) {
-  byId("error").textContent = message;
+  if (byId("error").textContent !== message) byId("error").textContent = message; // or it is announced again
   byId("error").hidden = !message;
 }
 
-async function start() {
-  try {
-    models = await call("models");
-  } catch (error) {
-    return showError(error.message);
-  }
-  showError("");
-  byId("model").replaceChildren(...models.map((model) => new Option(model.name)));
-  byId("model").hidden = models.length === 1;
-  byId("name").hidden = models.length > 1;
-  byId("workbench").hidden = false;
-  showForm();
+function showHint(hint) {
+  byId("hint").textContent = hint;
+  byId("hint").hidden = !hint;
+  byId("result").hidden = Boolean(hint);
 }
 
-const chosen = () => models[byId("model").selectedIndex];
-const fields = (id) => [...byId(id).querySelectorAll("textarea, input")];
+function showFailure(error) {
+  failed = true;
+  showHint("There is no answer yet. The page will keep trying.");
+  byId("unlock").hidden = error.status !== 401;
+  if (error.status !== 401) return showError(error.message);
+  byId("workbench").hidden = true;
+  showError(key && error.message);
+}
 
-function showForm() {
-  const { name, version, text, features } = chosen();
-  const typed = fields("texts")[0]?.value ?? "";
-  const labelled = (column, tag, properties) =>
-    element("label", {}, element("bdi", {}, column), element(tag, { name: column, dir: "auto", ...properties }));
-  document.title = `${name} · textmill`;
-  byId("name").textContent = name;
-  byId("version").textContent = `version ${version}`;
+// Follows a promotion or a rollback, and recovers from a failure.
+async function refresh() {
+  const asked = key;
+  try {
+    models = await request("models", { key });
+  } catch (error) {
+    return asked === key && showFailure(error);
+  }
+  const names = models.map(({ name }) => name);
+  if (String(names) !== String([...byId("model").options].map(({ value }) => value))) {
+    byId("model").replaceChildren(...names.map((name) => new Option(name, name, false, name === model?.name)));
+  }
+  byId("model").hidden = names.length === 1;
+  byId("name").hidden = names.length > 1;
+  byId("unlock").hidden = true;
+  byId("workbench").hidden = false;
+  if (chooseModel() || failed) classify();
+}
+
+// Returns whether the model changed.
+function chooseModel() {
+  const before = model;
+  model = models[byId("model").selectedIndex];
+  const differs = (...fields) => fields.some((each) => JSON.stringify(before?.[each]) !== JSON.stringify(model[each]));
+  if (differs("text", "features")) showForm(before);
+  if (differs("classes")) explained = undefined;
+  document.title = `${model.name} · textmill`;
+  byId("name").textContent = model.name;
+  byId("version").textContent = `version ${model.version}`;
+  return differs("name", "version", "text", "features", "classes");
+}
+
+function showForm(before) {
+  const { text, features, defaults, example } = model;
+  const focused = byId("ask").querySelector(":focus")?.name;
+  if (before && !text.some((column) => before.text.includes(column))) typed.set(text[0], typed.get(before.text[0]));
+  const labelled = (column, caption, tag, properties) => {
+    const value = typed.get(column) ?? "";
+    const box = element(tag, { name: column, value, dir: writingDirection(value), ...properties });
+    return element("label", {}, element("bdi", {}, column), caption, box);
+  };
   byId("texts").replaceChildren(
-    ...text.map((column) => labelled(column, "textarea", { rows: 6, placeholder: "Type or paste a text" })),
+    ...text.map((column) => labelled(column, "", "textarea", { rows: 6, placeholder: "Type or paste a text" })),
   );
   byId("features").replaceChildren(
-    ...Object.entries(features).map(([column, kind]) => labelled(column, "input", { placeholder: kind })),
+    ...Object.entries(features).map(([column, kind]) => {
+      const caption = element("small", {}, ["date", "time"].includes(kind) ? `like ${example[column]}` : kind);
+      return labelled(column, caption, "input", { placeholder: defaults[column] });
+    }),
   );
-  byId("more").hidden = !fields("features").length;
-  fields("texts")[0].value = typed;
-  fields("texts")[0].focus();
-  classify();
+  byId("more").hidden = !boxes("features").length;
+  byId("more").open ||= boxes("features").some((box) => box.value);
+  (boxes("ask").find((box) => box.name === focused) ?? boxes("texts")[0]).focus();
+}
+
+// Drops the request that is under way, and fades its predecessor's answer, which is out of date.
+function invalidate() {
+  pending.abort();
+  pending = new AbortController();
+  byId("result").ariaBusy = true;
+  return pending.signal;
+}
+
+function after(milliseconds, signal, action) {
+  return setTimeout(() => signal.aborted || action(), milliseconds);
 }
 
 async function classify() {
-  const turn = ++latest;
-  const text = fields("texts").map((field) => field.value).join("\n");
-  const all = [...fields("texts"), ...fields("features")];
-  // With only the text filled in, the server gives the other columns sensible values.
-  const input = all.slice(1).some((field) => field.value)
-    ? { rows: [Object.fromEntries(all.map((field) => [field.name, field.value]))] }
-    : { texts: [text] };
-  let answer;
-  let problem = "";
-  try {
-    const path = `models/${chosen().name.split("/").map(encodeURIComponent).join("/")}/predict`;
-    if (text.trim()) answer = await call(path, { ...input, explain: true });
-  } catch (error) {
-    problem = error.message;
-  }
-  if (turn !== latest) return;
-  showError(problem);
-  byId("result").hidden = !answer;
-  byId("hint").hidden = Boolean(answer);
-  if (answer) showAnswer(text, answer);
+  const signal = invalidate();
+  const text = boxes("texts").map((box) => box.value).join("\n");
+  const given = [...boxes("texts"), ...boxes("features").filter((box) => box.value.trim())];
+  const body = {
+    rows: [Object.fromEntries(given.map((box) => [box.name, box.value]))],
+    fill_missing: true,
+    explain: true,
+    explain_label: explained,
+    log: false,
+  };
+  const path = `models/${encodeURIComponent(model.name).replaceAll("%2F", "/")}/predict`;
+  const slow = after(SLOW_MS, signal, () => showHint("Waiting for the server…"));
+  failed = false;
+  const reply = text.trim() ? await request(path, { body, key, signal }).catch((error) => error) : undefined;
+  clearTimeout(slow);
+  if (signal.aborted) return;
+  for (const box of boxes("features")) box.ariaInvalid = box.name === reply?.column && box !== editing;
+  if (reply instanceof Error) return [400, 413].includes(reply.status) ? showRefusal(reply) : showFailure(reply);
+  if (reply && reply.version !== model.version) await refresh(); // which asks again if the model has changed
+  if (signal.aborted) return;
+  showError("");
+  showHint(reply ? "" : WELCOME);
+  byId("result").ariaBusy = false;
+  if (reply) showAnswer(model, text, reply.predictions[0]);
 }
 
-function showAnswer(text, { version, predictions: [answer] }) {
-  const { withheld, familiarity, scores, explanation } = answer;
-  const labels = withheld ? [] : (answer.labels ?? [answer.label]);
-  byId("familiarity").hidden = familiarity === undefined;
-  byId("familiarity").textContent = `More familiar than ${(100 * familiarity).toFixed(0)}% of ordinary texts`;
-  byId("version").textContent = `version ${version}`;
-  byId("labels").replaceChildren(
-    ...(labels.length
-      ? labels.map((name) => element("bdi", {}, name))
-      : [element("span", { className: "muted" }, WITHHELD[withheld] ?? "No label applies")]),
-  );
-  const ranked = Object.entries(scores).sort((a, b) => b[1] - a[1]);
-  byId("scores").replaceChildren(
-    ...ranked.slice(0, SHOWN_SCORES).map(([name, score]) => scoreRow(name, score, labels.includes(name))),
-  );
-  byId("why").hidden = !explanation.length;
-  const strongest = Math.abs(explanation[0]?.weight);
-  const weights = new Map(explanation.map(({ term, weight }) => [term, weight]));
-  const shown = text.length > MARKED_CHARACTERS ? `${text.slice(0, MARKED_CHARACTERS)}…` : text;
-  byId("marked").replaceChildren(
-    ...shown.split(WORD_BREAKS).map((word) => (weights.has(word) ? mark(word, weights.get(word), strongest) : word)),
-  );
-  byId("reasons").replaceChildren(...explanation.map(reason));
-  byId("reasons").dir = byId("marked").matches(":dir(rtl)") ? "rtl" : "ltr";
+async function showRefusal({ column, message }) {
+  const { signal } = pending;
+  await refresh(); // the model may read other columns by now
+  if (signal.aborted || failed) return;
+  const unfinished = column !== undefined && column === editing?.name;
+  showHint(unfinished ? `Waiting for the rest of “${column}”.` : "There is no answer for this input.");
+  showError(unfinished ? "" : message.replace(/^rows: /, ""));
+  byId("more").open ||= column !== undefined;
 }
 
-function scoreRow(name, score, given) {
-  const bar = element("span", { className: "bar" });
-  bar.style.setProperty("--share", score);
-  const figure = element("span", { className: "figure" }, `${(100 * score).toFixed(1)}%`);
-  return element("div", { className: given ? "score given" : "score" }, element("bdi", {}, name), figure, bar);
+async function poll() {
+  if (!document.hidden && byId("unlock").hidden) await refresh();
+  setTimeout(poll, POLL_MS);
 }
 
-const side = (weight) => (weight > 0 ? "for" : "against");
-
-function mark(word, weight, strongest) {
-  const node = element("mark", { className: side(weight) }, word);
-  node.style.setProperty("--strength", Math.abs(weight) / strongest);
-  return node;
-}
-
-function reason({ term, column, weight }) {
-  const figure = `${weight > 0 ? "+" : "−"}${Math.abs(weight).toFixed(2)}`;
-  return element(
-    "li",
-    { className: side(weight) },
-    element("bdi", {}, term ?? `column ${column}`),
-    element("span", { className: "figure", dir: "ltr" }, figure),
-  );
-}
-
-byId("ask").addEventListener("input", () => {
-  clearTimeout(timer);
-  timer = setTimeout(classify, PAUSE_MS);
+byId("ask").addEventListener("input", ({ target }) => {
+  if (target === byId("model")) return;
+  editing = target;
+  typed.set(target.name, target.value);
+  target.dir = writingDirection(target.value);
+  if (target.matches("textarea")) explained = undefined;
+  after(PAUSE_MS, invalidate(), classify);
 });
-byId("model").addEventListener("change", showForm);
+for (const done of ["change", "focusout"]) {
+  byId("features").addEventListener(done, () => {
+    if (!editing) return;
+    editing = undefined;
+    if (byId("result").hidden) classify(); // now a value that cannot be read is an error
+  });
+}
+byId("model").addEventListener("change", () => chooseModel() && classify());
+byId("scores").addEventListener("click", ({ target }) => {
+  explained = target.closest(".score")?.value ?? explained;
+  classify();
+});
 byId("ask").addEventListener("submit", (event) => event.preventDefault());
 byId("unlock").addEventListener("submit", (event) => {
   event.preventDefault();
-  start();
+  key = byId("key").value.trim();
+  refresh();
 });
-start();
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+poll();

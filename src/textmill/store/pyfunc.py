@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from textmill import parts
-from textmill.errors import InputError
+from textmill.errors import CellError, InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,14 +19,6 @@ if TYPE_CHECKING:
     from textmill.models.model import Model
 
 PREDICTOR = "predictor"
-_EXAMPLE_TEXT = "An example text."
-_EXAMPLE_CELLS = {
-    "number": 1.0,
-    "category": "example",
-    "date": "2000-01-01",
-    "time": "12:00:00",
-    "list": "example",
-}
 # MLflow turns a list of strings into a table whose one column is called 0, and then drops every
 # column that the signature does not name. It must be the signature's first.
 _BARE_TEXTS: Any = 0
@@ -37,16 +29,13 @@ def write(folder: Path, model: "Model", extras: Mapping[str, parts.Part], run_id
     import mlflow.pyfunc
     from mlflow.models import Model as MlflowModel
 
-    example = dict.fromkeys(model.inputs.text, _EXAMPLE_TEXT) | {
-        column: _EXAMPLE_CELLS[kind] for column, kind in model.inputs.features.items()
-    }
     mlflow_model = MlflowModel(run_id=run_id, artifact_path=folder.name)
     mlflow_model.signature = _signature(model)
     mlflow.pyfunc.save_model(
         str(folder),
         loader_module=__name__,
         mlflow_model=mlflow_model,
-        input_example=[example],
+        input_example=[model.inputs.example],
         signature=mlflow_model.signature,
         pip_requirements=[f"textmill=={importlib.metadata.version('textmill')}"],
         # By default MLflow copies the working directory's pyproject.toml and uv.lock, which can
@@ -75,7 +64,8 @@ class _PyfuncModel:
         try:
             return self.model.answers(self.model.inputs.batch(data))
         except InputError as error:  # MLflow's server shows the message of its own errors only
-            raise MlflowException.invalid_parameter_value(str(error)) from error
+            message = error.problem if isinstance(error, CellError) else str(error)
+            raise MlflowException.invalid_parameter_value(message) from error
 
 
 def _load_pyfunc(path: str) -> _PyfuncModel:

@@ -14,7 +14,7 @@ from textmill.data.cells import TypedNumber, as_text, cell_value, with_decimal_c
 from textmill.data.column_names import plain_name
 from textmill.data.columns.dates import infer_date_order, parse_date, parse_time
 from textmill.data.columns.numbers import check_decimal_marks, infer_decimal_mark, parse_number
-from textmill.errors import InputError
+from textmill.errors import CellError
 
 # Missing numbers, dates and times. In a category these are values: NA is also Namibia.
 _MISSING = {"", "-", "na", "n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
@@ -103,21 +103,23 @@ def parse_cells(name: str, cells: Sequence[str], kind: ColumnKind, format: str |
     return np.array([values.get(cell) for cell in distinct], dtype=dtype)[codes]
 
 
-def _unreadable(name: str, cell: str, kind: ColumnKind, format: str | None) -> InputError:
+def _unreadable(name: str, cell: str, kind: ColumnKind, format: str | None) -> CellError:
     """The error for a cell that does not parse, which says whether its format is the cause."""
     example = _EXAMPLES[format or kind]
+    advice, flags = "Write it that way.", ""
     if kind == "number" and _any_number(cell) is not None:
         problem = "does not" if format else "could be a fraction or a number of thousands"
-        advice = "Write it that way, or give the decimal mark: --decimal . or --decimal ,"
+        flags = "Or give the decimal mark: --decimal . or --decimal ,"
     elif kind == "date" and _any_date(cell):
         problem = "does not" if format else "could have the day or the month first"
-        advice = "Write it that way, or give the order: --date-order dmy or --date-order mdy."
+        flags = "Or give the order: --date-order dmy or --date-order mdy."
     else:
-        problem, advice = "does not", "Correct the cell, or leave it blank."
-    return InputError(
+        problem, advice = "does not", "Correct it, or leave it blank."
+    return CellError(
         f"The {kind}s in the column {name!r} must look like {example}, but {cell[:80]!r} "
         f"{problem}. {advice}",
-        summary="A number, date or time could not be read.",
+        name,
+        flags,
     )
 
 

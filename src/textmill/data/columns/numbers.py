@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from textmill.errors import InputError
+from textmill.errors import CellError
 
 _BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _PLAIN_SIGNS = str.maketrans({"\u2212": "-", "’": " ", "'": " ", "٫": "."})
@@ -74,8 +74,9 @@ def check_decimal_marks(name: str, cells: Collection[str]) -> None:
                 raise _ambiguous(name, cell)
 
 
-def _ambiguous(name: str, cell: str) -> InputError:
-    return InputError(
-        f"In the column {name!r}, {cell!r} could be a fraction or a number of thousands. "
-        "Give the decimal mark with --decimal . or --decimal ,"
+def _ambiguous(name: str, cell: str) -> CellError:
+    return CellError(
+        f"In the column {name!r}, {cell!r} could be a fraction or a number of thousands.",
+        name,
+        "Give the decimal mark with --decimal . or --decimal ,",
     )
