@@ -2,8 +2,8 @@
 
 from prefect import flow
 
-from textmill.api import open_registry
 from textmill.config.reading import ReadOptions
+from textmill.exporting.folder import find_source
 from textmill.tasks import scoring
 
 
@@ -17,8 +17,8 @@ def score(
     explain: bool = False,
 ) -> int:
     """Score `source` with one version of `model`. `output` is replaced only on success."""
-    registry = open_registry()
-    version = scoring.resolve(registry, model)
+    models = find_source(model)
+    version = scoring.resolve(models, model)
     return scoring.score_file(
-        registry, version, source, output, options or ReadOptions(), cluster, explain
+        models, version, source, output, options or ReadOptions(), cluster, explain
     )

@@ -5,11 +5,13 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from textmill.system.install import require_full_install
 from textmill.training.results import TrainResult
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from textmill.exporting.folder import Export
     from textmill.models.model import Model
     from textmill.store.connection import Store
     from textmill.store.registry import Registry
@@ -35,10 +37,30 @@ def store_files(store: "Store") -> list[Path]:
     return files
 
 
-def load(reference: str) -> "Model":
-    """The champion of `NAME`, or the version that `NAME@alias` or `NAME/3` names."""
-    registry = open_registry()
-    return registry.load(registry.resolve(reference))
+def model_files(source: "Export | Registry") -> list[Path]:
+    """The files of an export or of a store, which no output may overwrite."""
+    from textmill.exporting.folder import Export
+
+    return source.files() if isinstance(source, Export) else store_files(source.store)
+
+
+def load(reference: str | os.PathLike[str]) -> "Model":
+    """The champion of `NAME`, the version `NAME@alias` or `NAME/3`, or the model in an export."""
+    from textmill.exporting.folder import find_source
+
+    source = find_source(reference)
+    return source.load(source.resolve(os.fspath(reference)))
+
+
+def export(reference: str, folder: str | os.PathLike[str]) -> Path:
+    """Write a version and its card to a folder that needs no store, and return the folder."""
+    require_full_install("Exporting")
+    from textmill.exporting.writing import write_export
+
+    registry, folder = open_registry(), Path(folder).expanduser()
+    version = registry.resolve(reference)
+    write_export(folder, registry.load(version), version, registry.scores(version))
+    return folder
 
 
 def train(source: "str | os.PathLike[str] | pd.DataFrame", /, **settings: Any) -> TrainResult:
@@ -46,6 +68,7 @@ def train(source: "str | os.PathLike[str] | pd.DataFrame", /, **settings: Any) -
 
     The settings are the keys of a job: `train(frame, name="tickets", text="body", label="topic")`.
     """
+    require_full_install("Training")
     from textmill.config.loading import load_job
     from textmill.data.dataframes import label_type, save_dataframe
     from textmill.orchestration.launch import run_flow

@@ -40,6 +40,13 @@ class MissingExtraError(InputError):
     """An optional dependency is needed and not installed."""
 
 
+def describe_os_error(error: OSError) -> str:
+    """The system's reason and the file that it is about, without the `[Errno 2]`."""
+    if not error.strerror:
+        return str(error)
+    return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
+
+
 def require_extra(extra: str, module: str, purpose: str) -> None:
     """Raise `MissingExtraError`, with the command to run, if `module` is not installed."""
     if importlib.util.find_spec(module) is None:

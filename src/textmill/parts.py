@@ -1,11 +1,12 @@
 """The saved format: a tree of dataclasses, written as JSON and arrays and never as a pickle."""
 
 import dataclasses
+import hashlib
 import importlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -44,18 +45,36 @@ class Part:
         """The fields alone, so that a part is sent to another process without its caches."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
+    def redacted(self) -> Self:
+        """A copy for an export. It answers alike, but holds no word of the data, and no path."""
+        return self
+
 
 P = TypeVar("P", bound=Part)
 
 
 def walk(value: object) -> Iterator[Part]:
-    """Every part in a part or a list, itself included, in the order of the fields."""
+    """Every part in a part, a list or a tuple, itself included, in the order of the fields."""
     if isinstance(value, Part):
         yield value
         value = list(value.__getstate__().values())
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         for member in value:
-            yield from walk(member)
+            if isinstance(member, Part | list | tuple):  # spares a call for each word of a list
+                yield from walk(member)
+
+
+def redact(value: Any) -> Any:
+    """A copy of a part, a list or a tuple, in which every part is `redacted`."""
+    if isinstance(value, Part):
+        fields = {name: redact(field) for name, field in value.__getstate__().items()}
+        return type(value)(**fields).redacted()
+    return type(value)(map(redact, value)) if type(value) in (list, tuple) else value
+
+
+def hash_name(name: str) -> str:
+    """What a redacted part keeps in place of a category or a word. It must never change."""
+    return hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).hexdigest()
 
 
 def save(part: Part, folder: Path) -> None:

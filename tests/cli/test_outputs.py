@@ -1,5 +1,6 @@
 """No command overwrites its inputs, and an output is replaced whole or not at all."""
 
+import io
 import os
 import signal
 import sqlite3
@@ -16,6 +17,7 @@ from tests.commands import COMMAND, prefect_url, run, run_process
 from tests.corpus import corpus
 from tests.models_by_hand import fit_model
 from tests.store.samples import train
+from textmill.cli import main
 from textmill.data.output_files import open_output
 from textmill.errors import InputError
 from textmill.orchestration.launch import run_flow
@@ -165,3 +167,37 @@ def test_sigterm_leaves_the_old_output_and_nothing_else(folder, through_flow):
         process.send_signal(signal.SIGTERM)
         assert process.wait(120) != 0
     assert [file.read_bytes() for file in folder.iterdir()] == [before]
+
+
+@pytest.mark.parametrize("command", ["predict spam --input", "inspect", "init"])
+def test_a_missing_output_folder_is_named(command):
+    output = run(*command.split(), "d.csv", "--output", "missing/a.csv")
+    assert output.status == 2
+    assert "there is no folder missing." in output.err
+
+
+@pytest.fixture
+def in_ascii(monkeypatch):
+    """Runs a command whose standard streams are ASCII, and returns what it printed."""
+
+    def call(*arguments, stdin=b""):
+        out = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+        monkeypatch.setattr(sys, "stdout", out)
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin), "ascii"))
+        monkeypatch.setattr(sys, "argv", ["textmill", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, out.buffer.getvalue()
+
+    return call
+
+
+def test_text_that_the_streams_cannot_encode_gives_no_traceback(in_ascii, capsys):
+    text = f"{ROWS.text[0].split()[0]}ر"
+    status, printed = in_ascii("predict", "spam", "--explain", text)
+    assert (status, b"\\u0631" in printed) == (0, True)
+    Path("new.csv").write_text(f"text\n{text}\n", encoding="utf-8")
+    status, printed = in_ascii("predict", "spam", "--input", "new.csv")
+    assert (status, text.encode() in printed) == (0, True), "CSV loses no character"
+    assert in_ascii("predict", "spam", stdin=text.encode())[0] == 2
+    assert "--encoding" in capsys.readouterr().err

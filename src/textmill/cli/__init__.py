@@ -2,13 +2,14 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
 import typer
 
-from textmill.cli import data, drift, evaluate, predict, registry, schedule, services, train
-from textmill.errors import InputError, TextmillError
+from textmill.cli import data, drift, evaluate, export, predict, registry, schedule, services, train
+from textmill.errors import InputError, TextmillError, describe_os_error
 from textmill.system.environment import without_secrets
 from textmill.system.terminal import tell
 
@@ -31,6 +32,7 @@ for command in (
     registry.promote,
     registry.rollback,
     services.serve,
+    export.export,
     schedule.schedule,
     drift.drift,
     registry.prune,
@@ -43,8 +45,11 @@ def main() -> None:
     # textmill runs its own threads. OpenBLAS's would slow start-up and compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # skips the garbage collection at exit, which takes a second
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as Python does for standard error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="textmill")
     except (TextmillError, OSError) as error:
-        tell(f"Error: {without_secrets(str(error))}", style="red")
+        message = describe_os_error(error) if isinstance(error, OSError) else str(error)
+        tell(f"Error: {without_secrets(message)}", style="red")
         sys.exit(2 if isinstance(error, InputError) else 1)

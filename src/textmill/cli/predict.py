@@ -20,7 +20,12 @@ if TYPE_CHECKING:
 @o.with_layout_flags
 def predict(
     context: Context,
-    reference: o.Reference,
+    reference: Annotated[
+        str,
+        Argument(
+            help="NAME (its champion), NAME@alias, NAME/3 or an exported folder.", metavar="NAME"
+        ),
+    ],
     texts: Annotated[
         list[str] | None,
         Argument(
@@ -68,7 +73,7 @@ def predict(
             _predict_texts(model, [text], explain, as_json)
     else:
         _check_standard_output("-")
-        while lines := sys.stdin.readlines(1_000_000):
+        while lines := _read_lines():
             _predict_texts(model, [line.rstrip("\r\n") for line in lines], explain, as_json)
 
 
@@ -78,6 +83,16 @@ def _check_standard_output(source: str) -> None:
 
     with suppress(OSError):  # a Python caller has replaced standard output
         check_output(sys.stdout.fileno(), source_files(source))
+
+
+def _read_lines() -> list[str]:
+    try:
+        return sys.stdin.readlines(1_000_000)
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"Standard input is not {error.encoding} text. "
+            "To name its encoding, give: --input - --header 0 --encoding NAME"
+        ) from None
 
 
 def _ask() -> str | None:

@@ -1,15 +1,18 @@
 """`textmill predict --input`. It is apart from `predict` because it imports pandas."""
 
+import io
 import sys
 from pathlib import Path
 
-from textmill.api import load, open_registry, store_files
+from textmill.api import load, model_files
 from textmill.cli.tables import show_json_lines
 from textmill.config.reading import ReadOptions
 from textmill.data.output_files import check_output, source_files
 from textmill.data.writing import write_chunks, write_csv
+from textmill.exporting.folder import find_source
 from textmill.models.batch_scoring import FileScorer, is_nested
 from textmill.system.environment import by_reference
+from textmill.system.install import require_full_install
 from textmill.system.terminal import printable, tell
 
 
@@ -22,8 +25,9 @@ def save_predictions(
     explain: bool,
 ) -> None:
     """Score a file, here or on a Dask cluster, and write the rows and their answers to `output`."""
-    check_output(output, [*source_files(source), *store_files(open_registry().store)])
+    check_output(output, [*source_files(source), *model_files(find_source(reference))])
     if cluster:
+        require_full_install("--cluster")
         from textmill.orchestration.launch import run_flow
 
         # Prefect displays a flow's parameters, so any password is passed in the environment.
@@ -52,4 +56,6 @@ def print_predictions(
         scored = (
             c.map(lambda cell: printable(str(cell))).rename(columns=printable) for c in scored
         )
+    elif isinstance(sys.stdout, io.TextIOWrapper):  # a file or a pipe must get every character
+        sys.stdout.reconfigure(encoding="utf-8")
     write_csv(scored, sys.stdout)

@@ -11,7 +11,8 @@ from textmill.system.terminal import show
 
 def serve(
     references: Annotated[
-        list[str], Argument(help="NAME, NAME@alias or NAME/3.", metavar="NAME...")
+        list[str],
+        Argument(help="NAME, NAME@alias, NAME/3 or an exported folder.", metavar="NAME..."),
     ],
     host: Annotated[
         str, Option(help="To serve other machines, also set TEXTMILL_API_KEY.")

@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from textmill.data.sources import locate
-from textmill.errors import InputError, TextmillError
+from textmill.errors import InputError, TextmillError, describe_os_error
 from textmill.system.environment import expand_variables, find_resource
 
 if TYPE_CHECKING:
@@ -68,7 +68,9 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def check_output(output: Location, inputs: Iterable[Location]) -> None:
-    """Refuse an output that is one of the inputs, or a file in one, by whatever name or link."""
+    """Refuse an output that has no folder, or is an input or a file in one, by any name or link."""
+    if isinstance(output, Path):
+        _check_folder(output)
     if not os.path.isfile(output):  # noqa: PTH113 (it may be a descriptor)
         return
     for each in inputs:
@@ -80,6 +82,15 @@ def check_output(output: Location, inputs: Iterable[Location]) -> None:
                 "Write to another file.",
                 summary="The output is one of the inputs.",
             )
+
+
+def _check_folder(output: Path) -> None:
+    if not os.path.isdir(output.parent):  # noqa: PTH112 (never raises)
+        raise InputError(
+            f"The output {output} cannot be written, because there is no folder {output.parent}. "
+            "Create it first.",
+            summary="The output's folder does not exist.",
+        )
 
 
 def _holds(location: Location, file: Location) -> bool:
@@ -104,6 +115,7 @@ def open_output(path: Path) -> Iterator[IO[bytes]]:
 
     The file keeps its permissions, and a symbolic link to it stays a link.
     """
+    _check_folder(path)
     if path.is_dir():
         raise InputError(f"The output {path} is a folder.")
     if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
@@ -112,7 +124,7 @@ def open_output(path: Path) -> Iterator[IO[bytes]]:
         return
     target = Path(os.path.realpath(path))
     part = target.with_name(f".textmill-{secrets.token_hex(8)}.part")
-    with _always_removed(part):
+    with exit_on_signals(), _always_removed(part):
         try:
             part.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         except OSError as error:
@@ -124,7 +136,9 @@ def open_output(path: Path) -> Iterator[IO[bytes]]:
                 _copy_permissions(target, part)
             part.replace(target)
         except OSError as error:
-            raise TextmillError(f"The output {path} was not written: {error}.") from None
+            raise TextmillError(
+                f"The output {path} was not written: {describe_os_error(error)}"
+            ) from None
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
@@ -139,7 +153,16 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 @contextmanager
 def _always_removed(part: Path) -> Iterator[None]:
-    """Remove a file after the block, even if SIGTERM or SIGHUP stops the process."""
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            part.unlink()
+
+
+@contextmanager
+def exit_on_signals() -> Iterator[None]:
+    """In the block, SIGTERM and SIGHUP raise `SystemExit`, so that clean-up code runs."""
     # By default these signals skip all clean-up. A handler that is set, such as Prefect's, stays.
     unhandled = [each for each in _STOP_SIGNALS if signal.getsignal(each) == signal.SIG_DFL]
     if threading.current_thread() is not threading.main_thread():  # only it may set handlers
@@ -149,7 +172,5 @@ def _always_removed(part: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(OSError):
-            part.unlink()
         for each in unhandled:
             signal.signal(each, signal.SIG_DFL)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, repeat
 from typing import ClassVar, NamedTuple, Self
@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from textmill.arrays import Array, Floats, Matrix
-from textmill.parts import Part
+from textmill.parts import Part, hash_name
 
 FEWEST_ROWS = 3  # a value seen in fewer rows is rare
 _MOST_VALUES = 10_000
@@ -67,6 +67,7 @@ class OneHot(Part, kind="column_one_hot"):
 
     common: tuple[str, ...]
     rare: tuple[str, ...]
+    hashed: bool = False  # whether those hold the values' hashes
 
     @classmethod
     def fit(cls, rows: Array) -> Self:
@@ -79,13 +80,18 @@ class OneHot(Part, kind="column_one_hot"):
         common = min(sum(counts[value] >= FEWEST_ROWS for value in informative), _MOST_VALUES)
         return cls(tuple(informative[:common]), tuple(informative[common:]))
 
+    def redacted(self) -> Self:
+        common, rare = tuple(map(hash_name, self.common)), tuple(map(hash_name, self.rare))
+        return self if self.hashed else replace(self, common=common, rare=rare, hashed=True)
+
     @cached_property
     def labels(self) -> tuple[str, ...]:
         return (*(value or "missing" for value in self.common), "rare")
 
     def cells(self, rows: Array) -> Cells:
         values, width = rows.tolist(), len(self.labels)
-        found = map(self._columns.get, chain.from_iterable(values), repeat(-1))
+        names = chain.from_iterable(values)
+        found = map(self._columns.get, map(hash_name, names) if self.hashed else names, repeat(-1))
         columns = np.fromiter(found, np.intp)
         owners = np.repeat(np.arange(len(values)), np.fromiter(map(len, values), np.intp))
         cells = np.sort((owners * width + columns)[columns >= 0])

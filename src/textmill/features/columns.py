@@ -16,6 +16,7 @@ from textmill.features.base import Block
 from textmill.features.column_encoders import FEWEST_ROWS, OneHot, Scale, encode_side_by_side
 from textmill.features.column_parts import NUMERIC_PARTS
 from textmill.features.length import text_shapes
+from textmill.parts import hash_name
 from textmill.text.normal_forms import plain_form
 
 _TEXT_PARTS = {"category": ("category",), "list": ("items",)}
@@ -89,6 +90,7 @@ class TreeColumns(Block, kind="tree_columns"):
 
     kinds: dict[str, ColumnKind]
     counts_: dict[str, dict[str, int]] = field(default_factory=dict)  # commonest first
+    hashed: bool = False  # whether `counts_` holds the values' hashes
 
     @property
     def extraction(self) -> Hashable:
@@ -121,9 +123,17 @@ class TreeColumns(Block, kind="tree_columns"):
         counts = {name: dict(Counter[str](values).most_common()) for name, values in columns}
         return replace(self, counts_=counts)
 
+    def redacted(self) -> Self:
+        counts = {
+            name: {hash_name(value): rows for value, rows in each.items()}
+            for name, each in self.counts_.items()
+        }
+        return self if self.hashed else replace(self, counts_=counts, hashed=True)
+
     def encode(self, extracted: Array) -> Floats:
         codes, counts = [], []
-        for name, values in zip(self._categories, extracted["names"].T, strict=True):
+        for name, cells in zip(self._categories, extracted["names"].T, strict=True):
+            values = [*map(hash_name, cells)] if self.hashed else cells
             codes.append([self._codes[name].get(value, np.nan) for value in values])
             # An unseen value counts as 1, which is what a unique value looked like in training.
             counts.append([self.counts_[name].get(value, 1) for value in values])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
@@ -40,6 +41,15 @@ class Encoder(Block, kind="encoder"):
     @property
     def extraction(self) -> Hashable:
         return self.kind, self.name, self.revision
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its name is the path of a folder, and not a name on Hugging Face."""
+        is_path = self.name.startswith((".", "~", "/")) or self.name.count("/") > 1
+        return is_path or Path(self.name).is_dir()
+
+    def redacted(self) -> Self:
+        return replace(self, name=Path(self.name).name) if self.is_local else self
 
     def extract(self, batch: Batch) -> Floats:
         if not batch.texts:

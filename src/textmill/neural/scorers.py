@@ -1,8 +1,9 @@
 """The trained networks, as they are saved and served."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from textmill.models.base import Scorer
 from textmill.neural.encoder import Encoder
 from textmill.neural.runtime import Network
 from textmill.neural.windows import MAX_WINDOWS, excerpts, spread
+from textmill.parts import hash_name
 from textmill.text.tokens import split_words
 
 UNKNOWN = "<unknown>"  # no word is spelt like this
@@ -38,11 +40,19 @@ class WordLstm(Scorer, kind="word_lstm"):
 
     vocabulary: tuple[str, ...] = field(repr=False)  # a word's id is its position
     network: Network
+    hashed: bool = False  # whether the vocabulary holds the words' hashes
 
     def scores(self, batch: Batch) -> Floats:
         if not batch.texts:
             return self.scores(Batch([""]))[:0]
-        return self.network.run(word_ids(read_words(batch.texts), self._ids))
+        texts = read_words(batch.texts)
+        if self.hashed:
+            texts = [[*map(hash_name, words)] for words in texts]
+        return self.network.run(word_ids(texts, self._ids))
+
+    def redacted(self) -> Self:
+        hashes = tuple(word if word == UNKNOWN else hash_name(word) for word in self.vocabulary)
+        return self if self.hashed else replace(self, vocabulary=hashes, hashed=True)
 
     @cached_property
     def _ids(self) -> dict[str, int]:

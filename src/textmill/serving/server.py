@@ -14,6 +14,7 @@ from textmill.serving.access import access_for
 from textmill.serving.connections import IDLE_SECONDS, Connection
 from textmill.serving.prediction_log import log_paths
 from textmill.serving.supervisor import Supervisor
+from textmill.serving.watcher import served_name
 from textmill.serving.worker import load_app, load_app_in_child
 from textmill.store.registry import Registry
 from textmill.system.ports import LOOPBACK, listen
@@ -53,10 +54,13 @@ def serve(
         raise InputError(f"--workers must be at least 1, not {workers}.")
     family, address = _resolve(host)
     access = access_for(host, address, allow_no_key=allow_no_key)
-    for reference in references:
-        registry.resolve(reference)
+    names = [served_name(registry, reference) for reference in references]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"Two of these models are named {repeated[0]}. Serve each on its own port."
+        )
     with listen(port, address, family) as listener, suppress(KeyboardInterrupt):
-        logs = log_paths(prediction_log, references) if prediction_log else {}
+        logs = log_paths(prediction_log, names) if prediction_log else {}
         shown = f"[{host}]" if ":" in host else host
         announce = partial(on_ready, f"http://{shown}:{listener.getsockname()[1]}")
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""Keeps a model loaded, and reloads it when its alias moves to another version."""
+"""Keeps a model loaded, and reloads it when its alias moves or its export is replaced."""
 
 import logging
 import time
@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from textmill.errors import TextmillError
+from textmill.exporting.folder import Export, find_source
 from textmill.models.latency import first_stage, slowest_path
 from textmill.serving.metrics import Metrics
 from textmill.store.registry import Registry, Version
@@ -32,17 +33,25 @@ class LoadedModel:
     fast: bool  # its first stage can run on the event loop, which saves a switch of threads
 
 
+def served_name(registry: Registry, reference: str) -> str:
+    """The name under which a reference is served: itself, or for an export its model's name."""
+    source = find_source(reference, registry)
+    version = source.resolve(reference)
+    return version.name if isinstance(source, Export) else reference
+
+
 class AliasWatcher:
-    """Holds the version that a reference, such as `spam` or `spam@challenger`, points to."""
+    """Holds the version that a reference points to: `spam`, `spam@challenger`, or an export."""
 
     def __init__(self, registry: Registry, reference: str, metrics: Metrics) -> None:
-        self.reference = reference
+        self.reference = served_name(registry, reference)
         self.problem: str | None = None  # why `loaded` may be out of date
-        self._registry = registry
+        self._source = find_source(reference, registry)
+        self.is_export = isinstance(self._source, Export)
         self._metrics = metrics
         # The last load that failed, so that it is not retried at every poll.
         self._failed: tuple[str, float, str] | None = None  # source, time and message
-        self.loaded = self._load(registry.resolve(reference))
+        self.loaded = self._load(self._source.resolve(reference))
         self._update_metrics()
 
     @property
@@ -67,7 +76,7 @@ class AliasWatcher:
         self._update_metrics()
 
     def _load_if_moved(self) -> None:
-        wanted, current = self._registry.resolve(self.reference), self.loaded.version
+        wanted, current = self._source.resolve(self.reference), self.loaded.version
         if (wanted.number, wanted.source) == (current.number, current.source):
             return
         if self._failed:
@@ -83,7 +92,7 @@ class AliasWatcher:
 
     def _load(self, version: Version) -> LoadedModel:
         try:
-            model = self._registry.load(version)
+            model = self._source.load(version)
             model.answers(model.inputs.batch(_WARM_UP[:1]), explain=True)
             slowest_path(model).answers(model.inputs.batch(_WARM_UP[:1]))  # loads every stage
             fast = any(_cpu_seconds(first_stage(model)) < _FAST_SECONDS for _ in range(3))

@@ -32,8 +32,9 @@ def load_app(
     """Return the application with its models loaded. Its threads last as long as the process."""
     _log_to_stderr()
     metrics, services = Metrics(), []
-    for name in references:
-        watcher = AliasWatcher(registry, name, metrics)
+    for reference in references:
+        watcher = AliasWatcher(registry, reference, metrics)
+        name = watcher.reference
         _start_thread(watcher.watch)
         log = PredictionLog(logs[name], metrics.unlogged(name)) if logs else None
         if log:

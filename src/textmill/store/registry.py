@@ -1,6 +1,6 @@
 """Models, their versions, and which of them is champion."""
 
-import re
+import json
 import shutil
 import tempfile
 import threading
@@ -8,13 +8,13 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from textmill import parts
 from textmill.errors import InputError, TextmillError
 from textmill.store import pyfunc
 from textmill.store.connection import Store, local_path
-from textmill.store.faults import EXISTS, ignoring
+from textmill.store.faults import EXISTS, MISSING, ignoring
 from textmill.store.lease import lease
 from textmill.store.locks import file_lock
 from textmill.store.remote import RemoteReader, download
@@ -23,6 +23,7 @@ from textmill.store.version import (
     CHALLENGER,
     CHAMPION,
     HISTORY_TAG,
+    REFERENCE,
     History,
     RegisteredModel,
     Version,
@@ -34,8 +35,8 @@ if TYPE_CHECKING:
 __all__ = ["Registry", "Version"]
 
 MODEL_FOLDER = "model"
+_SCORES = "scores.json"
 _NO_MODELS = "It has none yet: run `textmill train`, or set TEXTMILL_HOME to another store."
-_REFERENCE = re.compile(r"(?P<name>[^@/:]+)(?:@(?P<alias>[^@/]+)|/(?P<number>[0-9]{1,9}))?")
 
 
 class _HeldLocks(threading.local):
@@ -67,7 +68,7 @@ class Registry:
 
     def resolve(self, reference: str) -> Version:
         """The version that `NAME`, `NAME@alias` or `NAME/3` stands for."""
-        match = _REFERENCE.fullmatch(reference)
+        match = REFERENCE.fullmatch(reference)
         if match is None:
             raise InputError(f"Name a model as NAME, NAME@alias or NAME/3, not {reference!r}.")
         name, number, alias = match["name"], match["number"], match["alias"] or CHAMPION
@@ -93,6 +94,18 @@ class Registry:
 
     def load(self, version: Version) -> "Model":
         return pyfunc.read(self.folder(version))
+
+    def scores(self, version: Version) -> dict[str, Any]:
+        """The held-out scores that the version's run logged. Empty if the run or they are gone."""
+        if not version.run_id:
+            return {}
+        with self.store.client() as client, ignoring(MISSING):
+            root = self.store.current_uri(client.get_run(version.run_id).info.artifact_uri)
+            with self.store.files(root) as files, tempfile.TemporaryDirectory() as scratch:
+                if any(file.path == _SCORES for file in files.list_artifacts()):
+                    path = Path(files.download_artifacts(_SCORES, scratch))
+                    return dict(json.loads(path.read_bytes()))
+        return {}
 
     def register(
         self,

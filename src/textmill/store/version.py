@@ -1,6 +1,7 @@
 """Registered models, their versions, and the history of champions that `rollback` follows."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
@@ -9,6 +10,7 @@ from textmill.errors import TextmillError
 CHAMPION = "champion"
 CHALLENGER = "challenger"
 HISTORY_TAG = "textmill.history"
+REFERENCE = re.compile(r"(?P<name>[^@/:]+)(?:@(?P<alias>[^@/]+)|/(?P<number>[0-9]{1,9}))?")
 ROLLBACK_DEPTH = 20  # without a limit, `prune` could never delete a former champion
 
 
