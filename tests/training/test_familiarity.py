@@ -19,7 +19,7 @@ from textmill.neural.encoder import Encoder
 from textmill.training.familiarity import _clusters, fit_familiarity
 
 
-def staged_model(folder, rejects):
+def staged_model(folder):
     """Half of the texts reach its encoder, which has no weight in the scores."""
     found, split = tune(corpus(1500), trials=1)
     model, encoder = found.chosen.model, hub.open_encoder(tiny_encoder(folder / "encoder"))
@@ -30,7 +30,7 @@ def staged_model(folder, rejects):
     leads = margins(np.log(found.out_of_fold.probabilities), model.rule)
     threshold, rows = float(np.median(leads)), found.out_of_fold_rows
     familiarity, _ = fit_familiarity(
-        split, rows, found.out_of_fold, encoder.encode(vectors), leads < threshold, rejects
+        split, rows, found.out_of_fold, encoder.encode(vectors), leads < threshold
     )
     model = replace(
         model,
@@ -42,10 +42,9 @@ def staged_model(folder, rejects):
     return parts.load(Model, folder / "model")
 
 
-@pytest.mark.parametrize("rejects", [False, True])
-def test_one_scale_holds_and_no_text_is_encoded_without_need(tmp_path, monkeypatch, rejects):
+def test_one_scale_holds_and_no_text_is_encoded_without_need(tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTMILL_CACHE", str(tmp_path / "cache"))
-    model, batch = staged_model(tmp_path, rejects), Batch(corpus(1000, seed=1).text.tolist())
+    model, batch = staged_model(tmp_path), Batch(corpus(1000, seed=1).text.tolist())
     encoded, vectors_of = [], Encoder._vectors
     monkeypatch.setattr(
         Encoder, "_vectors", lambda self, texts: encoded.extend(texts) or vectors_of(self, texts)
@@ -53,12 +52,7 @@ def test_one_scale_holds_and_no_text_is_encoded_without_need(tmp_path, monkeypat
     familiarity = model.classify(batch).familiarity
     assert np.quantile(familiarity, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.1)
     assert sorted(encoded) == sorted(np.array(batch.texts)[model.is_hard(batch)])
-    assert len(encoded) == 1000 if rejects else 300 < len(encoded) < 600
-
-    sure = np.array(batch.texts)[~model.scorer.is_hard(batch)][:20]
-    foreign = Batch([f"{text} {'xqwy' * 20}" for text in sure])
-    assert not model.scorer.is_hard(foreign).all()
-    assert (model.classify(foreign).familiarity < 0.05).all() == rejects
+    assert 300 < len(encoded) < 600
 
 
 def test_no_centre_is_a_single_texts_vector():

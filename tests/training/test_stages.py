@@ -77,6 +77,14 @@ def test_only_hard_texts_reach_the_encoder_of_a_saved_model(tmp_path, encoded):
     assert encoded
 
 
+def test_a_model_that_rejects_notices_a_foreign_text_with_a_telling_word():
+    tuned, _ = tune(mixed(1_000), **JOB, reject_unfamiliar=0.05)
+    model, unseen = tuned.chosen.model, mixed(200, seed=1)
+    assert "n-grams answer" not in tuned.description
+    assert (model.predict(unseen) == unseen["label"]).mean() > 0.85
+    assert model.predict(["low " + "efgh" * 10]).tolist() == [None]
+
+
 def test_a_middle_encoder_that_cannot_be_had_is_noted_and_tried_again(server):
     server.refusal = lambda request: hub.ENGLISH in request.path and 403
     tuned, _ = tune(mixed(1_000), **JOB)

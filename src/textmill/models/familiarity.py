@@ -110,7 +110,6 @@ class Familiarity(Part, kind="familiarity"):
     clusters: Clusters | None  # of the vectors of the model's first encoder
     strangeness: Strangeness
     quantiles: Floats  # of ordinary texts' strangeness, evenly spaced from lowest to highest
-    encodes_all: bool = False  # whether to encode a text that the n-gram model answers alone
 
     def of(self, signals: Floats) -> Floats:
         """Each row's familiarity, from 0 to 1."""

@@ -99,16 +99,13 @@ class Model(Part, kind="model"):
         signals = familiarity.words.signals(batch, probabilities, self.multilabel)
         if encoder and clusters:
             signals[:, DISTANCE] = found.get(encoder, np.nan)
-            rows = np.flatnonzero(np.isnan(signals[:, DISTANCE]))
-            if familiarity.encodes_all and len(rows):
-                signals[rows, DISTANCE] = clusters.distances(encoder.transform(batch[rows]))
         return probabilities, familiarity.of(signals)
 
     def is_hard(self, batch: Batch) -> Array:
-        """For each row, whether `classify` needs more than the first of the model's stages."""
+        """For each row, whether a model in stages needs an encoder to answer it."""
         if not isinstance(self.scorer, Staged):
             return np.zeros(len(batch), bool)
-        if self.familiarity and self.familiarity.encodes_all:
+        if self.withholding.min_familiarity:  # then the first stage has an encoder too
             return np.ones(len(batch), bool)
         return self.scorer.is_hard(batch)
 

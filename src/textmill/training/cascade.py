@@ -11,6 +11,8 @@ from textmill.evaluation.goal import Goal, Judgement
 from textmill.models.calibration import Calibration, fit_likelihood
 from textmill.models.decision import DecisionRule
 from textmill.models.staged import Staged, margins
+from textmill.neural.encoder import Encoder
+from textmill.parts import walk
 from textmill.training.blending import common_rows
 from textmill.training.records import ValidatedModel
 from textmill.training.workspace import Workspace
@@ -27,11 +29,13 @@ Plan = dict[int, int]
 
 
 def cascade(models: list[ValidatedModel], workspace: Workspace) -> ValidatedModel:
-    """The cheapest cascade of two or three models that scores nearly as well as the best of them.
+    """The cheapest cascade of up to three models that scores nearly as well as the best of them.
 
     The models come cheapest first, and a middle one is used only if it lowers the cost. If no
     cascade scores well enough, the last model is returned as it is.
     """
+    if len(models) == 1:
+        return models[0]
     rows = common_rows(models)
     scores = [model.scores_on(rows) for model in models]
     validation = _Validation.of(scores, workspace.targets[rows], workspace.goal)
@@ -138,5 +142,7 @@ def _recalibrated(calibration: Calibration, scores: Floats, targets: Indicators)
 
 def _describe(stages: list[ValidatedModel], answered_by: Rows) -> str:
     first, *middle, _ = np.bincount(answered_by, minlength=len(stages)) / len(answered_by)
+    has_encoder = any(isinstance(part, Encoder) for part in walk(stages[0].scorer))
+    cheapest = "a smaller encoder answers" if has_encoder else "n-grams answer"
     smaller = f", and a smaller encoder {middle[0]:.0%}" if middle else ""
-    return f"{stages[-1].description}, in stages (n-grams answer {first:.0%} of texts{smaller})"
+    return f"{stages[-1].description}, in stages ({cheapest} {first:.0%} of texts{smaller})"

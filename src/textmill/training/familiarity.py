@@ -31,18 +31,12 @@ _QUANTILES = 1_000
 
 
 def fit_familiarity(
-    split: Split,
-    rows: Rows,
-    out_of_fold: Predictions,
-    vectors: Floats | None,
-    encoded: Array,
-    rejects: bool,
+    split: Split, rows: Rows, out_of_fold: Predictions, vectors: Floats | None, encoded: Array
 ) -> tuple[Familiarity, Floats]:
     """The model's `Familiarity`, and the familiarity of the out-of-fold `rows`.
 
     `vectors` are those of every training row, if the model has an encoder. `encoded` says which of
-    `rows` reach that encoder. A model that `rejects` unfamiliar texts encodes every text, because
-    the n-gram model can be sure of a foreign text that is made of common words.
+    `rows` reach that encoder.
     """
     batch, multilabel = split.train.batch, out_of_fold.multilabel
     signals = np.full((len(rows), 4), np.nan)
@@ -62,11 +56,9 @@ def fit_familiarity(
 
     classes = 2 if multilabel else len(out_of_fold.classes)
     strangeness = _fit_strangeness(signals, classes, encoded)
-    encodes_all = rejects and clusters is not None
-    if not encodes_all:
-        signals[~encoded, DISTANCE] = np.nan
+    signals[~encoded, DISTANCE] = np.nan
     quantiles = _quantiles(strangeness.of(signals))
-    familiarity = Familiarity(words, clusters, strangeness, quantiles, encodes_all)
+    familiarity = Familiarity(words, clusters, strangeness, quantiles)
     return familiarity, familiarity.of(signals)
 
 
@@ -105,7 +97,7 @@ def _fit_strangeness(signals: Floats, classes: int, encoded: Array) -> Strangene
     # less weight and rarity more. An encoder's distance is a better signal than rarity.
     doubt = 1 - 2 / classes
     rarity = (2 - 1.5 * doubt) * (0.3 if known[:, DISTANCE].count() else 1)
-    weights = np.array([doubt, 0.7, rarity, 1.3])
+    weights = np.array([2 * doubt**2, 0.7, rarity, 1.3])
     strangeness = Strangeness(means, spreads, weights)
     skipped = signals[~encoded & np.isfinite(signals).all(axis=1)]
     if len(skipped) < 2:

@@ -108,9 +108,12 @@ def _in_stages(model: ValidatedModel, state: SearchState) -> ValidatedModel:
     """A cascade that ends in this model, with as many stages as `max_latency_ms` allows."""
     if not _adds_encoder(model, state):
         return model
-    first = _best(_without_encoder(state.models, state), state)
+    # N-grams can be sure of a foreign text in common words, so a model that rejects those has no
+    # n-gram stage. Every text then has a vector for its familiarity.
+    rejects = state.job.min_familiarity > 0
+    first = [] if rejects else [_best(_without_encoder(state.models, state), state)]
     for middle in ([state.middle_stage], []) if state.middle_stage else ([],):
-        staged = cascade([first, *middle, model], state.workspace)
+        staged = cascade([*first, *middle, model], state.workspace)
         if not isinstance(staged.scorer, Staged):
             break
         if state.is_fast_enough(staged.scorer.slowest_path().scores, times=_LATENCY_LEEWAY):

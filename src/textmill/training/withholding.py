@@ -29,10 +29,8 @@ def add_withholding(
     if isinstance(encoder, Encoder) and encoder.name in state.vectors:
         vectors = encoder.encode(state.vectors[encoder.name])
     stages = validated.answered_by
-    encoded = np.ones(len(rows), bool) if stages is None else stages > 0
-    familiarity, values = fit_familiarity(
-        state.split, rows, predictions, vectors, encoded, rejects=job.min_familiarity > 0
-    )
+    encoded = np.ones(len(rows), bool) if stages is None or job.min_familiarity else stages > 0
+    familiarity, values = fit_familiarity(state.split, rows, predictions, vectors, encoded)
     withholding, unfamiliar = Withholding(0.0, job.min_familiarity), values < job.min_familiarity
     if withholding or job.overall_precision:
         predictions = replace(predictions, withheld=unfamiliar)
