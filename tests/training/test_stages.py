@@ -100,9 +100,12 @@ def test_a_latency_limit_holds_for_the_slowest_path(monkeypatch):
     assert "in stages" in tuned.description and tuned.chosen.latency_ms >= 10
 
 
-@pytest.mark.parametrize(("mended", "winner"), [(42, "sparse"), (70, "encoder")])
-def test_an_encoder_is_chosen_only_for_a_gain_beyond_noise(mended, winner):
-    job = job_of(**JOB)
+@pytest.mark.parametrize(
+    ("mended", "rejected", "winner"),
+    [(42, 0, "sparse"), (70, 0, "encoder"), (38, 0.05, "encoder"), (10, 0.05, "sparse")],
+)
+def test_an_encoder_must_gain_beyond_noise_or_serve_familiarity(mended, rejected, winner):
+    job = job_of(**JOB, reject_unfamiliar=rejected)
     state = SearchState(job, split(dataset_of(mixed(600)), None, job), "", None, Listener())
     state.encoder = hub.open_encoder(hub.ENGLISH)
     right, rows = state.split.train.targets.astype(float), np.arange(len(state.split.train))
@@ -116,7 +119,7 @@ def test_an_encoder_is_chosen_only_for_a_gain_beyond_noise(mended, winner):
         model("encoder", [state.encoder], range(mended, 120)),  # with 40 errors of its own
     ]
     assert state.models[selection._winner(state, [0, 0])].name == winner
-    assert bool(state.notes) == (winner == "sparse")
+    assert bool(state.notes) == (winner == "sparse" and not rejected)
 
 
 def test_ctrl_c_during_the_download_leaves_the_sparse_model(monkeypatch):

@@ -73,7 +73,10 @@ def _winner(state: SearchState, latencies: list[float]) -> int:
     if not allowed:
         return int(np.argmin(latencies))
     best = _best(allowed, state)
-    if _adds_encoder(best, state) and (cheap := _without_encoder(allowed, state)):
+    if state.job.min_familiarity:  # an encoder notices foreign texts, so it need gain nothing else
+        rival = _best([each for each in allowed if _adds_encoder(each, state)] or allowed, state)
+        best = best if _is_clearly_better(best, rival, state) else rival
+    elif _adds_encoder(best, state) and (cheap := _without_encoder(allowed, state)):
         rival = _best(cheap, state)
         if not _is_clearly_better(best, rival, state):
             state.note(
