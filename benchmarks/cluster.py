@@ -74,7 +74,7 @@ class Problem:
         trials: int,
     ) -> TimedSearch:
         job, space = self.job, defaults.sparse_space(self.job, self.split.train)
-        study, _ = studies.open_study(job.name, "sparse", "", job.seed, learn_from_last=False)
+        study, _ = studies.open_study(job.name, "sparse", "rows", job.seed, learn_from_last=False)
         with start_run(open_registry().store, job.name, "benchmark", {}) as run:
             started, driver_started = time.monotonic(), time.process_time()
             with child_runs(run, job) as log:

@@ -66,5 +66,5 @@ def test_a_study_database_that_cannot_be_used_keeps_its_password(url, kind, monk
     monkeypatch.setattr(studies, "RETRY_PAUSES", [0])
     monkeypatch.setenv("TEXTMILL_STUDY_URL", url.format(password=password, place=place))
     with pytest.raises(kind, match="TEXTMILL_STUDY_URL") as caught:
-        studies.open_study("spam", "sparse", "", 0, learn_from_last=True)
+        studies.open_study("spam", "sparse", "rows", 0, learn_from_last=True)
     assert password not in "".join(traceback.format_exception(caught.value))

@@ -44,24 +44,8 @@ class FileScorer:
 
         An input column that has the name of an answer's column gains the prefix `input_`.
         """
-        model, batch = self.model, self.batch(chunk)
-        key = "labels" if model.multilabel else "label"
-        result = model.classify(batch)
-        answers = model.describe(batch, result, explain=self.explain)
-        columns: dict[str, object] = {key: [answer[key] for answer in answers]}
-        if model.withholding:
-            columns["withheld"] = [answer.get("withheld") for answer in answers]
-        if nested:
-            columns["scores"] = [answer["scores"] for answer in answers]
-        else:
-            if not model.multilabel:
-                columns["confidence"] = result.probabilities[result.decisions].round(6)
-            names = (f"score_{label}" for label in model.classes)
-            columns |= dict(zip(names, result.probabilities.round(6).T, strict=True))
-        if result.familiarity is not None:
-            columns["familiarity"] = result.familiarity
-        if self.explain:
-            columns["explanation"] = [answer["explanation"] for answer in answers]
+        model = self.model
+        columns = model.answer_columns(self.batch(chunk), nested=nested, explain=self.explain)
         # Input cells are written as text, so give numbers the decimal mark that the model expects.
         chunk = chunk.copy(deep=False)
         for name in model.inputs.features:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from textmill.models.pipeline import Pipeline
 from textmill.models.staged import Staged
 from textmill.models.withholding import Classification, Withholding
 from textmill.parts import Part, walk
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Answer: TypeAlias = dict[str, Any]  # one line of `predict --json`
 LabelType: TypeAlias = Literal["str", "int", "bool"]
@@ -60,16 +63,55 @@ class Model(Part, kind="model"):
         A withheld answer is None, or for a multi-label model a row of None. So a model that can
         withhold returns an array of objects.
         """
+        return self.predict_as(data, self.classes_)
+
+    def predict_as(self, data: Data, classes: Array) -> Array:
+        """What `predict` returns, with these values in place of `classes_`."""
+
+        def labels_for(decisions: Indicators) -> Array:
+            return decisions.astype(int) if self.multilabel else classes[decisions.argmax(axis=1)]
+
         batch = self.inputs.batch(data)
         if not self.withholding:
-            return self._labels(self.rule.decide(self.probabilities(batch)))
+            return labels_for(self.rule.decide(self.probabilities(batch)))
         result = self.classify(batch)
-        labels = self._labels(result.decisions).astype(object)
+        labels = labels_for(result.decisions).astype(object)
         labels[result.withheld] = None
         return labels
 
-    def _labels(self, decisions: Indicators) -> Array:
-        return decisions.astype(int) if self.multilabel else self.classes_[decisions.argmax(axis=1)]
+    def predict_frame(self, data: Data, *, explain: bool = False) -> "pd.DataFrame":
+        """The columns that `textmill predict --input` adds, with the index of `data`."""
+        import pandas as pd
+
+        columns = self.answer_columns(self.inputs.batch(data), nested=False, explain=explain)
+        index = data.index if isinstance(data, pd.Series | pd.DataFrame) else None
+        if self.label_type != "str" and not self.multilabel:
+            typed = dict(zip(self.classes, self.classes_.tolist(), strict=True))
+            nullable = "Int64" if self.label_type == "int" else "boolean"
+            dtype = nullable if self.withholding else self.classes_.dtype
+            columns["label"] = pd.Series([*map(typed.get, columns["label"])], index, dtype)
+        return pd.DataFrame(columns, index)
+
+    def answer_columns(self, batch: Batch, *, nested: bool, explain: bool) -> dict[str, Any]:
+        """The answers as a table's columns: as in `predict --json` if `nested`, or else flat."""
+        key = "labels" if self.multilabel else "label"
+        result = self.classify(batch)
+        answers = self.describe(batch, result, explain=explain)
+        columns: dict[str, Any] = {key: [answer[key] for answer in answers]}
+        if self.withholding:
+            columns["withheld"] = [answer.get("withheld") for answer in answers]
+        if nested:
+            columns["scores"] = [answer["scores"] for answer in answers]
+        else:
+            if not self.multilabel:
+                columns["confidence"] = result.probabilities[result.decisions].round(6)
+            names = (f"score_{label}" for label in self.classes)
+            columns |= dict(zip(names, result.probabilities.round(6).T, strict=True))
+        if result.familiarity is not None:
+            columns["familiarity"] = result.familiarity
+        if explain:
+            columns["explanation"] = [answer["explanation"] for answer in answers]
+        return columns
 
     def classify(self, batch: Batch) -> Classification:
         """Each row's probabilities, decision and familiarity, and whether it is withheld."""

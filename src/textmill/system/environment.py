@@ -2,11 +2,12 @@
 
 import os
 import re
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-
-import psutil
 
 from textmill.errors import InputError
 
@@ -27,6 +28,7 @@ _CGROUP_MEMORY_LIMITS = (
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PASSWORD = re.compile(r"(://[^\s/:@]*:)(?!\$\{\w+\}@)\S*@")
 _QUERY = re.compile(r"(://[^\s?]{1,2000}\?)\S+")
+_temporary_home = ContextVar("temporary_home", default="")
 
 
 def disable_telemetry() -> None:
@@ -37,7 +39,19 @@ def disable_telemetry() -> None:
 
 def home() -> Path:
     """The folder of the embedded store."""
-    return Path(os.environ.get("TEXTMILL_HOME") or "mlruns").expanduser().resolve()
+    folder = _temporary_home.get() or os.environ.get("TEXTMILL_HOME") or "mlruns"
+    return Path(folder).expanduser().resolve()
+
+
+@contextmanager
+def temporary_home() -> Iterator[None]:
+    """In the block and on this thread, `home` is a new folder, which is then deleted."""
+    with tempfile.TemporaryDirectory(prefix="textmill-") as folder:
+        token = _temporary_home.set(folder)
+        try:
+            yield
+        finally:
+            _temporary_home.reset(token)
 
 
 def cache_folder() -> Path:
@@ -61,6 +75,8 @@ def cores() -> int:
 
 def memory_limit() -> int:
     """The bytes of memory that the machine has, or that its container may use if that is less."""
+    import psutil  # only training needs it
+
     limits = [psutil.virtual_memory().total]
     for file in _CGROUP_MEMORY_LIMITS:
         with suppress(OSError, ValueError):  # no such file, or it says "max"
@@ -70,6 +86,8 @@ def memory_limit() -> int:
 
 def available_memory() -> int:
     """The bytes of memory that this process can still take."""
+    import psutil
+
     below_limit = memory_limit() - psutil.Process().memory_info().rss
     return min(psutil.virtual_memory().available, below_limit)
 

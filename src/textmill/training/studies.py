@@ -38,12 +38,13 @@ def open_study(
     """A new study, and the settings of the last one's best trials.
 
     If the last one had the same data and job and was cut short, its trials are copied into the new
-    one. No run writes to an earlier study, which another run may still be using.
+    one. No run writes to an earlier study, which another run may still be using. With no
+    `fingerprint`, the study is kept in memory, and no earlier one is read.
     """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study_name = f"{kind}-{time.time_ns()}-{uuid.uuid4().hex[:6]}"
     url = os.environ.get("TEXTMILL_STUDY_URL")
-    archive = _Database(url, name) if url else _Journals(name)
+    archive = _Memory() if not fingerprint else _Database(url, name) if url else _Journals(name)
     earlier = sorted(each for each in archive.names() if each.startswith(f"{kind}-"))
     last, trials = _last_with_trials(earlier, archive.load) if learn_from_last else (None, [])
     resumed = last and last.get("fingerprint") == fingerprint and not last.get(FINISHED)
@@ -79,6 +80,24 @@ def _last_with_trials(
             if trials := study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED)):
                 return study.user_attrs, trials
     return None, []
+
+
+class _Memory:
+    """Studies that are not stored."""
+
+    prefix = ""
+
+    def names(self) -> list[str]:
+        return []
+
+    def storage(self, study: str) -> BaseStorage:
+        return InMemoryStorage()
+
+    def load(self, study: str) -> optuna.Study:
+        raise KeyError(study)
+
+    def discard(self, study: str) -> None:
+        pass
 
 
 class _Journals:
