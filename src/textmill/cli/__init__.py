@@ -8,7 +8,18 @@ import sys
 
 import typer
 
-from textmill.cli import data, drift, evaluate, export, predict, registry, schedule, services, train
+from textmill.cli import (
+    data,
+    drift,
+    evaluate,
+    export,
+    feedback,
+    predict,
+    registry,
+    schedule,
+    services,
+    train,
+)
 from textmill.errors import InputError, TextmillError, describe_os_error
 from textmill.system.environment import without_secrets
 from textmill.system.terminal import tell
@@ -26,6 +37,7 @@ for command in (
     predict.predict,
     evaluate.evaluate,
     evaluate.compare,
+    feedback.feedback,
     data.inspect,
     data.init,
     registry.models,

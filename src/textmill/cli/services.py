@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from textmill.api import open_registry
+from textmill.config.limits import LOG_DAYS, LOG_MEBIBYTES, MAX_LOG_MEBIBYTES
 from textmill.system.terminal import show
 
 
@@ -25,6 +26,16 @@ def serve(
     prediction_log: Annotated[
         Path | None, Option(help="Log inputs and answers to this file.", metavar="FILE")
     ] = None,
+    log_days: Annotated[
+        int, Option(help="How long the log keeps an answer and its id.", min=1, metavar="DAYS")
+    ] = LOG_DAYS,
+    log_size: Annotated[
+        int,
+        Option(help="The most that the log may hold.", min=1, max=MAX_LOG_MEBIBYTES, metavar="MIB"),
+    ] = LOG_MEBIBYTES,
+    check_share: Annotated[
+        float, Option(help="Mark this share of answers, at random, for checking.", metavar="P")
+    ] = 0.0,
 ) -> None:
     """Serve models over HTTP. A newly promoted version is picked up without a restart."""
     from textmill.serving import server
@@ -37,6 +48,9 @@ def serve(
         workers=workers,
         allow_no_key=no_api_key,
         prediction_log=prediction_log,
+        log_days=log_days,
+        log_size=log_size,
+        check_share=check_share,
         on_ready=lambda address: show(f"Serving {', '.join(references)} at {address}"),
     )
 

@@ -1,5 +1,6 @@
 """One model's stored labels and classes."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -20,13 +21,13 @@ from textmill.feedback.connection import Database
 from textmill.feedback.log_reader import LogReader
 from textmill.feedback.records import (
     Added,
-    IdConflictError,
     NewLabel,
     Prediction,
     Row,
     Source,
     StoredLabel,
     check_id,
+    check_same_text,
     json_cell,
 )
 from textmill.store.connection import Store
@@ -63,7 +64,7 @@ class LabelStore:
         found = (each for query in self._history(ids) for each in self.database.read(query))
         return sorted(map(_stored_label, found), key=lambda label: label.number)
 
-    def add(self, new_labels: Sequence[NewLabel], source: Source) -> Added:
+    def add(self, new_labels: Sequence[NewLabel], source: Source | Sequence[Source]) -> Added:
         """Store all of the labels, or none if an id already names another text.
 
         A label that its row already has is not stored again, so a call can be repeated. The one
@@ -72,6 +73,8 @@ class LabelStore:
         for label in new_labels:
             check_id(label.row.id)
         time, counts = datetime.now(UTC), Counter[str]()
+        sources = [source] * len(new_labels) if isinstance(source, str) else source
+        source_of = dict(zip((label.row.id for label in new_labels), sources, strict=True))
         is_marked = any(label.prediction and label.prediction.check for label in new_labels)
         marks = self.logs().marks() if is_marked else {}
         with self._changing() as (connection, revision):
@@ -82,21 +85,23 @@ class LabelStore:
             stored = {label.row.id: label for label in _latest(map(_stored_label, found))}
             rows, labels = [], []
             for label in _last_of_each_id(new_labels):
-                old = stored.get(label.row.id)
+                old = stored.get(id := label.row.id)
                 if old is None:
                     rows.append(_row_values(label))
                 else:
-                    _check_same_text(old.row, label.row)
+                    check_same_text(old.row, label.row)
                 same = old is not None and set(old.labels) == set(label.labels)
                 counts["unchanged" if same else "changed" if old else "new"] += 1
-                if not same or (old and source == "doubts" != old.source):
-                    labels.append({"id": label.row.id, "labels": sorted(set(label.labels))})
+                if not same or (old and source_of[id] == "doubts" != old.source):
+                    labels.append(
+                        {"id": id, "labels": sorted(set(label.labels)), "source": source_of[id]}
+                    )
             numbers = list(range(revision + 1, revision + 1 + len(labels)))
             if rows:
                 connection.execute(tables.rows.insert().values(model=self.name), rows)
             if labels:
                 connection.execute(
-                    tables.labels.insert().values(model=self.name, time=time, source=source),
+                    tables.labels.insert().values(model=self.name, time=time),
                     [each | {"number": n} for each, n in zip(labels, numbers, strict=True)],
                 )
                 self._update(connection, revision=numbers[-1])
@@ -143,6 +148,13 @@ class LabelStore:
     def classes(self) -> dict[str, str]:
         """The classes that were declared, in that order, each with its description or ""."""
         return dict(self._setting("classes") or {})
+
+    def known_classes(self) -> set[str]:
+        """The classes that were declared, and those that any row has been given."""
+        cell = sa.cast(tables.labels.c.labels, sa.Text).label("labels")
+        query = sa.select(cell).where(tables.labels.c.model == self.name).distinct()
+        given = (json.loads(found["labels"]) for found in self.database.read(query))
+        return set(self.classes()).union(*given)
 
     def add_classes(self, classes: Mapping[str, str]) -> None:
         """Declare classes. A description replaces an earlier one, unless it is blank."""
@@ -246,14 +258,9 @@ def _latest(history: Iterable[StoredLabel]) -> list[StoredLabel]:
 def _last_of_each_id(labels: Sequence[NewLabel]) -> Iterable[NewLabel]:
     last: dict[str, NewLabel] = {}
     for label in labels:
-        _check_same_text(last.get(label.row.id, label).row, label.row)
+        check_same_text(last.get(label.row.id, label).row, label.row)
         last[label.row.id] = label
     return last.values()
-
-
-def _check_same_text(old: Row, new: Row) -> None:
-    if old.text.split() != new.text.split():  # a spreadsheet may change the spacing
-        raise IdConflictError(new.id)
 
 
 def _row_values(label: NewLabel) -> dict[str, object]:

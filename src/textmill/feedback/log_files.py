@@ -8,7 +8,7 @@ import hashlib
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -44,18 +44,17 @@ def file_numbers(log: Path) -> list[int]:
     return sorted(int(match[1]) for match in matches if match)
 
 
-def open_files(log: Path, model: str, mode: str = "rb") -> Iterator["LogFile"]:
-    """Each of a log's files that has a line, from the newest to the oldest.
-
-    Rotation moves files to higher numbers, so in this order none is missed while a server runs.
-    """
-    seen = set()
-    for number in range(max(file_numbers(log), default=0) + 2):
-        with suppress(FileNotFoundError), older_file(log, number).open(mode) as stream:
-            file = LogFile(log, stream, model)
-            if file.key and file.key not in seen:
-                seen.add(file.key)
-                yield file
+@contextmanager
+def open_files(log: Path, model: str, mode: str = "rb") -> Iterator[list["LogFile"]]:
+    """A log's files, from the oldest to the newest. Those with no line are left out."""
+    with ExitStack() as stack:
+        files = []
+        # Rotation moves files to higher numbers, so in this order none is missed meanwhile.
+        for number in range(max(file_numbers(log), default=0) + 2):
+            with suppress(FileNotFoundError):
+                stream = stack.enter_context(older_file(log, number).open(mode))
+                files.append(LogFile(log, stream, model))
+        yield list({file.key: file for file in reversed(files) if file.key}.values())
 
 
 def open_private(path: Path, mode: str) -> IO[bytes]:
@@ -84,10 +83,10 @@ class LogFile:
         self.stream = stream
         self._model = model
         # A file's name changes as the log rotates, but its first line does not.
-        first = parse_line(stream.readline())
-        identity = repr((model, first[1]["time"], first[1].get("id"))) if first else ""
-        self.key = identity and hashlib.sha256(identity.encode()).hexdigest()[:16]
-        self.index_path = log.with_name(f".{log.name}.index") / self.key
+        first = next(filter(None, map(parse_line, stream)), None)
+        identity = first and repr((model, first[1]["time"], first[1].get("id")))
+        self.key = hashlib.sha256(identity.encode()).hexdigest()[:16] if identity else ""
+        self._index_path = log.with_name(f".{log.name}.index") / self.key
 
     def find(self, ids: Collection[str]) -> Iterator[tuple[int, bytes]]:
         """The place and bytes of each line that has one of the ids, and perhaps of a few more."""
@@ -108,8 +107,8 @@ class LogFile:
 
         An entry's bytes and place follow from the file alone, so processes need no lock for this.
         """
-        self.index_path.parent.mkdir(0o700, exist_ok=True)
-        with open_private(self.index_path, "rb+") as index:
+        self._index_path.parent.mkdir(0o700, exist_ok=True)
+        with open_private(self._index_path, "rb+") as index:
             known = index.seek(0, os.SEEK_END) // _ENTRY.itemsize
             if known:
                 index.seek((known - 1) * _ENTRY.itemsize)
@@ -122,10 +121,14 @@ class LogFile:
             index.seek(known * _ENTRY.itemsize)
             index.write(np.fromiter(self._entries(), _ENTRY).tobytes())
 
+    def delete_index(self) -> None:
+        if self.key:
+            self._index_path.unlink(missing_ok=True)
+
     @cached_property
     def _index(self) -> Array:
         self.update_index()
-        return np.fromfile(self.index_path, _ENTRY)
+        return np.fromfile(self._index_path, _ENTRY)
 
     def _entries(self) -> Iterator[tuple[int, int, int]]:
         """The index's entries for the lines from the stream's position on."""

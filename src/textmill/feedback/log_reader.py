@@ -12,7 +12,7 @@ import orjson
 
 from textmill.data.cells import as_text
 from textmill.errors import TextmillError
-from textmill.feedback.log_files import LogFile, open_files, parse_line
+from textmill.feedback.log_files import LogFile, file_numbers, older_file, open_files, parse_line
 from textmill.feedback.records import NewLabel, Prediction, Row
 
 _ERASED = b"{ "  # an erased line is padded to its old length, so that no other line moves
@@ -25,6 +25,7 @@ class LoggedAnswer:
     row: Row
     prediction: Prediction
     scores: dict[str, float]  # only the best few, if the request gave `top_k`
+    familiarity: float | None  # None from a model of release 0.3
 
     def labelled(self, labels: tuple[str, ...]) -> NewLabel:
         """A label for this row, which is sampled only if it was marked for checking."""
@@ -40,9 +41,9 @@ class LogReader:
     paths: Sequence[Path]  # the current file of each log
 
     def answers(self, since: datetime | None = None) -> Iterator[LoggedAnswer]:
-        """Every answer, or those from a time on. Newer files come first, each read from its top."""
+        """Every answer, or those from a time on. Each log is read from its oldest line."""
         with _explained():
-            for file in self._files():
+            for file in self._open():
                 if since and os.fstat(file.stream.fileno()).st_mtime < since.timestamp() - 1:
                     continue
                 file.stream.seek(0)
@@ -54,7 +55,7 @@ class LogReader:
         """The answers that each of the ids was given, oldest first. An unknown id is left out."""
         found, wanted = defaultdict[str, list[LoggedAnswer]](list), set(ids)
         with _explained():
-            for file in self._files() if wanted else ():
+            for file in self._open() if wanted else ():
                 for _, line in file.find(wanted):
                     if (answer := self._answer(line)) and answer.row.id in wanted:
                         found[answer.row.id].append(answer)
@@ -63,13 +64,13 @@ class LogReader:
     def marks(self) -> dict[tuple[str, date], int]:
         """How many ids were marked for checking, by the key of the file and the day in UTC."""
         with _explained():
-            return {(file.key, day): n for file in self._files() for day, n in file.marks().items()}
+            return {(file.key, day): n for file in self._open() for day, n in file.marks().items()}
 
     def erase(self, ids: Collection[str]) -> None:
         """Blank the input cells of the ids' lines. The ids are unknown from then on."""
         wanted = set(ids)
         with _explained():
-            for file in self._files("rb+"):
+            for file in self._open("rb+"):
                 for offset, line in list(file.find(wanted)):
                     if (answer := self._answer(line)) and answer.row.id in wanted:
                         blank = orjson.dumps(
@@ -78,9 +79,14 @@ class LogReader:
                         file.stream.seek(offset)
                         file.stream.write(b"{" + blank[1:].rjust(len(line) - 2))
 
-    def _files(self, mode: str = "rb") -> Iterator[LogFile]:
+    def files(self) -> list[Path]:
+        """The paths of the logs' current and older files."""
+        return [older_file(log, n) for log in self.paths for n in [0, *file_numbers(log)]]
+
+    def _open(self, mode: str = "rb") -> Iterator[LogFile]:
         for path in self.paths:
-            yield from open_files(path, self.model, mode)
+            with open_files(path, self.model, mode) as files:
+                yield from files
 
     def _answer(self, line: bytes) -> LoggedAnswer | None:
         cells, fields = parse_line(line) or ({}, {})
@@ -102,7 +108,7 @@ class LogReader:
             withheld=given is None,
             check=fields.get("check", False),
         )
-        return LoggedAnswer(row, prediction, scores)
+        return LoggedAnswer(row, prediction, scores, fields.get("familiarity"))
 
 
 @contextmanager

@@ -26,19 +26,20 @@ def may_judge(marked: int, labelled: int) -> bool:
     return marked > 0 and labelled / marked >= MIN_LABELLED_SHARE
 
 
-def current_labels(stored: "LabelStore") -> list[StoredLabel]:
-    """The latest label of each row, with the origin that training and scoring must go by."""
-    labels = stored.current()
-    weeks = [_marked_week(label) for label in labels]
+def current_labels(stored: "LabelStore", *, history: bool = False) -> list[StoredLabel]:
+    """The latest label of each row, with the origin that training and scoring must go by.
+
+    With `history`, the labels that were replaced are given too.
+    """
+    labels = stored.history() if history else stored.current()
+    weeks = {label.row.id: week for label in labels if (week := _marked_week(label))}
     marked = Counter[date]()
     for day, count in stored.marks().items():
         marked[_monday(day)] += count
-    labelled = Counter(filter(None, weeks))
+    labelled = Counter(weeks.values())
     judging = _judging_weeks(marked | labelled, labelled)
-    return [
-        replace(label, origin="selected") if week and week not in judging else label
-        for label, week in zip(labels, weeks, strict=True)
-    ]
+    unfair = {id for id, week in weeks.items() if week not in judging}
+    return [replace(each, origin="selected") if each.row.id in unfair else each for each in labels]
 
 
 def _judging_weeks(marked: Mapping[date, int], labelled: Counter[date]) -> set[date]:

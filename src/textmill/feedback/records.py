@@ -93,9 +93,17 @@ def text_id(text: str) -> str:
 
 def json_cell(value: object) -> str | float:
     """A cell as it is kept in JSON. As text, 1.234 would be misread under a decimal comma."""
+    if type(value) is str:
+        return value
     text = as_text(value)
     is_real = type(text) is TypedNumber and math.isfinite(float(text))
     return float(text) if is_real and str(float(text)) == text else text
+
+
+def check_same_text(row: Row, other: Row) -> None:
+    """Refuse two rows with one id, if their texts differ by more than a spreadsheet may change."""
+    if row.text.replace("'", "").split() != other.text.replace("'", "").split():
+        raise IdConflictError(row.id)
 
 
 def check_id(id: str) -> None:

@@ -1,14 +1,15 @@
-"""The ASGI application. It answers predictions itself, and passes other paths to `Pages`.
+"""The ASGI application. It takes predictions and feedback, and passes other paths to `Pages`.
 
 Predictions bypass Starlette, whose routing would take longer than a small model does.
 """
 
 import logging
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from time import perf_counter
 from typing import NamedTuple
 
+from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from textmill.config.limits import MAX_REQUEST_BYTES
@@ -61,12 +62,15 @@ class App:
             for prefix, service in prefixes.items()
             for suffix, body_format in _FORMATS.items()
         }
+        self._feedback = {f"{prefix}/feedback": service for prefix, service in prefixes.items()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._lifespan(receive, send)
         endpoint = self._endpoints.get(scope["path"])
         if endpoint is None:
+            if service := self._feedback.get(scope["path"]):
+                return await self._take_feedback(service, scope, receive, send)
             return await self._pages(scope, receive, send)
         service, body_format = endpoint
         start, status = perf_counter(), 200
@@ -91,14 +95,7 @@ class App:
     async def _predict(
         self, service: Service, body_format: _Format, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        headers = dict(scope["headers"])
-        self._access.check_host(headers)
-        self._access.check_key(headers)
-        if scope["method"] != "POST":
-            raise RequestError(405, f"Use POST here, not {scope['method']}.")
-        parse = _parser(body_format, headers.get(b"content-type", b""))
-        if int(headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
-            raise _too_large()
+        parse = body_format.parsers[self._admit(scope, body_format.parsers)]
         upload = _Upload(self._uploads)
         try:
             version, predictions = await service.answer(parse, await upload.read(receive))
@@ -115,6 +112,38 @@ class App:
         ]
         await send({"type": "http.response.start", "status": 200, "headers": sent})
         await send({"type": "http.response.body", "body": body})
+
+    async def _take_feedback(
+        self, service: Service, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        upload = _Upload(self._uploads)
+        try:
+            self._admit(scope, [_JSON])
+            if service.feedback is None:
+                raise RequestError(
+                    400,
+                    "Labels are kept in the store, and this server has only an exported folder.",
+                )
+            counts = await service.feedback.answer(await upload.read(receive))
+            response: Response = JSONResponse(counts)
+        except Exception as error:
+            failure = error if isinstance(error, RequestError) else _internal_error(error, service)
+            response = error_response(failure)
+        finally:
+            self._uploads.release(upload.reserved)
+        await response(scope, receive, send)
+
+    def _admit(self, scope: Scope, content_types: Collection[bytes]) -> bytes:
+        """Check a request before its body is read, and return which of the types it has."""
+        headers = dict(scope["headers"])
+        self._access.check_host(headers)
+        self._access.check_key(headers)
+        if scope["method"] != "POST":
+            raise RequestError(405, f"Use POST here, not {scope['method']}.")
+        content_type = _match_type(headers.get(b"content-type", b""), content_types)
+        if int(headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
+            raise _too_large()
+        return content_type
 
 
 class _Upload:
@@ -146,14 +175,14 @@ class _Upload:
             self.reserved = size
 
 
-def _parser(body_format: _Format, content_type: bytes) -> Callable[[bytes], PredictRequest]:
-    """Return the parser for a Content-Type header."""
-    if parse := body_format.parsers.get(content_type):
-        return parse
+def _match_type(content_type: bytes, accepted: Collection[bytes]) -> bytes:
+    """Return the accepted type that a Content-Type header names."""
+    if content_type in accepted:
+        return content_type
     kind, _, parameters = content_type.lower().translate(None, b' "').partition(b";")
-    if kind in body_format.parsers and parameters in (b"", b"charset=utf-8"):
-        return body_format.parsers[kind]
-    wanted = b" or ".join(body_format.parsers).decode()
+    if kind in accepted and parameters in (b"", b"charset=utf-8"):
+        return kind
+    wanted = b" or ".join(accepted).decode()
     given = content_type.decode("latin-1")
     raise RequestError(415, f"Send Content-Type: {wanted}, in UTF-8, not {given!r:.100}.")
 

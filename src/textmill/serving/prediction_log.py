@@ -1,25 +1,36 @@
-"""The log of inputs and predictions, as JSON Lines that `textmill drift` can read."""
+"""Writes the log of inputs and answers, as JSON Lines that `drift` and `feedback` can read."""
 
+import hashlib
 import logging
-import math
+import mmap
 import os
+import random
 import re
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import orjson
 from filelock import FileLock
 from prometheus_client import Counter
 
-from textmill.data.cells import as_text
+from textmill.config.limits import LOG_DAYS, LOG_MEBIBYTES
 from textmill.data.column_names import match_column
 from textmill.errors import InputError
+from textmill.feedback.log_files import (
+    OWNER_ONLY,
+    LogFile,
+    file_numbers,
+    older_file,
+    open_private,
+)
+from textmill.feedback.records import json_cell
+from textmill.serving.job_tags import JobTags
 from textmill.serving.watcher import LoadedModel
 
 if TYPE_CHECKING:
@@ -27,11 +38,20 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-FILE_BYTES = 100 * 1024**2
-OLDER_FILES = 4
+WRITE_SECONDS = 0.1
+_FILES = 100  # in a log that has reached its size
 _MAX_BUFFER_BYTES = 64 * 1024**2  # past this, rows are dropped so that requests go on
-_WRITE_SECONDS = 0.2
-_OWNER_ONLY = 0o600
+_DAY_SECONDS = 24 * 60 * 60
+
+
+@dataclass(frozen=True)
+class LogSettings:
+    """Where a prediction log is, how much of it is kept, and how many answers are marked."""
+
+    path: Path
+    days: float = LOG_DAYS
+    max_bytes: int = LOG_MEBIBYTES * 1024**2
+    check_share: float = 0.0
 
 
 def log_paths(path: Path, references: Sequence[str]) -> dict[str, Path]:
@@ -46,15 +66,15 @@ def log_paths(path: Path, references: Sequence[str]) -> dict[str, Path]:
         try:
             if each.exists() and not each.is_file():
                 raise InputError(f"--prediction-log must name a file, and {each} is not one.")
-            for file in _rotation(each):
+            for file in (older_file(each, number) for number in [0, *file_numbers(each)]):
                 if file.exists() and not _is_log(file):
                     raise InputError(
                         f"--prediction-log would write over {file}, which is not a prediction "
                         "log. Choose another name."
                     )
             each.parent.mkdir(parents=True, exist_ok=True)
-            _open(each).close()
-            each.chmod(_OWNER_ONLY)
+            open_private(each, "ab").close()
+            each.chmod(OWNER_ONLY)
         except OSError as error:
             raise InputError(f"Cannot write --prediction-log {each}: {error.strerror}.") from None
     return paths
@@ -63,17 +83,32 @@ def log_paths(path: Path, references: Sequence[str]) -> dict[str, Path]:
 class PredictionLog:
     """A buffered, rotating log file that threads and worker processes can share."""
 
-    def __init__(self, path: Path, unlogged: Counter, file_bytes: int = FILE_BYTES) -> None:
-        self._path = path
+    def __init__(self, settings: LogSettings, job: JobTags, unlogged: Counter) -> None:
+        self.path = path = settings.path
+        self._settings = settings
+        self._job = job
         self._unlogged = unlogged
-        self._file_bytes = file_bytes
-        self._file_lock = FileLock(path.with_name(f".{path.name}.lock"), mode=_OWNER_ONLY)
+        self._file_lock = FileLock(
+            path.with_name(f".{path.name}.lock"), mode=OWNER_ONLY, poll_interval=0.002
+        )
         self._buffer_lock, self._flush_lock = threading.Lock(), threading.Lock()
         self._buffer = bytearray()
         self._failing = False
 
-    def add(self, loaded: LoadedModel, rows: Sequence[Any], answers: "list[Answer]") -> None:
-        lines = b"".join(_lines(loaded, rows, answers))
+    def add(
+        self,
+        loaded: LoadedModel,
+        rows: Sequence[Any],
+        answers: "list[Answer]",
+    ) -> None:
+        """Log the answers. Each first gets an id unless it has one, and perhaps a check mark."""
+        share = self._settings.check_share
+        for answer in answers:
+            id = answer.pop("id") if "id" in answer else f"p-{random.getrandbits(80):020x}"
+            if share and _draw(id) < share:
+                answer["check"] = True
+            answer["id"] = id  # the index expects these two at the end of the line
+        lines = b"".join(_lines(loaded, rows, answers, self._job.slices))
         with self._buffer_lock:
             if len(self._buffer) > _MAX_BUFFER_BYTES:
                 self._unlogged.inc(len(rows))
@@ -82,7 +117,7 @@ class PredictionLog:
 
     def keep_writing(self) -> None:
         while True:
-            time.sleep(_WRITE_SECONDS)
+            time.sleep(WRITE_SECONDS)
             self.flush()
 
     def flush(self) -> None:
@@ -96,59 +131,97 @@ class PredictionLog:
         try:
             with self._file_lock:
                 self._append(lines)
+                lines.clear()  # they are logged, even if the index cannot be written
+                with self.path.open("rb") as stream:
+                    LogFile(self.path, stream, self._job.name).update_index()
             self._failing = False
         except OSError as error:
             self._unlogged.inc(lines.count(b"\n"))
             if not self._failing:
-                logger.warning("Cannot write the prediction log %s: %s", self._path, error)
+                logger.warning("Cannot write the prediction log %s: %s", self.path, error)
             self._failing = True
 
     def _append(self, lines: bytearray) -> None:
-        size = self._path.stat().st_size if self._path.exists() else 0
-        if size and size + len(lines) > self._file_bytes:
-            for target, source in pairwise(_rotation(self._path)):
-                if source.exists():
-                    source.replace(target)
+        size = _drop_half_line(self.path)
+        if size and size + len(lines) > self._settings.max_bytes / _FILES:
+            self._rotate()
             size = 0
         try:
-            with _open(self._path) as file:
+            with open_private(self.path, "ab") as file:
                 file.write(lines)
         except OSError:
-            os.truncate(self._path, size)  # half a line would make the whole file unreadable
+            os.truncate(self.path, size)
             raise
 
+    def _rotate(self) -> None:
+        """Start a new file, and delete the older ones that are past the log's age or size."""
+        settings, kept = self._settings, []
+        room = settings.max_bytes * (1 - 1 / _FILES)
+        for number in [0, *file_numbers(self.path)]:
+            file = older_file(self.path, number)
+            status = file.stat()
+            room -= status.st_size
+            days = (time.time() - status.st_mtime) / _DAY_SECONDS
+            if number == 0 or (days < settings.days and room >= 0):
+                kept.append(number)
+                continue
+            if days < settings.days:
+                logger.warning("The prediction log is full, so ids last only %.1f days.", days)
+            with file.open("rb") as stream:
+                LogFile(self.path, stream, self._job.name).delete_index()
+            file.unlink()
+        for number in reversed(kept):
+            older_file(self.path, number).replace(older_file(self.path, number + 1))
 
-def _rotation(path: Path) -> list[Path]:
-    """Return a log's files from the oldest to the current: seen.4.jsonl, ..., seen.jsonl."""
-    older = [path.with_name(f"{path.stem}.{n}{path.suffix}") for n in range(OLDER_FILES, 0, -1)]
-    return [*older, path]
+
+def input_cells(row: Any, names: Sequence[str], slices: Sequence[str]) -> dict[str, str | float]:
+    """What is kept of a text or a row: the columns that the model reads, and the job's slices."""
+    if not isinstance(row, Mapping):
+        return dict.fromkeys(names, "") | {names[0]: json_cell(row)}
+    kept = [*names, *(name for name in slices if match_column(name, row))]
+    return {name: json_cell(row.get(match_column(name, row))) for name in kept}
+
+
+def _draw(id: object) -> float:
+    """A random number from 0 to 1. It follows from the id, so that a retry gets the same mark."""
+    return int.from_bytes(hashlib.blake2b(str(id).encode(), digest_size=6).digest()) / 2**48
+
+
+def _drop_half_line(path: Path) -> int:
+    """Cut off a line that a kill or a full disk left unfinished, and return the file's size.
+
+    Half a line would make the whole file unreadable.
+    """
+    with open_private(path, "rb+") as file:
+        if not (size := file.seek(0, os.SEEK_END)):
+            return 0
+        with mmap.mmap(file.fileno(), 0) as content:
+            whole = content.rfind(b"\n") + 1
+        return file.truncate(whole) if whole < size else size
 
 
 def _is_log(path: Path) -> bool:
     """Whether a file is empty or starts with a line of a prediction log."""
     with path.open("rb") as file:
-        first = file.readline(FILE_BYTES)
+        first = file.readline(_MAX_BUFFER_BYTES)
     return not first or bool(re.match(rb'\{.*"textmill:+time":', first))
 
 
-def _open(path: Path) -> BinaryIO:
-    return open(path, "ab", opener=lambda name, flags: os.open(name, flags, _OWNER_ONLY))
-
-
-def _cell(value: object) -> object:
-    """Return a value as it is logged. As text, 1.234 would be misread under a decimal comma."""
-    return value if type(value) is float and math.isfinite(value) else as_text(value)
-
-
-def _lines(loaded: LoadedModel, rows: Sequence[Any], answers: "list[Answer]") -> Iterator[bytes]:
-    names, prefix = loaded.model.inputs.names, loaded.model.inputs.log_prefix
-    shared = {
+def _lines(
+    loaded: LoadedModel, rows: Sequence[Any], answers: "list[Answer]", slices: Sequence[str]
+) -> Iterator[bytes]:
+    inputs = loaded.model.inputs
+    names, prefix = inputs.names, inputs.log_prefix
+    slices = [name for name in slices if not name.startswith(prefix)]
+    shared: dict[str, object] = {
         f"{prefix}time": datetime.now(UTC).isoformat(timespec="milliseconds"),
         f"{prefix}model": loaded.version.name,
         f"{prefix}version": loaded.version.number,
     }
+    if len(inputs.text) > 1:  # otherwise the text is the first column
+        shared[f"{prefix}text_columns"] = inputs.text
     for row, answer in zip(rows, answers, strict=True):
-        cells = row if isinstance(row, Mapping) else {names[0]: row}
-        record = {name: _cell(cells.get(match_column(name, cells))) for name in names} | shared
+        record = input_cells(row, names, slices) | shared
         record |= {prefix + key: answer[key] for key in answer if key != "explanation"}
+        record[f"{prefix}id"] = str(answer["id"]).strip()
         yield orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)

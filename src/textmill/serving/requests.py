@@ -8,6 +8,8 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from textmill.config.limits import MAX_REQUEST_ROWS
+from textmill.errors import InputError
+from textmill.feedback.records import check_id
 from textmill.serving.errors import RequestError
 
 T = TypeVar("T")
@@ -31,6 +33,7 @@ class PredictRequest(NamedTuple):
     options: Options
     fill_missing: bool = False
     log: bool = True
+    ids: Sequence[str | int] | None = None  # the client's, one for each row
 
 
 @with_config(ConfigDict(strict=True))
@@ -58,6 +61,10 @@ class PredictBody(Params, total=False):
         list[dict[str, Any]],
         Field(fail_fast=True, description="Objects that hold each column that the model reads."),
     ]
+    ids: Annotated[
+        list[str | int],
+        Field(fail_fast=True, description="An id for each text or row, for `/feedback` to name."),
+    ]
     fill_missing: Annotated[
         bool, Field(description="Fill in the feature columns that a row lacks, as for `texts`.")
     ]
@@ -80,9 +87,28 @@ def parse_predict(body: bytes) -> PredictRequest:
         check_rows(field, len(sent[field]))
     given = validated(PREDICT_BODY, sent)
     fill_missing = field == "rows" and given.get("fill_missing", False)
+    if (ids := given.get("ids")) is not None:
+        _check_ids(ids, len(sent[field]))
     return PredictRequest(
-        field, sent[field], to_options(given), fill_missing=fill_missing, log=given.get("log", True)
+        field, sent[field], to_options(given), fill_missing, given.get("log", True), ids
     )
+
+
+def read_id(sent: str | int) -> str:
+    """An id as it is logged and stored, so that 7 and "7" are the same."""
+    id = str(sent).strip()
+    check_id(id)
+    return id
+
+
+def _check_ids(ids: list[str | int], rows: int) -> None:
+    if len(ids) != rows:
+        raise RequestError(400, f"ids: give one for each row. There are {len(ids)} for {rows}.")
+    try:
+        for id in ids:
+            read_id(id)
+    except InputError as error:
+        raise RequestError(400, f"ids: {error}") from None
 
 
 def to_options(params: Params) -> Options:
@@ -107,7 +133,8 @@ def validated(schema: TypeAdapter[T], sent: object) -> T:
         return schema.validator.validate_python(sent)  # type: ignore[no-any-return]
     except ValidationError as error:
         first = error.errors()[0]
-        place = "".join(f"[{step}]" if isinstance(step, int) else step for step in first["loc"])
+        steps = (step for step in first["loc"] if step != "str")  # a union's first choice
+        place = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
         message = f"{place or 'params'}: {first['msg']}, not {first['input']!r:.80}."
         raise RequestError(400, message) from None
 

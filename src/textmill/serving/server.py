@@ -9,10 +9,11 @@ from pathlib import Path
 
 import uvicorn
 
+from textmill.config.limits import LOG_DAYS, LOG_MEBIBYTES
 from textmill.errors import InputError
 from textmill.serving.access import access_for
 from textmill.serving.connections import IDLE_SECONDS, Connection
-from textmill.serving.prediction_log import log_paths
+from textmill.serving.prediction_log import LogSettings, log_paths
 from textmill.serving.supervisor import Supervisor
 from textmill.serving.watcher import served_name
 from textmill.serving.worker import load_app, load_app_in_child
@@ -44,6 +45,9 @@ def serve(
     workers: int = 1,
     allow_no_key: bool = False,
     prediction_log: Path | None = None,
+    log_days: float = LOG_DAYS,
+    log_size: int = LOG_MEBIBYTES,
+    check_share: float = 0.0,
     on_ready: Callable[[str], None] = print,
 ) -> None:
     """Serve until Ctrl-C or SIGTERM. `on_ready` is given the URL once every worker answers."""
@@ -52,6 +56,12 @@ def serve(
         raise InputError("Name a model to serve. `textmill models` lists them.")
     if workers < 1:
         raise InputError(f"--workers must be at least 1, not {workers}.")
+    if not 0 <= check_share <= 1:
+        raise InputError(f"--check-share must be from 0 to 1, such as 0.05, not {check_share:g}.")
+    if check_share and not prediction_log:
+        raise InputError(
+            "--check-share needs --prediction-log FILE, where a label finds its text later."
+        )
     family, address = _resolve(host)
     access = access_for(host, address, allow_no_key=allow_no_key)
     names = [served_name(registry, reference) for reference in references]
@@ -60,7 +70,11 @@ def serve(
             f"Two of these models are named {repeated[0]}. Serve each on its own port."
         )
     with listen(port, address, family) as listener, suppress(KeyboardInterrupt):
-        logs = log_paths(prediction_log, names) if prediction_log else {}
+        paths = log_paths(prediction_log, names) if prediction_log else {}
+        logs = {
+            name: LogSettings(path, log_days, log_size * 1024**2, check_share)
+            for name, path in paths.items()
+        }
         shown = f"[{host}]" if ":" in host else host
         announce = partial(on_ready, f"http://{shown}:{listener.getsockname()[1]}")
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -15,6 +15,7 @@ from textmill.data.batch import Batch
 from textmill.errors import CellError, InputError
 from textmill.serving.batching import BATCH_BYTES, BATCH_ROWS, Batcher
 from textmill.serving.errors import Capacity, RequestError
+from textmill.serving.feedback import FeedbackService
 from textmill.serving.metrics import Metrics
 from textmill.serving.prediction_log import PredictionLog
 from textmill.serving.requests import PredictRequest
@@ -40,10 +41,17 @@ class Reply(NamedTuple):
 class Service:
     """Answers the prediction requests for one model."""
 
-    def __init__(self, watcher: AliasWatcher, metrics: Metrics, log: PredictionLog | None) -> None:
+    def __init__(
+        self,
+        watcher: AliasWatcher,
+        metrics: Metrics,
+        log: PredictionLog | None,
+        feedback: FeedbackService | None = None,
+    ) -> None:
         self.watcher = watcher
         self.reference = watcher.reference
         self.log = log
+        self.feedback = feedback  # None for an export, which has no store
         self.latency = metrics.latency(self.reference)
         self._metrics = metrics
         self._batcher = Batcher(metrics.batch_size(self.reference))
@@ -89,6 +97,9 @@ class Service:
                 continue
             for label in labels:
                 self._metrics.predictions(self.reference, label).inc()
+        if request.ids:
+            for answer, id in zip(answers, request.ids, strict=True):
+                answer["id"] = id
         if self.log and request.log:
             self.log.add(loaded, request.rows, answers)
         return Reply(loaded.version.number, orjson.dumps(answers))

@@ -10,13 +10,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from textmill.errors import TextmillError
 from textmill.serving.access import Access
 from textmill.serving.app import App
+from textmill.serving.feedback import FeedbackService
+from textmill.serving.job_tags import JobTags
 from textmill.serving.metrics import Metrics
-from textmill.serving.prediction_log import PredictionLog
+from textmill.serving.prediction_log import LogSettings, PredictionLog
 from textmill.serving.service import Service
 from textmill.serving.watcher import AliasWatcher
 from textmill.store.connection import Store
@@ -27,19 +28,21 @@ _GIL_SECONDS = 0.001  # the event loop waits this long for a busy thread, after 
 
 
 def load_app(
-    registry: Registry, references: list[str], access: Access, logs: dict[str, Path]
+    registry: Registry, references: list[str], access: Access, logs: dict[str, LogSettings]
 ) -> App:
     """Return the application with its models loaded. Its threads last as long as the process."""
     _log_to_stderr()
     metrics, services = Metrics(), []
     for reference in references:
         watcher = AliasWatcher(registry, reference, metrics)
-        name = watcher.reference
+        name, job = watcher.reference, JobTags(registry, watcher)
         _start_thread(watcher.watch)
-        log = PredictionLog(logs[name], metrics.unlogged(name)) if logs else None
+        log = PredictionLog(logs[name], job, metrics.unlogged(name)) if logs else None
+        feedback = None if watcher.is_export else FeedbackService(watcher, registry.store, job, log)
         if log:
             _start_thread(log.keep_writing)
-        services.append(Service(watcher, metrics, log))
+            _start_thread(job.watch)
+        services.append(Service(watcher, metrics, log, feedback))
     _start_thread(_keep_returning_memory)
     gc.collect()
     gc.freeze()  # or each full collection would pause to walk every imported module
@@ -47,7 +50,7 @@ def load_app(
     return App(services, access, metrics)
 
 
-def load_app_in_child(references: list[str], access: Access, logs: dict[str, Path]) -> App:
+def load_app_in_child(references: list[str], access: Access, logs: dict[str, LogSettings]) -> App:
     """Return the application for a worker process that the supervisor has started."""
     _start_thread(_stop_with_parent)
     try:

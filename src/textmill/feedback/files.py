@@ -1,0 +1,217 @@
+"""Files of labels: reading one that someone filled in, and writing the stored labels as one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from textmill.config.job import Job
+from textmill.config.limits import MAX_LABEL_CHARACTERS
+from textmill.config.reading import ReadOptions
+from textmill.data.cells import unescape_formula
+from textmill.data.column_names import match_column
+from textmill.data.inputs import Inputs
+from textmill.data.labels import Labelling
+from textmill.data.lineage import Lineage, read_lineage
+from textmill.data.reading import read_table
+from textmill.data.roles import assign_roles, require_columns
+from textmill.data.rows import RowInfo
+from textmill.data.source_info import source_info
+from textmill.data.writing import write_chunks
+from textmill.errors import InputError
+from textmill.feedback import columns
+from textmill.feedback.database import LabelStore
+from textmill.feedback.intake import Feedback
+from textmill.feedback.records import Row, StoredLabel, text_id
+from textmill.store.registry import Registry
+
+NO_ID = "none"
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a model's champion and its stored labels say about its rows. It may be nothing."""
+
+    classes: list[str]
+    multilabel: bool | None
+    inputs: Inputs | None
+    labelling: Labelling | None
+    text_columns: list[str]  # of the rows that were offered for labelling
+
+    @classmethod
+    def of(cls, registry: Registry, stored: LabelStore) -> "Known":
+        classes, text = sorted(stored.known_classes()), stored.text_columns()
+        versions = registry.versions(stored.name)
+        if not versions:
+            multilabel = stored.is_multilabel() or (False if stored.revision() and text else None)
+            return cls(classes, multilabel, Inputs(text) if text else None, None, text)
+        version = registry.champion(stored.name) or versions[-1]
+        model, folder = registry.load(version), registry.folder(version)
+        labelling = read_lineage(folder).labelling if (folder / Lineage.kind).is_dir() else None
+        return cls([*model.classes, *classes], model.multilabel, model.inputs, labelling, text)
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    """The columns that the user named."""
+
+    text: Sequence[str] = ()
+    label: Sequence[str] = ()
+    id: str | None = None
+    separator: str | None = None
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    """The labels in a file."""
+
+    feedback: list[Feedback]
+    blank: int  # rows with no label
+    multilabel: bool
+    text_columns: list[str]  # none if the file has only ids
+    notes: list[str]
+
+
+def read_label_file(
+    source: str, known: Known, flags: ColumnFlags, options: ReadOptions, *, sampled: bool = False
+) -> LabelFile:
+    """Read ids with labels, whole rows with labels, or a file that textmill wrote."""
+    named = [*flags.text, *flags.label, *([flags.id] if flags.id and flags.id != NO_ID else [])]
+    usual = [
+        *known.text_columns,
+        *(known.inputs.names if known.inputs else []),
+        columns.ID,
+        columns.ORIGIN,
+    ]
+    labels_from = known.labelling.sources if known.labelling else []
+    expected = [*named, *usual, *labels_from, columns.SOURCE, columns.LABEL, "id"]
+    table = read_table(source, options, expected=list(dict.fromkeys(expected)))
+    require_columns(table, named, source)
+    ours = [name for name in table.columns if name.startswith(columns.PREFIX)]
+    id_column = columns.ID if flags.id is None and columns.ID in ours else flags.id
+    info = RowInfo.of(table, source_info(table), None if id_column == NO_ID else id_column)
+    ids = [""] * len(table) if id_column == NO_ID else list(map(unescape_formula, info.ids))
+
+    labelling = _labelling(table, known, flags, any(ids))
+    labels = labelling.read(table, options, known.classes)
+    others = table.drop(columns=[*labelling.sources, *ours], errors="ignore")
+    text = _text_columns(others, known, flags, any(ids))
+    kept = [row for row, each in enumerate(labels.sets) if each is not None]
+    if text:
+        _check_cells(others.iloc[kept], text, known.inputs, options)
+    if True in labels.unclear:
+        wanted = "a list of classes" if labels.multilabel else "one class"
+        raise InputError(f"The label in {info.name(labels.unclear.index(True))} is not {wanted}.")
+
+    is_escaped = columns.ID in ours and source_info(table).format.startswith(("CSV", "TSV"))
+    feedback, records = [], table.iloc[kept].to_dict("records")
+    for row, record in zip(kept, records, strict=True):
+        given = labels.sets[row] or ()
+        cells = {name: record[name] for name in others.columns}
+        whole = Row.of(cells, text, ids[row]) if any(cells[name].strip() for name in text) else None
+        if not (whole or ids[row]):
+            raise InputError(f"{source} has a label in {info.name(row)}, but no id and no text.")
+        if any(len(name) > MAX_LABEL_CHARACTERS for name in given):
+            raise InputError(f"The label in {info.name(row)} is too long to be a class's name.")
+        is_sampled = sampled or record.get(columns.ORIGIN, "").strip().lower() == "sampled"
+        feedback.append(
+            Feedback(
+                given,
+                ids[row],
+                _as_first_read(whole) if whole and is_escaped else whole,
+                "sampled" if is_sampled else "selected",
+                mended=record.get(columns.SOURCE, "").strip().lower() == "doubts",
+            )
+        )
+    notes = [*source_info(table).notes, *labels.notes]
+    return LabelFile(feedback, len(table) - len(kept), labels.multilabel, text, notes)
+
+
+def write_label_file(labels: Sequence[StoredLabel], multilabel: bool, path: Path) -> None:
+    """Write labels with their rows, as a file that `read_label_file` takes back."""
+    text = labels[0].row.text_columns
+
+    def cells(row: Row) -> dict[str, str]:
+        """The row's cells, with its text in the same columns as every other row's."""
+        moved = {} if row.text_columns == text else dict.fromkeys(text, "") | {text[0]: row.text}
+        return {**row.cells, **moved}
+
+    table = pd.DataFrame([cells(each.row) for each in labels], dtype=object).fillna("")
+    table = table.drop(columns=columns.LABEL, errors="ignore").assign(
+        **{
+            columns.LABEL: [list(each.labels) if multilabel else each.labels[0] for each in labels],
+            columns.ID: [each.row.id for each in labels],
+            columns.ORIGIN: [each.origin for each in labels],
+            columns.SOURCE: [each.source for each in labels],
+            columns.TIME: [each.time.isoformat(timespec="seconds") for each in labels],
+        }
+    )
+    write_chunks([table], path)
+
+
+def _labelling(table: pd.DataFrame, known: Known, flags: ColumnFlags, has_ids: bool) -> Labelling:
+    """How to read the labels: as training did, unless they are in another column."""
+    trained = known.labelling
+    is_ours = columns.LABEL in table and (columns.ID in table or columns.ORIGIN in table)
+    if (
+        trained
+        and not is_ours
+        and trained.sources
+        and set(trained.sources) <= set(table.columns)
+        and list(flags.label) in ([], trained.columns)
+    ):
+        separator = flags.separator or trained.separator
+        return replace(trained, multilabel=known.multilabel, separator=separator)
+    found = match_column(columns.LABEL, table.columns) or match_column("labels", table.columns)
+    if has_ids and len(table.columns) == 2 and not found:
+        found = table.columns[1]
+    return Labelling(
+        list(flags.label) or ([found] if found else _guess_roles(table, flags)[1].columns),
+        class_names=trained.class_names if trained and not is_ours else {},
+        separator=flags.separator,
+        multilabel=known.multilabel,
+        vectors=None,
+        blank_is_zero=None,
+    )
+
+
+def _text_columns(
+    table: pd.DataFrame, known: Known, flags: ColumnFlags, has_ids: bool
+) -> list[str]:
+    """The columns that hold the text, or none if the rows are to be found by their ids."""
+    if flags.text:
+        return list(flags.text)
+    for usual in (known.inputs.text if known.inputs else [], known.text_columns):
+        if usual and set(usual) <= set(table.columns):
+            return usual
+    # Beside an id, a column of prose may well be a comment on the label.
+    if has_ids and (known.inputs or len(table.columns) < 2):
+        return []
+    if table.columns.empty:
+        raise InputError("The file has only labels. It also needs a column of ids, or of texts.")
+    with_label = table.assign(**{columns.LABEL: ""})
+    return _guess_roles(with_label, ColumnFlags(label=[columns.LABEL]))[0].text
+
+
+def _guess_roles(table: pd.DataFrame, flags: ColumnFlags) -> tuple[Inputs, Labelling]:
+    return assign_roles(table, Job(name="any", data="", text=[*flags.text], label=[*flags.label]))
+
+
+def _check_cells(
+    table: pd.DataFrame, text: list[str], inputs: Inputs | None, options: ReadOptions
+) -> None:
+    """Refuse rows that training could not read, since they would stop every later training."""
+    inputs = replace(inputs, text=text) if inputs else Inputs(text)
+    require_columns(table, inputs.names, "The model reads more than the text, but the file")
+    for name in inputs.features:
+        if inputs.format_of(name, options) != inputs.format_of(name):
+            raise InputError(f"Write the column {name!r} as the model's own data writes it.")
+    inputs.batch(table)
+
+
+def _as_first_read(row: Row) -> Row:
+    """A row from a file that textmill wrote, without the apostrophes that guard formulas in CSV."""
+    if row.id == text_id(row.text):
+        return row
+    return replace(row, cells={name: unescape_formula(cell) for name, cell in row.cells.items()})
