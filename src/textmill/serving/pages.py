@@ -23,7 +23,7 @@ _FILES = {
     "/style.css": ("style.css", "text/css"),
     **{f"/{name}": (name, "text/javascript") for name in _SCRIPTS},
 }
-_FILE_HEADERS = {
+FILE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
     "cache-control": "no-cache",
@@ -97,7 +97,7 @@ class Pages:
 
 async def _file(name: str, media_type: str, request: Request) -> Response:
     content = files("textmill.serving").joinpath(name).read_bytes()
-    return Response(content, headers=_FILE_HEADERS, media_type=media_type)
+    return Response(content, headers=FILE_HEADERS, media_type=media_type)
 
 
 def _state(watcher: AliasWatcher) -> dict[str, Any]:

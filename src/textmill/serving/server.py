@@ -20,7 +20,7 @@ from textmill.serving.worker import load_app, load_app_in_child
 from textmill.store.registry import Registry
 from textmill.system.ports import LOOPBACK, listen
 
-_uvicorn_config = partial(
+uvicorn_config = partial(
     uvicorn.Config,
     http=Connection,
     ws="none",
@@ -62,7 +62,7 @@ def serve(
         raise InputError(
             "--check-share needs --prediction-log FILE, where a label finds its text later."
         )
-    family, address = _resolve(host)
+    family, address = resolve_host(host)
     access = access_for(host, address, allow_no_key=allow_no_key)
     names = [served_name(registry, reference) for reference in references]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -81,14 +81,14 @@ def serve(
         if workers == 1:
             app = load_app(registry, references, access, logs)
             announce()
-            uvicorn.Server(_uvicorn_config(app)).run([listener])
+            uvicorn.Server(uvicorn_config(app)).run([listener])
         else:
             load = partial(load_app_in_child, references, access, logs)
-            config = _uvicorn_config(load, factory=True, workers=workers)
+            config = uvicorn_config(load, factory=True, workers=workers)
             Supervisor(config, listener, announce).run()
 
 
-def _resolve(host: str) -> tuple[socket.AddressFamily, str]:
+def resolve_host(host: str) -> tuple[socket.AddressFamily, str]:
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 __all__ = ["Registry", "Version"]
 
 MODEL_FOLDER = "model"
-_SCORES = "scores.json"
+_JOB, _SCORES = "job.json", "scores.json"
 _NO_MODELS = "It has none yet: run `textmill train`, or set TEXTMILL_HOME to another store."
 
 
@@ -106,6 +106,15 @@ class Registry:
                     path = Path(files.download_artifacts(_SCORES, scratch))
                     return dict(json.loads(path.read_bytes()))
         return {}
+
+    def job_settings(self, version: Version) -> dict[str, Any] | None:
+        """The job that made a version, with its secrets masked. None if its run recorded none."""
+        with self.store.client() as client:
+            uri = self.store.current_uri(client.get_run(version.run_id).info.artifact_uri)
+        with self.store.files(uri) as files, tempfile.TemporaryDirectory() as scratch:
+            if not any(file.path == _JOB for file in files.list_artifacts()):
+                return None
+            return dict(json.loads(Path(files.download_artifacts(_JOB, scratch)).read_bytes()))
 
     def register(
         self,
