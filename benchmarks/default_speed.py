@@ -1,8 +1,9 @@
 """The default preset's score and speed beside an older checkout's, in one run. Needs wrk.
 
-    python benchmarks/default_speed.py DATA SET... --old OLD/src [--trials N] [--vectors DIR]
+    python benchmarks/default_speed.py DATA SET... --old OLD/src [--trials N] [--keep DIR]
 
-Each checkout trains on the set's training file, and is scored and timed on its test file.
+Each checkout trains on the set's training file, and is scored and timed on its test file. The
+two share one cache of vectors. With `--keep`, a later run times the same models without training.
 
 Python        `model.predict` on the texts, once the model is loaded and warm.
 Command line  `textmill predict --input` on the same texts, start-up included.
@@ -20,7 +21,9 @@ import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from harness import (
     FOLDER,
     TEXTMILL,
@@ -33,13 +36,13 @@ from harness import (
     table,
 )
 from serving import WRK_SCRIPT, serving
-from sets import DEFAULT_SPEED_SETS, DataSet
+from sets import DEFAULT_SPEED_SETS, DataSet, Part
 
 CONNECTIONS = 32
 TIME_PREDICT = """
 import json, sys, time, pandas, textmill
-model, texts = textmill.load(sys.argv[1]), pandas.read_csv(sys.argv[2], keep_default_na=False)
-texts = texts.iloc[:, 0].astype(str).tolist()
+rows = pandas.read_csv(sys.argv[2], keep_default_na=False, dtype=str)
+model, texts = textmill.load(sys.argv[1]), ["\\n".join(cells) for cells in rows.to_numpy()]
 model.predict(["?", *texts[:100]])
 started, cpu_started = time.perf_counter(), time.process_time()
 model.predict(texts)
@@ -62,28 +65,45 @@ class Result:
     rates: dict[str, Rate]
 
 
-def measure(source: Path, data_set: DataSet, args: argparse.Namespace) -> Result:
-    """Train and time the checkout whose package is in `source`."""
-    os.environ["PYTHONPATH"] = str(source)
-    with fresh_store() as scratch:
-        if args.vectors:
-            (scratch / "store").mkdir()
-            (scratch / "store" / "cache").symlink_to(args.vectors.resolve())
-        trials = ("--trials", args.trials) if args.trials else ()
-        trained = run(*TEXTMILL, "train", *data_set.train_arguments(args.data), *trials, "--json")
-        result = trained.json()
-        progress(f"{data_set.name}, {source}: {result['description']}, in {trained.seconds:.0f} s")
+def train(source: Path, data_set: DataSet, folder: Path, args: argparse.Namespace) -> Any:
+    """The result of training with the package in `source`. One that `folder` holds is reused."""
+    os.environ |= {"PYTHONPATH": str(source), "TEXTMILL_HOME": str(folder / "store")}
+    saved = folder / "result.json"
+    if not saved.exists():
+        shutil.rmtree(folder, ignore_errors=True)  # what an interrupted run left
+        (folder / "store").mkdir(parents=True)
+        (folder.parent / "vectors").mkdir(exist_ok=True)
+        (folder / "store" / "cache").symlink_to(folder.parent / "vectors")
+        file, *options = data_set.train_arguments(args.data)
+        if args.rows:
+            file = folder / "sample.csv"
+            shuffled(data_set, args.data, "train")[: args.rows].to_csv(file, index=False)
+        options += ["--trials", str(args.trials)] if args.trials else []
+        trained = run(*TEXTMILL, "train", file, *options, "--json")
+        saved.write_text(json.dumps(trained.json() | {"seconds": trained.seconds}))
+    result = json.loads(saved.read_text())
+    progress(f"{folder.name}: {result['description']}, in {result['seconds']:.0f} s")
+    return result
 
-        texts = data_set.read(args.data, "test")["text"].sample(frac=1, random_state=0)
-        texts, file = texts[: args.texts], scratch / "texts.csv"
-        texts.rename(data_set.text).to_csv(file, index=False)
-        model = f"{data_set.name}/{result['version']}"
-        rates = {
-            "Python, texts/s": through_python(model, file, len(texts)),
-            "Command line, texts/s": through_command_line(model, file, len(texts)),
-            "HTTP, requests/s": through_http(model, texts.tolist(), scratch, args.seconds),
-        }
-        return Result(result["score"], rates)
+
+def shuffled(data_set: DataSet, data: Path, part: Part) -> pd.DataFrame:
+    rows = pd.read_csv(data_set.file(data, part), keep_default_na=False, dtype=str)
+    return rows.sample(frac=1, random_state=0)
+
+
+def measure(source: Path, data_set: DataSet, folder: Path, args: argparse.Namespace) -> Result:
+    """Train and time the checkout whose package is in `source`."""
+    result = train(source, data_set, folder, args)
+    rows = shuffled(data_set, args.data, "test")[data_set.text_columns][: args.texts]
+    rows.to_csv(file := folder / "texts.csv", index=False)
+    texts = ["\n".join(cells) for cells in rows.to_numpy()]
+    model = f"{data_set.name}/{result['version']}"
+    rates = {
+        "Python, texts/s": through_python(model, file, len(texts)),
+        "Command line, texts/s": through_command_line(model, file, len(texts)),
+        "HTTP, requests/s": through_http(model, texts, folder, args.seconds),
+    }
+    return Result(result["score"], rates)
 
 
 def through_python(model: str, file: Path, texts: int) -> Rate:
@@ -135,7 +155,8 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", choices=DEFAULT_SPEED_SETS, metavar="SET")
     parser.add_argument("--old", type=Path, required=True, help="the older checkout's src folder")
     parser.add_argument("--trials", type=int, help="train this many trials, with no time limit")
-    parser.add_argument("--vectors", type=Path, help="a folder for a vector cache that all share")
+    parser.add_argument("--rows", type=int, help="train on a sample of this many rows")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the trained models here")
     parser.add_argument("--texts", type=int, default=5_000, help="time at most this many texts")
     parser.add_argument("--seconds", type=int, default=15, help="of load over HTTP")
     args = parser.parse_args()
@@ -143,14 +164,18 @@ def main() -> None:
         parser.error(f"{args.old} does not hold the package textmill")
     if shutil.which("wrk") is None:
         sys.exit("This benchmark needs wrk on PATH.")
-    if args.vectors:
-        args.vectors.mkdir(parents=True, exist_ok=True)
     os.environ.pop("TEXTMILL_API_KEY", None)
     print(f"Hardware: {hardware()}.\n")
-    for name in args.sets:
-        data_set, sources = DEFAULT_SPEED_SETS[name], (args.old.resolve(), FOLDER.parent / "src")
-        print(compare(data_set, *(measure(source, data_set, args) for source in sources)))
-        print(f"The load average over five minutes was {os.getloadavg()[1]:.1f}.\n", flush=True)
+    sources = {"old": args.old.resolve(), "new": FOLDER.parent / "src"}
+    with fresh_store() as scratch:
+        kept = (args.keep or scratch).resolve()
+        for data_set in map(DEFAULT_SPEED_SETS.get, args.sets):
+            results = [
+                measure(source, data_set, kept / f"{data_set.name}-{side}", args)
+                for side, source in sources.items()
+            ]
+            print(compare(data_set, *results))
+            print(f"The load average over five minutes was {os.getloadavg()[1]:.1f}.\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,11 @@ class DataSet:
     label: str = "label"
     label_rule: str | None = None
     features: tuple[str, ...] = ()
+    title: str | None = None  # a second text column, which comes first
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [self.title, self.text] if self.title else [self.text]
 
     def file(self, data: Path, part: Part) -> Path:
         return data / self.name / f"{part}.csv.gz"
@@ -34,7 +39,8 @@ class DataSet:
         """What `textmill train` needs to learn this set and score its test file."""
         return [
             *(self.file(data, "train"), "--test", self.file(data, "test")),
-            *("--name", self.name, "--text", self.text, "--metric", self.metric),
+            *("--name", self.name, "--metric", self.metric),
+            *(f"--text={column}" for column in self.text_columns),
             f"--set=label_rule={self.label_rule}" if self.label_rule else f"--label={self.label}",
             *(f"--feature={column}" for column in self.features),
         ]
@@ -59,7 +65,7 @@ SETS = {
         DataSet("banking77", "text", "accuracy", "category"),
     ]
 }
-# The sets that have only a text column, with three that no peer was run on.
+# The sets that have only text columns, with four that no peer was run on.
 DEFAULT_SPEED_SETS = {
     each.name: each
     for each in [
@@ -67,5 +73,6 @@ DEFAULT_SPEED_SETS = {
         DataSet("hwu64", "text", "accuracy"),
         DataSet("csl", "text", "accuracy"),
         DataSet("nlupp", "text", "macro_f1", "labels"),
+        DataSet("ohsumed", "abstract", "accuracy", title="title"),
     ]
 }
