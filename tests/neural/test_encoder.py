@@ -3,6 +3,7 @@ import subprocess
 import sys
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -113,3 +114,15 @@ def test_a_batch_that_keeps_vectors_has_each_text_read_once(encoder):
     for vector in batch.vectors.values():
         vector *= 2  # so that a second reading would show
     np.testing.assert_array_equal(encoder.transform(batch[1:].keeping_vectors()), 2 * first[1:])
+
+
+def test_fewer_windows_read_the_start_and_then_the_end(encoder):
+    start, middle, end = (f"{words}. " * 70 for words in ("My card", "The soup", "Our dog"))
+    texts = [start * 2 + middle + end, start * 2 + end + end, start * 2 + middle * 2, "Short."]
+    one, two, eight = (replace(encoder, max_windows=n).transform(Batch(texts)) for n in (1, 2, 8))
+    assert (one[0] == one[1]).all()
+    assert (one[0] == one[2]).all()
+    assert (two[0] == two[1]).all()
+    assert (two[0] != two[2]).any()
+    assert (eight[0] != eight[1]).any()
+    assert (one[3] == eight[3]).all()

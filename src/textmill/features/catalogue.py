@@ -39,6 +39,7 @@ class Features(Settings):
     steps: tuple[str, ...] = ()
     words: _Sizes | None = "1-2"
     chars: _Sizes | None = "2-5"
+    title: bool = False  # count the n-grams of each text's first line apart, as well
     weighting: Weighting = "sublinear"
     min_df: float = Field(1, gt=0)
     max_df: float = Field(1.0, gt=0, le=1)
@@ -64,11 +65,11 @@ class BlockFactory:
     _loaded: dict[Hashable, Block] = field(default_factory=dict)
 
     def blocks(self, features: Features) -> list[Block]:
-        blocks: list[Block] = []
-        if features.words:
-            blocks.append(features.ngrams("words", features.words))
-        if features.chars:
-            blocks.append(features.ngrams("chars", features.chars))
+        sizes: dict[Unit, str | None] = {"words": features.words, "chars": features.chars}
+        ngrams = [features.ngrams(unit, each) for unit, each in sizes.items() if each]
+        blocks: list[Block] = [*ngrams]
+        if features.title:
+            blocks += [replace(block, of_title=True) for block in ngrams]
         if features.lexicons:
             blocks.append(self._load(LexiconCounts.from_files, features.lexicons))
         if features.vectors:

@@ -15,6 +15,7 @@ from textmill.features.term_index import TermIndex
 from textmill.features.weighting import weigh
 
 Weighting = Literal["counts", "tfidf", "sublinear"]
+TITLE_CHARACTERS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +29,16 @@ class Ngrams(Block, kind="ngrams"):
     min_df: float = 1  # a number of rows; below 1, a share of them
     max_df: float = 1.0  # a share of the rows
     max_terms: int | None = None
+    of_title: bool = field(default=False, kw_only=True)  # count in the first line alone
     vocabulary_: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     idf_: Array = field(default_factory=lambda: np.empty(0, np.float32))
 
     @property
     def extraction(self) -> Hashable:
-        return (self.kind, self.unit, self.low, self.high)
+        return (self.kind, self.unit, self.low, self.high, self.of_title)
 
     def extract(self, batch: Batch) -> Counts:
-        return count_together(batch.texts, self.unit, self.low, self.high)
+        return count_together(self._read(batch).texts, self.unit, self.low, self.high)
 
     def fit(self, extracted: Counts) -> Self:
         rows = extracted.matrix.shape[0]
@@ -58,8 +60,14 @@ class Ngrams(Block, kind="ngrams"):
 
     def transform(self, batch: Batch) -> Matrix:
         # The same as `encode(extract(batch))`, but it builds no vocabulary for the batch.
-        terms, counts, bounds = count_each(batch.characters, self.unit, self.low, self.high)
+        texts = self._read(batch).characters
+        terms, counts, bounds = count_each(texts, self.unit, self.low, self.high)
         return self._weigh(counts, self._index.find(terms), bounds)
+
+    def _read(self, batch: Batch) -> Batch:
+        if not self.of_title:
+            return batch
+        return Batch([text[:TITLE_CHARACTERS].partition("\n")[0] for text in batch.texts])
 
     @cached_property
     def _index(self) -> TermIndex:

@@ -49,7 +49,7 @@ def explain_row(model: "Model", row: Batch, label: int) -> list[dict[str, Any]]:
         words = passages[int(strengths.argmax())]
 
     terms = list(dict.fromkeys(word.strip() for word in words))
-    texts = ["".join(word for word in words if word.strip() != term) for term in ["", *terms]]
+    texts = [_without(term, words) for term in ["", *terms]]
     variants = as_batch(texts + texts[:1] * len(row.columns))
     for position, (name, kind) in enumerate(model.inputs.features.items(), len(texts)):
         variants.columns[name][position] = parse_column(name, [""], kind, DEFAULT_OPTIONS)[0]
@@ -63,3 +63,8 @@ def explain_row(model: "Model", row: Batch, label: int) -> list[dict[str, Any]]:
         for (key, name), fall in ranked[:_MOST_REASONS]
         if fall
     ]
+
+
+def _without(term: str, words: list[str]) -> str:
+    """The words less this term. Line breaks stay, since the first one ends a title."""
+    return "".join(word if word.strip() != term else "\n" * word.count("\n") for word in words)

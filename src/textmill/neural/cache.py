@@ -15,7 +15,7 @@ from textmill.arrays import Floats
 from textmill.data.batch import Batch
 from textmill.errors import TextmillError
 from textmill.neural.encoder import Encoder
-from textmill.neural.windows import MAX_WINDOWS, WINDOW_TOKENS
+from textmill.neural.windows import WINDOW_TOKENS
 from textmill.system.environment import home
 
 _FIRST_CHUNK = 64
@@ -88,7 +88,7 @@ def _chunks_in_time(keys: list[bytes], deadline: float) -> Iterator[list[bytes]]
 
 def _path(encoder: Encoder) -> Path:
     """The encoder's SQLite file of vectors, which survives crashes and can be shared by runs."""
-    settings = (encoder.revision, encoder.pooling, WINDOW_TOKENS, MAX_WINDOWS)
+    settings = (encoder.revision, encoder.pooling, WINDOW_TOKENS, encoder.max_windows)
     if encoder not in _digests:
         model = hashlib.sha256(repr(settings).encode())
         for part in (encoder.tokenizer, encoder.network.onnx, encoder.prompt.encode()):

@@ -11,7 +11,7 @@ from textmill.arrays import Array, Floats, Matrix
 from textmill.data.batch import Batch
 from textmill.features.base import Block
 from textmill.neural.runtime import Network
-from textmill.neural.windows import token_windows
+from textmill.neural.windows import MAX_WINDOWS, token_windows
 
 # From windows x tokens x width to windows x width.
 POOLINGS: dict[str, Callable[[Floats], Floats]] = {
@@ -35,12 +35,13 @@ class Encoder(Block, kind="encoder"):
     tokenizer: bytes = field(repr=False)
     pooling: str
     prompt: str = field(default="", kw_only=True)  # put before each window of a text
+    max_windows: int = field(default=MAX_WINDOWS, kw_only=True)  # of a long text
     centre_: Floats | None = field(default=None, repr=False, kw_only=True)
     gain_: float = field(default=1.0, kw_only=True)
 
     @property
     def extraction(self) -> Hashable:
-        return self.kind, self.name, self.revision
+        return self.kind, self.name, self.revision, self.max_windows
 
     @property
     def is_local(self) -> bool:
@@ -77,7 +78,7 @@ class Encoder(Block, kind="encoder"):
 
     def _vectors(self, texts: list[str]) -> Floats:
         """The mean of each text's windows, at unit length."""
-        windows = token_windows(self.tokenizer, texts, self.prompt)
+        windows = token_windows(self.tokenizer, texts, self.prompt, self.max_windows)
         pooled = self.network.run([ids for text in windows for ids in text], POOLINGS[self.pooling])
         firsts = np.cumsum([0] + [len(text) for text in windows[:-1]])
         sums = np.add.reduceat(pooled, firsts)

@@ -33,10 +33,12 @@ _FORMATS = (*ONNX, SAFETENSORS)
 _CACHE_VERSION = 1  # raise it when the same files would be converted differently
 
 
-def encoders_to_freeze(texts: list[str], core_seconds: float) -> list[str]:
+def encoders_to_freeze(
+    texts: list[str], core_seconds: float, max_windows: int = MAX_WINDOWS
+) -> list[str]:
     """The encoders that could encode these texts in this time, the most accurate first."""
     large, *smaller = _for_language_of(texts)
-    characters = sum(min(len(text), MAX_WINDOWS * WINDOW_CHARACTERS) for text in texts)
+    characters = sum(min(len(text), max_windows * WINDOW_CHARACTERS) for text in texts)
     is_affordable = core_seconds * _LARGE_CHARACTERS_A_CORE_SECOND >= characters
     # Converting a model takes about four times its file's size, beside the rest of the run.
     fits_in_memory = memory_limit() >= (3e9 if large == LARGE_ENGLISH else 6e9)
@@ -67,7 +69,7 @@ def find_trainable(name: str) -> Checkpoint:
     return checkpoint
 
 
-def open_encoder(name: str) -> Encoder:
+def open_encoder(name: str, max_windows: int = MAX_WINDOWS) -> Encoder:
     """A Hugging Face model, or a folder laid out like one, as a feature block.
 
     A model stays at the revision that was first fetched, so its vectors do not change between
@@ -79,7 +81,7 @@ def open_encoder(name: str) -> Encoder:
     folder = _converted_copy(local.revision if local else name)
     if not os.access(folder, os.R_OK):
         _save_atomically(_prepare(local or _fetch(name, _FORMATS)), folder)
-    return replace(parts.load(Encoder, folder), name=name)
+    return replace(parts.load(Encoder, folder), name=name, max_windows=max_windows)
 
 
 def check_encoder(name: str) -> None:

@@ -16,6 +16,7 @@ class Candidate(Features):
     k: int | None = Field(None, ge=1)
     nb_weight: float = Field(0, ge=0)
     word_weight: float = Field(1, gt=0)
+    title_weight: float = Field(0.6, gt=0)
     column_weight: float = Field(1, ge=0)
     encoder_weight: float = Field(1, ge=0)
     standardise: bool = False

@@ -7,6 +7,8 @@ from typing import Any
 
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
+from textmill.features.catalogue import Features
+from textmill.features.ngrams import TITLE_CHARACTERS
 from textmill.training.candidate import Candidate
 from textmill.training.space import Space, check_keys
 
@@ -15,6 +17,7 @@ _MOST_TERMS = 1_000_000
 # Character n-grams take about 65 bytes and 0.5 microseconds for each character of the data.
 _CHARACTER_GRAMS_UP_TO = 40_000_000
 _CHARACTER_GRAMS_A_SECOND = 600_000
+_NGRAM_WEIGHTS = ("word_weight", "title_weight")
 
 # These differ widely, so that they blend well and give the sampler a broad start.
 SPARSE_PORTFOLIO: list[dict[str, Any]] = [
@@ -45,10 +48,16 @@ def sparse_space(job: Job, data: Dataset) -> Space:
 
 def encoder_space(job: Job, data: Dataset, sparse: Candidate) -> Space:
     """The space that keeps the best `sparse` candidate's features and adds the encoder's."""
-    best = sparse.features.model_dump(mode="json") | {"word_weight": sparse.word_weight}
+    best = sparse.model_dump(mode="json", include={*Features.model_fields, *_NGRAM_WEIGHTS})
     weight = {"encoder_weight": {"low": 0.5, "high": 6.0, "log": True}}
     fixed = {"encoded": True, "model": ["svm", "logistic"], "pca": None, "standardise": False}
     return Space.of({"encoder": _defaults(job, data) | weight | job.search | best | fixed})
+
+
+def has_titles(data: Dataset) -> bool:
+    """Whether there are several text columns, and the first is short beside the rest."""
+    first, *rest = (data.table[name].str.len().mean() for name in data.inputs.text)
+    return bool(0 < first < min(sum(rest), TITLE_CHARACTERS))
 
 
 def _defaults(job: Job, data: Dataset) -> dict[str, Any]:
@@ -70,6 +79,8 @@ def _defaults(job: Job, data: Dataset) -> dict[str, Any]:
     if affordable and not job.variants and "chars" not in job.search:
         # Where words take many forms, as in Arabic, character n-grams say more than whole words.
         settings["word_weight"] = {"low": 0.25, "high": 1.25, "log": True}
+    if not job.variants and job.search.get("title", has_titles(data)):
+        settings |= {"title": True, "title_weight": {"low": 0.2, "high": 1.2, "log": True}}
     if data.inputs.features:
         settings |= {"length": True, "column_weight": {"low": 0.2, "high": 2.0, "log": True}}
     return settings

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +12,9 @@ from textmill.neural import hub
 from textmill.neural.checkpoint import ONNX, SAFETENSORS, find_checkpoint
 from textmill.neural.download import HubRefusalError
 from textmill.neural.encoder import Encoder
+from textmill.neural.windows import windows_to_read
 from textmill.system.environment import available_memory, cores
+from textmill.training.defaults import has_titles
 from textmill.training.records import EncoderUse
 from textmill.training.state import SearchState
 
@@ -31,13 +34,14 @@ def encoder_names(state: SearchState, share: float) -> list[str]:
             hub.check_encoder(named)
         return [named]
     core_seconds = share * state.budget.core_seconds(state.workers.slots)
-    return hub.encoders_to_freeze(state.workspace.batch.texts, core_seconds)
+    return hub.encoders_to_freeze(state.workspace.batch.texts, core_seconds, _max_windows(state))
 
 
 def frozen_encoders(state: SearchState) -> Iterator[Encoder]:
     """Each of `state.encoder_names` that loads, and meets `max_latency_ms`."""
     job, names = state.job, state.encoder_names
-    for encoder in _load_each(state, names, hub.open_encoder, "encoder"):
+    load = partial(hub.open_encoder, max_windows=_max_windows(state))
+    for encoder in _load_each(state, names, load, "encoder"):
         is_last = encoder.name == names[-1]
         # If there is a faster one to fall back on, leave time for the rest of the model.
         if state.is_fast_enough(encoder.transform, times=1 if is_last else 1.5):
@@ -54,7 +58,7 @@ def middle_encoder(state: SearchState, name: str) -> Encoder | None:
     state.listener.on_status(f"Loading {name}")
     try:
         with state.budget.paused():
-            return hub.open_encoder(name)
+            return hub.open_encoder(name, _max_windows(state))
     except TextmillError as error:
         _go_on_without(
             state, "the small encoder that makes the model faster", name, error, "encoder"
@@ -71,6 +75,10 @@ def encoder_to_fine_tune(state: SearchState, share: float, may_be_large: bool) -
     names = [name for name in names if name not in state.slow_encoders]
     checkpoints = _load_each(state, names, hub.find_trainable, "checkpoint")
     return next((checkpoint.name for checkpoint in checkpoints), None)
+
+
+def _max_windows(state: SearchState) -> int:
+    return windows_to_read(state.split.train.batch.texts, has_titles(state.split.train))
 
 
 def _load_each(

@@ -190,6 +190,8 @@ class Workspace:
             factors[features.statistics.get(candidate.selector, rank)[candidate.k :]] = 0
         words = features.columns_of(lambda b: isinstance(b, Ngrams) and b.unit == "words")
         factors[words] *= candidate.word_weight
+        titles = features.columns_of(lambda b: isinstance(b, Ngrams) and b.of_title)
+        factors[titles] *= candidate.title_weight
         factors[features.columns_of(lambda b: isinstance(b, Column))] *= candidate.column_weight
         factors[features.columns_of(lambda b: isinstance(b, Encoder))] *= candidate.encoder_weight
         return factors
