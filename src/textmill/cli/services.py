@@ -36,6 +36,10 @@ def serve(
     check_share: Annotated[
         float, Option(help="Mark this share of answers, at random, for checking.", metavar="P")
     ] = 0.0,
+    shadow: Annotated[
+        str | None,
+        Option(help="Also score the traffic with this version, unseen.", metavar="NAME@challenger"),
+    ] = None,
 ) -> None:
     """Serve models over HTTP. A newly promoted version is picked up without a restart."""
     from textmill.serving import server
@@ -51,6 +55,7 @@ def serve(
         log_days=log_days,
         log_size=log_size,
         check_share=check_share,
+        shadow=shadow,
         on_ready=lambda address: show(f"Serving {', '.join(references)} at {address}"),
     )
 

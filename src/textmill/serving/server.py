@@ -14,6 +14,7 @@ from textmill.errors import InputError
 from textmill.serving.access import access_for
 from textmill.serving.connections import IDLE_SECONDS, Connection
 from textmill.serving.prediction_log import LogSettings, log_paths
+from textmill.serving.shadow import shadowed_reference
 from textmill.serving.supervisor import Supervisor
 from textmill.serving.watcher import served_name
 from textmill.serving.worker import load_app, load_app_in_child
@@ -48,6 +49,7 @@ def serve(
     log_days: float = LOG_DAYS,
     log_size: int = LOG_MEBIBYTES,
     check_share: float = 0.0,
+    shadow: str | None = None,
     on_ready: Callable[[str], None] = print,
 ) -> None:
     """Serve until Ctrl-C or SIGTERM. `on_ready` is given the URL once every worker answers."""
@@ -69,6 +71,7 @@ def serve(
         raise InputError(
             f"Two of these models are named {repeated[0]}. Serve each on its own port."
         )
+    shadows = {} if shadow is None else {shadowed_reference(registry, references, shadow): shadow}
     with listen(port, address, family) as listener, suppress(KeyboardInterrupt):
         paths = log_paths(prediction_log, names) if prediction_log else {}
         logs = {
@@ -79,11 +82,11 @@ def serve(
         announce = partial(on_ready, f"http://{shown}:{listener.getsockname()[1]}")
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if workers == 1:
-            app = load_app(registry, references, access, logs)
+            app = load_app(registry, references, access, logs, shadows)
             announce()
             uvicorn.Server(uvicorn_config(app)).run([listener])
         else:
-            load = partial(load_app_in_child, references, access, logs)
+            load = partial(load_app_in_child, references, access, logs, shadows)
             config = uvicorn_config(load, factory=True, workers=workers)
             Supervisor(config, listener, announce).run()
 

@@ -19,6 +19,7 @@ from textmill.serving.feedback import FeedbackService
 from textmill.serving.metrics import Metrics
 from textmill.serving.prediction_log import PredictionLog
 from textmill.serving.requests import PredictRequest
+from textmill.serving.shadow import Shadow
 from textmill.serving.watcher import AliasWatcher, LoadedModel
 
 if TYPE_CHECKING:
@@ -47,12 +48,14 @@ class Service:
         metrics: Metrics,
         log: PredictionLog | None,
         feedback: FeedbackService | None = None,
+        shadow: Shadow | None = None,
     ) -> None:
         self.watcher = watcher
         self.reference = watcher.reference
         self.log = log
         self.feedback = feedback  # None for an export, which has no store
         self.latency = metrics.latency(self.reference)
+        self._shadow = shadow
         self._metrics = metrics
         self._batcher = Batcher(metrics.batch_size(self.reference))
         self._small = Capacity(MAX_WAITING_SMALL, "waiting requests")
@@ -102,6 +105,8 @@ class Service:
                 answer["id"] = id
         if self.log and request.log:
             self.log.add(loaded, request.rows, answers)
+        if self._shadow and request.log:
+            self._shadow.offer(loaded, request, answers)
         return Reply(loaded.version.number, orjson.dumps(answers))
 
 

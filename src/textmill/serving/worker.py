@@ -19,6 +19,7 @@ from textmill.serving.job_tags import JobTags
 from textmill.serving.metrics import Metrics
 from textmill.serving.prediction_log import LogSettings, PredictionLog
 from textmill.serving.service import Service
+from textmill.serving.shadow import Shadow
 from textmill.serving.watcher import AliasWatcher
 from textmill.store.connection import Store
 from textmill.store.registry import Registry
@@ -28,7 +29,11 @@ _GIL_SECONDS = 0.001  # the event loop waits this long for a busy thread, after 
 
 
 def load_app(
-    registry: Registry, references: list[str], access: Access, logs: dict[str, LogSettings]
+    registry: Registry,
+    references: list[str],
+    access: Access,
+    logs: dict[str, LogSettings],
+    shadows: dict[str, str],
 ) -> App:
     """Return the application with its models loaded. Its threads last as long as the process."""
     _log_to_stderr()
@@ -42,7 +47,11 @@ def load_app(
         if log:
             _start_thread(log.keep_writing)
             _start_thread(job.watch)
-        services.append(Service(watcher, metrics, log, feedback))
+        shadow = None
+        if name in shadows:
+            shadow = Shadow(shadows[name], logs[name].path if logs else None)
+            _start_thread(shadow.keep_sending)
+        services.append(Service(watcher, metrics, log, feedback, shadow))
     _start_thread(_keep_returning_memory)
     gc.collect()
     gc.freeze()  # or each full collection would pause to walk every imported module
@@ -50,11 +59,13 @@ def load_app(
     return App(services, access, metrics)
 
 
-def load_app_in_child(references: list[str], access: Access, logs: dict[str, LogSettings]) -> App:
+def load_app_in_child(
+    references: list[str], access: Access, logs: dict[str, LogSettings], shadows: dict[str, str]
+) -> App:
     """Return the application for a worker process that the supervisor has started."""
     _start_thread(_stop_with_parent)
     try:
-        return load_app(Registry(Store()), references, access, logs)
+        return load_app(Registry(Store()), references, access, logs, shadows)
     except TextmillError as error:
         # Uvicorn's own status for a failed start would stop the healthy workers too.
         sys.exit(str(error))
