@@ -10,15 +10,21 @@ from textmill.cli.evaluate_files import with_label_flags
 from textmill.cli.tables import short_cell, show_json, show_table
 from textmill.config.reading import ReadOptions
 from textmill.data.labels import LabelSet
-from textmill.data.lineage import read_lineage
 from textmill.data.output_files import check_output, source_files
 from textmill.data.roles import require_columns
 from textmill.data.rows import RowInfo
 from textmill.data.source_info import source_info
 from textmill.data.writing import write_chunks
-from textmill.evaluation.differences import FEWEST_TEXTS, Comparison, differing_table, summarise
+from textmill.errors import InputError
+from textmill.evaluation.differences import (
+    Comparison,
+    describe_difference,
+    differing_table,
+    summarise,
+)
 from textmill.evaluation.metrics import format_score
-from textmill.evaluation.side_by_side import LoadedVersion, SideBySide, run_side_by_side
+from textmill.evaluation.side_by_side import SideBySide, run_side_by_side
+from textmill.monitoring.shadow_comparison import ShadowTraffic, load_version
 from textmill.system.terminal import note, show, tell
 
 _SHOWN_ROWS = 10
@@ -37,10 +43,7 @@ def compare_versions(
     registry = open_registry()
     if output:
         check_output(output, [*source_files(source), *store_files(registry.store)])
-    versions = [
-        LoadedVersion(str(each), registry.load(each), read_lineage(registry.folder(each)))
-        for each in [registry.resolve(reference) for reference in references]
-    ]
+    versions = [load_version(registry, registry.resolve(each)) for each in references]
     # The second version's way of reading labels is tried first, unless only the first takes lists.
     first, second = versions
     order = versions if first.model.multilabel and not second.model.multilabel else [second, first]
@@ -63,18 +66,53 @@ def compare_versions(
     if as_json:
         show_json(asdict(result))
         return
+    _show_agreement(result)
+    _show_scores(result, any(each.model.withholding for each in versions), {})
+    _show_rows(both, has_output=output is not None)
+
+
+def compare_shadow(references: list[str], output: Path | None, as_json: bool) -> None:
+    """Print how two versions differ on the traffic that one has served and the other shadowed."""
+    registry = open_registry()
+    first, second = map(registry.resolve, references)
+    traffic = ShadowTraffic.find(registry, first, second)
+    if not (traffic := traffic or ShadowTraffic.find(registry, second, first)):
+        raise InputError(
+            f"{second} has not shadowed {first}. Give a file to compare them on, or run: "
+            f"textmill serve {references[0]} --shadow {references[1]}"
+        )
+    if output:
+        check_output(output, [*traffic.logs.paths, *store_files(registry.store)])
+    result, both = traffic.comparison(), traffic.differing_rows()
+    for each in traffic.notes:
+        note(each)
+    if output and not both:
+        raise InputError("No row on which they differ is in a prediction log.")
+    if output and both:
+        tell(f"Wrote {write_chunks([differing_table(both)], output):,} rows to {output}.")
+    if as_json:
+        show_json(asdict(result))
+        return
+    _show_agreement(result)
+    latencies = (result.first_latency_ms, result.second_latency_ms)
+    cells = ["n/a" if each is None else f"{each:.2f} ms" for each in latencies]
+    withholds = bool(result.labelled_rows and any(v.model.withholding for v in traffic.versions))
+    _show_scores(result, withholds, {"Median time for a row": cells})
+    if both:
+        _show_rows(both, has_output=output is not None)
+
+
+def _show_agreement(result: Comparison) -> None:
     show(
         f"{result.file}: {result.first.version} and {result.second.version} agree on "
         f"{result.agreement:.1%} of {result.rows:,} rows, and differ on {result.differing_rows:,}",
         style="bold",
     )
-    _show_scores(result, any(each.model.withholding for each in versions))
-    _show_rows(both, has_output=output is not None)
 
 
-def _show_scores(result: Comparison, withholds: bool) -> None:
+def _show_scores(result: Comparison, withholds: bool, rows: dict[str, list[str]]) -> None:
+    """Print a table of the scores, after any `rows` that are given, and then the verdict."""
     pair, metric = (result.first, result.second), result.metric
-    rows: dict[str, list[str]] = {}
     if result.labelled_rows:
         rows[metric] = [format_score(metric, each.score) for each in pair]
         rows["accuracy"] = [format_score("accuracy", each.accuracy) for each in pair]
@@ -90,28 +128,9 @@ def _show_scores(result: Comparison, withholds: bool) -> None:
         headings = ["", *(each.version for each in pair)]
         show_table(headings, [(name, *cells) for name, cells in rows.items()])
     if result.labelled_rows:
-        show(_verdict(result), style="bold")
+        show(describe_difference(result), style="bold")
     if withholds and result.labelled_rows:
         show("The scores count withheld answers as if they were given.")
-
-
-def _verdict(result: Comparison) -> str:
-    """The difference of the scores, its interval, and what they show."""
-    if result.difference is None:
-        return f"These rows have too few classes to give {result.metric}."
-
-    def signed(change: float) -> str:
-        return f"{change:+.4f}" if result.metric == "log_loss" else f"{100 * change:+.1f}"
-
-    unit = "" if result.metric == "log_loss" else " points"
-    change = (
-        f"The change in {result.metric} is {signed(result.difference)}{unit}, "
-        f"on {result.labelled_rows:,} labelled rows"
-    )
-    if result.low is None or result.high is None:
-        return f"{change}. An interval needs {FEWEST_TEXTS} different texts."
-    outcome = f"{result.better} is better." if result.better else "Neither is clearly better."
-    return f"{change} (95% interval {signed(result.low)} to {signed(result.high)}). {outcome}"
 
 
 def _show_rows(both: SideBySide, has_output: bool) -> None:

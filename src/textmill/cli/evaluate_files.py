@@ -66,7 +66,7 @@ def evaluate_files(
             ],
         )
         for column in slices:
-            _show_groups(column, metric)
+            show_groups(column, metric)
 
 
 def with_label_flags(
@@ -85,7 +85,7 @@ def with_label_flags(
     return replace(labelling, separator=separator) if separator else labelling
 
 
-def _show_groups(scores: ColumnScores, metric: Metric) -> None:
+def show_groups(scores: ColumnScores, metric: Metric) -> None:
     shown = scores.groups[:_SHOWN_GROUPS]
     headings = ["Group", "Rows", metric, "95% interval"]
     rows = [

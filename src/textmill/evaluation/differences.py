@@ -24,7 +24,7 @@ class VersionScores:
 
     version: str
     learned_rows: int
-    share_answered: float  # of all the rows, labelled or not
+    share_answered: float | None  # of all the rows, labelled or not
     score: float | None = None
     accuracy: float | None = None
     answered: Answered | None = None  # of the labelled rows
@@ -78,6 +78,25 @@ def summarise(both: SideBySide) -> Comparison:
     return Comparison(
         *counts, metric, scores[0], scores[1], change.score, change.low, change.high, better
     )
+
+
+def describe_difference(result: Comparison) -> str:
+    """The difference of the scores, its interval, and what they show."""
+    if result.difference is None:
+        return f"These rows have too few classes to give {result.metric}."
+
+    def signed(change: float) -> str:
+        return f"{change:+.4f}" if result.metric == "log_loss" else f"{100 * change:+.1f}"
+
+    unit = "" if result.metric == "log_loss" else " points"
+    change = (
+        f"The change in {result.metric} is {signed(result.difference)}{unit}, "
+        f"on {result.labelled_rows:,} labelled rows"
+    )
+    if result.low is None or result.high is None:
+        return f"{change}. An interval needs {FEWEST_TEXTS} different texts."
+    outcome = f"{result.better} is better." if result.better else "Neither is clearly better."
+    return f"{change} (95% interval {signed(result.low)} to {signed(result.high)}). {outcome}"
 
 
 def differing_table(both: SideBySide) -> pd.DataFrame:

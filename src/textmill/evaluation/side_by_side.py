@@ -70,6 +70,7 @@ class SideBySide:
     labels: list[LabelSet | None]  # None for a row that has no label
     sides: list[Side]
     notes: list[str]
+    counts_absent_classes: bool = True  # as in `Predictions`
 
     @cached_property
     def differing(self) -> Rows:
@@ -106,6 +107,7 @@ class SideBySide:
                     decisions,
                     multilabel,
                     classes.index(positive) if positive else None,
+                    self.counts_absent_classes,
                     withheld=result.withheld if side.version.model.withholding else None,
                 )
             )
@@ -127,6 +129,21 @@ def run_side_by_side(
     notes = list(source_info(table).notes)
     notes += [f"Left out: {n:,} {why}." for why, n in source_info(table).left_out.items() if n]
 
+    sides = classify_with_both(versions, name, table, options, notes)
+    known = list(dict.fromkeys(sides[1].classes + sides[0].classes))
+    labels = _read_labels(table, labellings, known, layout, notes)
+    return SideBySide(name, table, labels, sides, notes)
+
+
+def classify_with_both(
+    versions: list[LoadedVersion],
+    name: str,
+    table: pd.DataFrame,
+    options: ReadOptions,
+    notes: list[str],
+) -> list[Side]:
+    """Each version's results for a table. What the user should know is added to `notes`."""
+    inputs = [each.model.inputs for each in versions]
     sides, names = [], _shared_names(versions)
     for version, classes, others in zip(versions, names, reversed(names), strict=True):
         own = _with_text_at_hand(version.model.inputs, inputs, table)
@@ -145,10 +162,7 @@ def run_side_by_side(
             notes.append(f"Only {version.name} has the classes {only[:20]}.")
         batch = own.batch(table, options)
         sides.append(Side(version, classes, batch.texts, version.model.classify(batch)))
-
-    known = list(dict.fromkeys(names[1] + names[0]))
-    labels = _read_labels(table, labellings, known, layout, notes)
-    return SideBySide(name, table, labels, sides, notes)
+    return sides
 
 
 def _with_text_at_hand(own: Inputs, both: list[Inputs], table: pd.DataFrame) -> Inputs:

@@ -1,0 +1,97 @@
+"""The server's answers whose labels may judge it: those that were drawn at random for checking."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from textmill.arrays import Array, Floats, Rows
+from textmill.data.dataset import text_keys
+from textmill.data.labels import indicators
+from textmill.data.lineage import Lineage
+from textmill.evaluation.metrics import Predictions
+from textmill.feedback.database import LabelStore
+from textmill.feedback.origins import current_labels
+from textmill.feedback.records import Prediction, StoredLabel
+from textmill.store.registry import Registry
+
+NEEDS_PROBABILITIES = ("roc_auc", "average_precision", "log_loss")
+
+
+@dataclass(frozen=True)
+class CheckedAnswers:
+    """Answers with their labels, oldest first."""
+
+    labels: list[StoredLabel]
+    answers: list[Prediction]
+    corrections: int = 0  # other labels of answers, which were not marked for checking
+    held_back: int = 0  # labels of marked answers, in weeks where too many others have none
+
+    @classmethod
+    def read(
+        cls, store: LabelStore, since: datetime | None, version: int | None
+    ) -> "CheckedAnswers":
+        """Those from a time on, and of one version if that is given."""
+        found = [
+            (answer, label)
+            for label in current_labels(store)
+            if (answer := label.prediction)
+            and (since is None or answer.time >= since)
+            and version in (None, answer.version)
+        ]
+        found.sort(key=lambda pair: pair[0].time)
+        sampled = [(answer, label) for answer, label in found if label.origin == "sampled"]
+        held_back = sum(answer.check and label.origin != "sampled" for answer, label in found)
+        return cls(
+            [label for _, label in sampled],
+            [answer for answer, _ in sampled],
+            len(found) - len(sampled) - held_back,
+            held_back,
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Rows) -> "CheckedAnswers":
+        return CheckedAnswers([self.labels[r] for r in rows], [self.answers[r] for r in rows])
+
+    @property
+    def keys(self) -> Array:
+        return text_keys([label.row.text for label in self.labels])
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame([label.row.cells for label in self.labels], dtype=str).fillna("")
+
+    def predictions(
+        self, registry: Registry, name: str, lineage: Lineage, multilabel: bool
+    ) -> Predictions:
+        """The answers as they were given. They have probabilities only if the metric needs them."""
+        truth, given = [e.labels for e in self.labels], [e.labels for e in self.answers]
+        classes = sorted(set().union(*lineage.label_sets, *truth, *given))
+        decisions, withheld = indicators(given, classes), [e.withheld for e in self.answers]
+        needed = lineage.metric in NEEDS_PROBABILITIES
+        return Predictions(
+            classes,
+            indicators(truth, classes),
+            self._probabilities(registry, name, classes) if needed else decisions.astype(float),
+            decisions,
+            multilabel,
+            classes.index(lineage.positive) if lineage.positive in classes else None,
+            # In a small sample, each wrong answer would add a class with an F1 of 0.
+            counts_absent_classes=False,
+            withheld=np.array(withheld) if any(withheld) else None,
+        )
+
+    def _probabilities(self, registry: Registry, name: str, classes: list[str]) -> Floats:
+        """Each version scores its rows again, since a log may have only the best few scores."""
+        probabilities = np.zeros((len(self), len(classes)))
+        by_version = sorted(range(len(self)), key=lambda row: self.answers[row].version)
+        for number, group in groupby(by_version, lambda row: self.answers[row].version):
+            rows, model = list(group), registry.load(registry.resolve(f"{name}/{number}"))
+            scores = model.predict_proba([self.labels[row].row.cells for row in rows])
+            table = pd.DataFrame(scores, columns=model.classes)
+            probabilities[rows] = table.reindex(columns=classes, fill_value=0.0)
+        return probabilities
