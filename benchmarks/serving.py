@@ -43,7 +43,8 @@ end
 function request()
   sent = sent + 1
   local text = texts[sent % #texts + 1] .. " " .. sent .. '"'
-  return wrk.format(nil, nil, nil, '{"' .. key .. '":[' .. text .. "]}")
+  local start = key == "ids" and '{"ids":["id-' .. sent .. '"],"texts' or '{"' .. key
+  return wrk.format(nil, nil, nil, start .. '":[' .. text .. "]}")
 end
 function done(summary, latency)
   local e = summary.errors
@@ -70,11 +71,12 @@ class Load:
 class Endpoint:
     process: psutil.Process
     url: str
-    key: str  # the field that holds the texts
+    key: str  # the field that holds the texts, or `ids` to send `texts` with an id each
     folder: Path
 
     def ask(self) -> httpx.Response:
-        return httpx.post(self.url, json={self.key: ["hello"]}, trust_env=False).raise_for_status()
+        body = {"texts" if self.key == "ids" else self.key: ["hello"]}
+        return httpx.post(self.url, json=body, trust_env=False).raise_for_status()
 
     def resident_mb(self) -> float:
         family = [self.process, *self.process.children(recursive=True)]

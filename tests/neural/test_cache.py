@@ -8,6 +8,8 @@ import pytest
 from tests.neural.samples import TEXTS
 from textmill.data.batch import Batch
 from textmill.errors import TextmillError
+from textmill.feedback.database import LabelStore
+from textmill.feedback.records import NewLabel, Row
 from textmill.neural.cache import embed
 from textmill.system.environment import home
 
@@ -27,6 +29,20 @@ def test_only_new_texts_are_paid_for_and_none_is_stored(encoder):
     assert already_done(replace(encoder, revision="another"), texts) == (0, 21)
     assert not any(b"was late" in file.read_bytes() for file in (home() / "cache").iterdir())
     assert embed(encoder, []).shape == (0, 384)
+
+
+def test_deleting_a_label_erases_its_vector_from_the_file(encoder):
+    stored, row = LabelStore("private"), Row.of({"text": "a private matter"}, ["text"])
+    stored.add([NewLabel(row, ("a",), "selected")], "file")
+    vector = embed(encoder, [row.text, "another"])[0].tobytes()[:64]
+
+    def is_cached():
+        return any(vector in file.read_bytes() for file in (home() / "cache").iterdir())
+
+    assert is_cached()
+    stored.delete([row.id])
+    assert not is_cached()
+    assert already_done(encoder, [row.text, "another"]) == (1, 2)
 
 
 def test_it_gives_up_early_on_a_hopeless_deadline_and_keeps_its_work(encoder):

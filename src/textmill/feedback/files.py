@@ -1,5 +1,6 @@
 """Files of labels: reading one that someone filled in, and writing the stored labels as one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from textmill.data.cells import unescape_formula
 from textmill.data.column_names import match_column
 from textmill.data.inputs import Inputs
 from textmill.data.labels import Labelling
+from textmill.data.labels.class_names import fold
 from textmill.data.lineage import Lineage, read_lineage
 from textmill.data.reading import read_table
 from textmill.data.roles import assign_roles, require_columns
@@ -105,9 +107,12 @@ def read_label_file(
         raise InputError(f"The label in {info.name(labels.unclear.index(True))} is not {wanted}.")
 
     is_escaped = columns.ID in ours and source_info(table).format.startswith(("CSV", "TSV"))
+    classes = set(map(fold, known.classes))
     feedback, records = [], table.iloc[kept].to_dict("records")
     for row, record in zip(kept, records, strict=True):
         given = labels.sets[row] or ()
+        if labels.multilabel and len(given) == 1 and not flags.separator:
+            given = _split_typed(given[0], classes)
         cells = {name: record[name] for name in others.columns}
         whole = Row.of(cells, text, ids[row]) if any(cells[name].strip() for name in text) else None
         if not (whole or ids[row]):
@@ -208,6 +213,12 @@ def _check_cells(
         if inputs.format_of(name, options) != inputs.format_of(name):
             raise InputError(f"Write the column {name!r} as the model's own data writes it.")
     inputs.batch(table)
+
+
+def _split_typed(name: str, classes: set[str]) -> tuple[str, ...]:
+    """The classes in a cell that someone typed as `a; b`, in a column that also holds lists."""
+    parts = tuple(filter(None, map(str.strip, re.split("[;|,]", name))))
+    return (name,) if fold(name) in classes or classes.isdisjoint(map(fold, parts)) else parts
 
 
 def _as_first_read(row: Row) -> Row:
