@@ -13,9 +13,16 @@ from textmill.expectations.suites import built_in, run_suite
 
 
 def check_against_champion(data: Dataset, champion: Lineage) -> list[Check]:
-    """Check the columns, the classes' shares and the texts' lengths against the champion's."""
+    """Check the columns, the classes' shares and the texts' lengths against the champion's.
+
+    Only the labels in the file count, since corrections never have the usual shares.
+    """
+    if not champion.has_file_labels or not data.rows.in_file.any():
+        return []
+    data = data[np.flatnonzero(data.rows.in_file)]
     distinct = set(zip(data.keys.tolist(), data.labels, strict=True))
-    known, sizes = champion.class_sizes(), Counter(c for _, labels in distinct for c in labels)
+    known = champion.class_sizes(in_file=True)
+    sizes = Counter(label for _, labels in distinct for label in labels)
     # The gate has rules of its own for a class that is new, gone or renamed.
     shared = known.keys() & sizes.keys()
     before, now = (np.array([each[label] for label in shared]) for each in (known, sizes))

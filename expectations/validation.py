@@ -1,102 +1,116 @@
 """Validates a table, and returns the rows that can be learned from with an account of the rest."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from textmill.arrays import Array, Rows
+from textmill.arrays import Rows
 from textmill.config import limits
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.data.findings import Check, Validation
-from textmill.data.inputs import Inputs
-from textmill.data.labels import Labels, LabelSet
+from textmill.data.labelled_rows import NO_STORED_LABELS, LabelledRows, read_rows
+from textmill.data.labels import Labels
 from textmill.data.labels.class_names import suspect_classes
-from textmill.data.labels.classes_file import read_classes
 from textmill.data.labels.separators import joined_classes
 from textmill.data.leaks import leaking_features
 from textmill.data.lineage import Lineage
-from textmill.data.roles import assign_roles, keeps_reading, named_columns, unused_texts
+from textmill.data.roles import NO_LABELS_YET, named_columns, unused_texts
 from textmill.data.rows import RowInfo
-from textmill.data.source_info import source_info
+from textmill.data.source_info import SourceInfo, source_info
+from textmill.data.stored_labels import StoredLabels
 from textmill.data.summary import DataSummary
+from textmill.data.unlabelled import with_unlabelled_files
 from textmill.expectations.profile import check_against_champion
 from textmill.expectations.suites import Result, built_in, run_suite
 
+_FEWEST_ROWS = 10
 _SHOWN_ROWS = 8
 _ALWAYS_UNUSABLE = 2  # rows that may be set aside however small the table is
 
 
 def validate(
-    table: pd.DataFrame, job: Job, champion: Lineage | None
+    table: pd.DataFrame, job: Job, champion: Lineage | None, stored: StoredLabels = NO_STORED_LABELS
 ) -> tuple[Dataset | None, Validation]:
     """The usable rows, if any, and the findings. Train on them only if there is no `problem`."""
-    source = source_info(table)
-    inputs, labelling = assign_roles(table, job, champion)
-    known = champion.class_sizes() if champion and keeps_reading(job, champion) else []
-    classes = read_classes(job.classes, job) if job.classes else {}
-    labels = labelling.read(table, job, [*job.validation.classes, *classes, *known])
-    info = RowInfo.of(table, source, job.id)
-    superseded = _superseded(table, job.id)
-    labelled = np.array([each is not None for each in labels.sets]) | labels.unclear
-    rows, blank = np.flatnonzero(~superseded & labelled), np.flatnonzero(~superseded & ~labelled)
+    source, read = source_info(table), read_rows(table, job, champion, stored)
+    table, labels, info = read.table, read.labels, read.info
+    rows = np.flatnonzero(read.has_label)
 
-    results = _check_rows(table, rows, inputs, labels, job) if len(rows) else []
-    reasons = {
-        int(rows[position]): check.failure or f"Fails the check: {check.description}"
-        for check, failing in results
-        if check.consequence == "set_aside"
-        for position in failing
-    }
-    set_aside = _set_aside(table, info, reasons)
-    checks, notes = [result.check for result in results], [*source.notes, *labels.notes]
+    checks, reasons = _check_rows(read, rows, job)
+    set_aside, notes = _set_aside(table, info, reasons), [*source.notes, *labels.notes]
     if reasons:
         notes.append(f"Set aside {_rows(len(reasons))}. {_by_reason(set_aside)}")
 
-    data = None
-    if len(usable := np.setdiff1d(rows, list(reasons))):
-        sets = cast(list[LabelSet], [labels.sets[row] for row in usable.tolist()])
-        data = Dataset.of(
-            table.iloc[usable], inputs, labels.labelling, sets, labels.multilabel, job, info[usable]
-        )
-        short = sum(table[name].iloc[blank].str.len().to_numpy() + 1 for name in inputs.text)
-        readable = table.iloc[blank[short <= limits.MAX_TEXT_CHARACTERS]]
-        data = data.with_unlabelled(inputs.batch(readable, job)).with_classes(classes)
+    data, usable = None, np.setdiff1d(rows, list(reasons)).astype(int)
+    if len(usable) or read.listed_classes:
+        data, more_notes = with_unlabelled_files(read.dataset(usable), job)
+        notes += more_notes
         checks += _check_dataset(data, notes)
-    left_out = {
-        "not labelled yet": len(blank),
-        "replaced by a later row with the same id": int(superseded.sum()),
-        "set aside": len(set_aside),
-    }
-    sizes = data.class_sizes if data else {}
-    summary = DataSummary.of(table, source, inputs, labels, sizes, left_out, named_columns(job))
+    summary = _summary(read, source, data, len(set_aside))
     if not job.text:
         notes += unused_texts(table, summary.columns_left_out)
-    problem = _problem(checks, set_aside, len(rows), job) if len(rows) else _no_labels(labels)
-    if data and not problem:
-        notes += suspect_classes(sizes) + leaking_features(data)
-        notes += [] if job.label_separator else joined_classes(data.classes)
+    # A stored label that cannot be used says nothing about the file, so it stops no run.
+    of_file = set_aside[info.in_file[sorted(reasons)]]
+    problem = _problem(checks, of_file, int(info.in_file[rows].sum()), job)
+    if data is None:
+        problem = problem or _no_labels(labels)
+    elif not problem:
+        notes += _class_notes(data, job) + (leaking_features(data) if len(data) else [])
         checks += check_against_champion(data, champion) if champion else []
-    counts = len(blank), int(superseded.sum())
+    counts = len(table) - len(rows), read.superseded
     return data, Validation(summary, *counts, set_aside, checks, notes, problem)
 
 
-def _superseded(table: pd.DataFrame, id_column: str | None) -> Array:
-    """True for each row whose id occurs again in a later row."""
-    if id_column is None:
-        return np.zeros(len(table), bool)
-    ids = table[id_column].str.strip()
-    return (ids.duplicated(keep="last") & (ids != "")).to_numpy()
+def _summary(
+    read: LabelledRows, source: SourceInfo, data: Dataset | None, set_aside: int
+) -> DataSummary:
+    left_out = {"not labelled yet": int((~read.has_label).sum()), "set aside": set_aside}
+    superseded = {"replaced by a later row with the same id": read.superseded}
+    source = replace(source, left_out={**source.left_out, **superseded})
+    sizes, others = {} if data is None else data.class_sizes, named_columns(read.job)
+    summary = DataSummary.of(read.table, source, read.inputs, read.labels, sizes, left_out, others)
+    if data is None:
+        return summary
+    return replace(
+        summary,
+        stored_labels=int(data.rows.stored.sum()),
+        selected_rows=int(data.rows.selected.sum()),
+        unlabelled_rows=len(data.unlabelled),
+    )
 
 
-def _check_rows(
-    table: pd.DataFrame, rows: Rows, inputs: Inputs, labels: Labels, job: Job
-) -> list[Result]:
-    """The results of the built-in row checks and of the job's own suites."""
-    table, sets = table.iloc[rows], [labels.sets[row] or () for row in rows.tolist()]
+def _class_notes(data: Dataset, job: Job) -> list[str]:
+    """Notes on classes that may be mistakes."""
+    sizes = {label: rows for label, rows in data.class_sizes.items() if rows}
+    notes = suspect_classes(sizes) + ([] if job.label_separator else joined_classes(data.classes))
+    if job.classes and (unlisted := [each for each in sizes if each not in data.descriptions]):
+        notes.append(f"These classes have rows, but the classes file omits them: {unlisted[:20]}.")
+    return notes
+
+
+def _check_rows(read: LabelledRows, rows: Rows, job: Job) -> tuple[list[Check], dict[int, str]]:
+    """The built-in row checks and the job's own, and why each row that fails is set aside."""
+    results = [(rows, each) for each in _built_in_row_checks(read, rows, job)] if len(rows) else []
+    # A row that is only stored lacks most of the file's columns, which a user's suite may check.
+    in_file = rows[read.info.in_file[rows]]
+    for suite in job.validation.suites if len(in_file) else []:
+        results += [(in_file, each) for each in run_suite(Path(suite), read.table.iloc[in_file])]
+    reasons = {
+        int(checked[position]): check.failure or f"Fails the check: {check.description}"
+        for checked, (check, failing) in results
+        if check.consequence == "set_aside"
+        for position in failing
+    }
+    return [result.check for _, result in results], reasons
+
+
+def _built_in_row_checks(read: LabelledRows, rows: Rows, job: Job) -> list[Result]:
+    inputs, labels = read.inputs, read.labels
+    table, sets = read.table.iloc[rows], [labels.sets[row] or () for row in rows.tolist()]
     longest = {each: max(map(len, each), default=0) for each in set(sets)}
     measures = {
         "text_length": sum(table[name].str.len().to_numpy() + 1 for name in inputs.text) - 1,
@@ -114,10 +128,7 @@ def _check_rows(
         "longest_label": limits.MAX_LABEL_CHARACTERS,
         "or_several": "" if labels.multilabel else several,
     }
-    results = run_suite(built_in("rows"), pd.DataFrame(measures), parameters, skip_absent=True)
-    for suite in job.validation.suites:
-        results += run_suite(Path(suite), table)
-    return results
+    return run_suite(built_in("rows"), pd.DataFrame(measures), parameters, skip_absent=True)
 
 
 def _check_dataset(data: Dataset, notes: list[str]) -> list[Check]:
@@ -129,11 +140,17 @@ def _check_dataset(data: Dataset, notes: list[str]) -> list[Check]:
             f"Kept {_rows(conflicts.sum())} ({conflicts.mean():.1%}) whose text also occurs with "
             f"another label, such as {data.rows.name(int(conflicts.argmax()))}."
         )
-    rows = pd.DataFrame({"labels": pd.factorize(pd.Series(data.labels))[0], "conflicts": conflicts})
+    codes = pd.factorize(pd.Series(data.labels, dtype=object))[0]
+    rows = pd.DataFrame({"labels": codes, "conflicts": conflicts})
     classes = pd.DataFrame({"rows": list(data.class_sizes.values()) or [0]})
+    are_listed = len(data.descriptions) > 1  # then their names stand in for rows
+    in_file = {label for row in np.flatnonzero(data.rows.in_file) for label in data.labels[row]}
     parameters = {
         "most_classes": limits.MAX_CLASSES,
-        "label": ", ".join(map(repr, data.labelling.sources)),
+        "fewest_rows": 0 if are_listed else _FEWEST_ROWS,
+        "fewest_labels": 0 if are_listed else 2,
+        "fewest_in_largest": 3 if len(in_file - data.descriptions.keys()) > 1 else 0,
+        "label": ", ".join(map(repr, data.labelling.sources)) or "the label",
     }
     results = run_suite(built_in("dataset"), rows, parameters)
     results += run_suite(built_in("classes"), classes, parameters)
@@ -152,7 +169,7 @@ def _problem(checks: list[Check], set_aside: pd.DataFrame, labelled: int, job: J
     """Why the data cannot be trained on, or None if it can."""
     share = job.validation.max_unusable
     most = max(share * labelled, _ALWAYS_UNUSABLE if share else 0)
-    if len(set_aside) == labelled or len(set_aside) > most:
+    if 0 < len(set_aside) == labelled or len(set_aside) > most:
         return (
             f"{len(set_aside):,} of {_rows(labelled)} cannot be used, which is over {share:.0%}. "
             f"{_by_reason(set_aside)} Correct them, or raise `validation.max_unusable`."
@@ -168,7 +185,7 @@ def _no_labels(labels: Labels) -> str:
             "No row has a label, because each has a blank in one of the label columns. "
             "If a blank means 0, give --set blank_is_zero=true."
         )
-    return "No row has a label."
+    return f"No row has a label. {NO_LABELS_YET}"
 
 
 def _by_reason(set_aside: pd.DataFrame) -> str:

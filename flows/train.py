@@ -1,4 +1,4 @@
-"""From a labelled file to a registered, judged version."""
+"""From a file and the stored labels to a registered, judged version."""
 
 from dataclasses import replace
 
@@ -24,7 +24,8 @@ def train(job: Job) -> TrainResult:
         registry = open_registry()
         table = data.read(job)
         champion = history.champion_lineage(registry, job)
-        checked = data.add_test_files(job, data.check(job, table, champion))
+        stored = data.stored_labels(registry, job)
+        checked = data.add_test_files(job, data.check(job, table, stored, champion))
         fingerprint = history.fingerprint(job, checked)
         if result := history.unchanged_result(registry, job, checked, fingerprint):
             return announcing.outcome(registry, job, result)

@@ -62,8 +62,8 @@ def log_search(job: Job, split: Split) -> None:
 def post_verdict(job: Job, version: int, verdict: Verdict, score: float | None, run: Run) -> None:
     """Post the gate's verdict. Call it at once, since a promotion stands even if the run fails."""
     reason = redacted(verdict.reason, Registry(run.store), job.name, version)
-    news = f"{_headline(job, version, verdict.promoted, score)}. {reason}"
-    if verdict.promoted:
+    news = f"{_headline(job, version, verdict.outcome, score)}. {reason}"
+    if verdict.promoted or verdict.waiting:
         notify.post(job, "promotion", news, run.url)
         notify.clear_alarm(job, "refusal", "gate")
     else:
@@ -77,10 +77,10 @@ def outcome(registry: Registry, job: Job, result: TrainResult) -> TrainResult:
     if result.version is None:
         headline, facts = "unchanged", []
     else:
-        headline = _headline(job, result.version, result.promoted, result.score)
+        headline = _headline(job, result.version, result.outcome, result.score)
         facts = [
             f"It is {result.description}, from {result.training_rows:,} rows and {result.trials} "
-            f"trials, scored on {result.held_out_rows:,} held-out rows."
+            f"trials, scored on {result.scored_rows:,} rows."
         ]
 
     for subject, warning in stale_warnings(registry, job).items():
@@ -134,6 +134,5 @@ def run_url(store: Store, run_id: str) -> str | None:
     return None
 
 
-def _headline(job: Job, version: int, promoted: bool, score: float | None) -> str:
-    shown = f"{job.metric} {format_score(job.metric, score)}"
-    return f"version {version} {'' if promoted else 'not '}promoted, {shown}"
+def _headline(job: Job, version: int, outcome: str, score: float | None) -> str:
+    return f"version {version} {outcome}, {job.metric} {format_score(job.metric, score)}"

@@ -10,9 +10,12 @@ from textmill.data.findings import Validation
 from textmill.data.lineage import Lineage
 from textmill.data.roles import read_job_data
 from textmill.data.split import Split, split
+from textmill.data.stored_labels import StoredLabels
 from textmill.errors import InputError
 from textmill.evaluation.scoring import read_test_files
 from textmill.expectations.validation import validate
+from textmill.feedback.for_training import read_stored_labels
+from textmill.store.registry import Registry
 from textmill.system.terminal import tell
 from textmill.tasks.step import step
 
@@ -38,10 +41,15 @@ def read(job: Job) -> pd.DataFrame:
     return read_job_data(job)
 
 
+@step("read stored labels", retry=True)
+def stored_labels(registry: Registry, job: Job) -> StoredLabels:
+    return read_stored_labels(job.name, registry.store)
+
+
 @step("validate")
-def check(job: Job, table: pd.DataFrame, champion: Lineage | None) -> Checked:
-    """Validate the table, and tell the user what was read."""
-    usable, validation = validate(table, job, champion)
+def check(job: Job, table: pd.DataFrame, stored: StoredLabels, champion: Lineage | None) -> Checked:
+    """Validate the table with the stored labels, and tell the user what was read."""
+    usable, validation = validate(table, job, champion, stored)
     tell("\n".join(validation.summary.lines()), style=None)
     return Checked(usable, validation)
 
@@ -53,7 +61,12 @@ def add_test_files(job: Job, checked: Checked) -> Checked:
         return checked
     data = checked.data
     test = read_test_files(job.test, data.inputs, data.labelling, data.classes, job, job.slices)
-    validation = replace(checked.validation, notes=checked.validation.notes + test.notes)
+    notes = checked.validation.notes + test.notes
+    if shared := len(data.unlabelled) - len(data.unlabelled.without(test.data.all_keys)):
+        notes.append(
+            f"{shared:,} unlabelled texts are in the test files too, so they are not used."
+        )
+    validation = replace(checked.validation, notes=notes)
     return Checked(data, validation, test.data)
 
 

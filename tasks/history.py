@@ -19,6 +19,7 @@ from textmill.neural import hub
 from textmill.neural.download import HubRefusalError
 from textmill.promotion import tags
 from textmill.promotion.champions import load_champion
+from textmill.promotion.waiting import must_wait, waiting_challenger
 from textmill.store.registry import Registry, Version
 from textmill.store.tracking import close_orphans
 from textmill.system.environment import find_resource
@@ -31,7 +32,8 @@ from textmill.training.results import TrainResult
 # These say where the rows are, or when to run. The rows themselves are fingerprinted instead.
 _NOT_OF_THE_MODEL = {
     *ReadOptions.model_fields,
-    *("data", "query", "test", "cluster", "accept_changes", "force"),
+    *("data", "query", "test", "cluster", "classes"),
+    *("accept_changes", "force", "no_promote", "trial_rows"),
     *("cron", "every", "timezone", "max_age", "webhook", "notify", "drift"),
 }
 
@@ -52,6 +54,10 @@ def fingerprint(job: Job, checked: Checked) -> str:
         return ""
     data, settings = checked.usable, job.model_dump(mode="json", exclude=_NOT_OF_THE_MODEL)
     facts: list[object] = [settings, data.fingerprint, checked.test and checked.test.fingerprint]
+    facts += [data.descriptions, int(data.keys[data.rows.selected].sum())]
+    # Unlabelled rows keep arriving. Once there are labels, it takes twice as many to count.
+    unlabelled = data.unlabelled.keys
+    facts.append(len(unlabelled).bit_length() if len(data) else int(unlabelled.sum()))
     facts += [installed_version("textmill"), bool(find_spec("tensorflow"))]
     facts += [*_file_stamps([job.search, job.variants]), *encoder_fingerprint(job)]
     if column := job.split.group or job.split.time:
@@ -71,7 +77,8 @@ def unchanged_result(
     newly_accepted = job.accept_changes and last.tags.get(tags.ACCEPTED) != "True"
     if last.tags.get(tags.FINGERPRINT) != fingerprint or newly_accepted:
         return None
-    if _can_fetch_what_it_lacked(last):
+    waiting = last == waiting_challenger(registry, job.name)
+    if (waiting and not must_wait(job, bool(champion))) or _can_fetch_what_it_lacked(last):
         return None
     reason = f"The data and the job are unchanged since version {last.number}"
     if champion and champion.number == last.number:
@@ -90,6 +97,8 @@ def unchanged_result(
         last.run_id,
         number,
         read=checked.validation.summary,
+        stored_labels=checked.validation.summary.stored_labels,
+        waiting=waiting,
     )
 
 

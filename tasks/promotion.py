@@ -1,13 +1,15 @@
 """Scoring the tuned model, registering it, and putting it to the gate."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
 
 from textmill.config.job import Job
 from textmill.data.lineage import Lineage
-from textmill.data.split import Split
-from textmill.evaluation.metrics import Predictions, format_score
+from textmill.data.split import FEWEST_HELD_OUT_ROWS, Split, resampling_units
+from textmill.evaluation.intervals import Estimate, estimate
+from textmill.evaluation.metrics import Predictions, describe_score
 from textmill.evaluation.scoring import predict_labelled
 from textmill.monitoring.drift_baseline import Baseline
 from textmill.promotion import gate, tags
@@ -19,6 +21,7 @@ from textmill.promotion.evidence import Evidence
 from textmill.promotion.floors import floors_of, withholding_of
 from textmill.promotion.models import Challenger
 from textmill.promotion.verdict import Verdict
+from textmill.promotion.waiting import held_back, waiting_challenger
 from textmill.store.registry import Registry, Version
 from textmill.store.tracking import Run
 from textmill.tasks.data import Checked
@@ -32,12 +35,13 @@ _AMPLE_HELD_OUT_ROWS = 500
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A search's models, scored on the held-out rows. The chosen one is the challenger."""
+    """A search's models, scored on any held-out rows. The chosen one is the challenger."""
 
     split: Split
     tuned: SearchResult
     challenger: Challenger
     contender_scores: dict[str, float]
+    estimate: Estimate  # of the challenger's score, on `challenger.scored`
 
     @property
     def held_out(self) -> Predictions:
@@ -49,8 +53,11 @@ class Evaluation:
 
     @property
     def score(self) -> float | None:
-        score = self.contender_scores[self.tuned.chosen.name]
-        return None if np.isnan(score) else score
+        return self.estimate.score
+
+    @property
+    def cross_validated(self) -> bool:
+        return not len(self.challenger.held_out) and bool(len(self.challenger.out_of_fold))
 
 
 @step("evaluate")
@@ -69,7 +76,9 @@ def evaluate(job: Job, checked: Checked, split: Split, tuned: SearchResult) -> E
         ScoredRows(split.train[tuned.out_of_fold_rows], tuned.out_of_fold),
     )
     scores = {name: predictions.score(job.metric) for name, predictions in answers.items()}
-    return Evaluation(split, tuned, challenger, scores)
+    scored = challenger.scored
+    score = estimate(scored.predictions, job.metric, resampling_units(scored.data, job))
+    return Evaluation(split, tuned, challenger, scores, score)
 
 
 @step("compare with the champion", retry=True)
@@ -97,8 +106,11 @@ def register(
         "data_fingerprint": challenger.lineage.fingerprint,
         "training_rows": len(split.train),
         "model": evaluation.tuned.description,
-        tags.SCORED_ROWS: len(split.held_out),
-        tags.SCORED_FINGERPRINT: split.held_out.fingerprint,
+        tags.SCORED_ROWS: len(challenger.scored),
+        tags.SCORED_FINGERPRINT: challenger.scored.data.fingerprint,
+        tags.CROSS_VALIDATED: evaluation.cross_validated,
+        tags.SLICES: json.dumps(job.slices),
+        tags.ALLOW_NEW_CLASSES: job.allow_new_classes,
         tags.FLOORS: floors_of(job),
         tags.WITHHOLDING: withholding_of(job),
     }
@@ -110,7 +122,12 @@ def register(
         StoredAnswers.of(challenger.model.classes, challenger.sample, selected),
         _drift_baseline(job, evaluation),
     ]
-    return registry.register(job.name, run.id, challenger.model, {e.kind: e for e in extras}, facts)
+    parts = {each.kind: each for each in extras}
+    # A challenger that waits may be on trial. Only one that passes the gate too takes its alias.
+    is_free = waiting_challenger(registry, job.name) is None
+    return registry.register(
+        job.name, run.id, challenger.model, parts, facts, as_challenger=is_free
+    )
 
 
 @step("gate")
@@ -127,9 +144,12 @@ def judge(
     if (champion and champion.number) != (comparison and comparison.version):
         comparison = compare_with_champion(registry, job, evaluation)
     earlier = earlier_champions(registry, champion) if champion and comparison else []
-    sample = evaluation.split.train.batch[:_RELOAD_ROWS]
+    train = evaluation.split.train
+    sample = (train.batch or train.unlabelled.batch or train.inputs.batch(train.classes))[
+        :_RELOAD_ROWS
+    ]
     saved = registry.load(version).probabilities(sample)
-    return gate.decide(
+    verdict = gate.decide(
         Evidence(
             job,
             version.number,
@@ -142,8 +162,10 @@ def judge(
             comparison,
             [compare(job, challenger, each) for each in earlier],
             champion.number if champion and not comparison else None,
+            has_labels=bool(len(train)),
         )
     )
+    return held_back(verdict, job, version.number, has_champion=champion is not None)
 
 
 @step("record the verdict")
@@ -161,6 +183,12 @@ def apply_verdict(
         "reason": verdict.reason,
         tags.ACCEPTED: job.accept_changes,
     }
+    if verdict.waiting:
+        champion = registry.champion(job.name)
+        facts[tags.PROMOTED] = tags.WAITING
+        facts[tags.WAITS_BEHIND] = champion.number if champion else "none"
+    if verdict.promoted or verdict.waiting:
+        registry.make_challenger(version)
     if changes := verdict.changes:
         facts["rows_added"], facts["rows_removed"] = changes.added, changes.removed
         facts["rows_relabelled"] = changes.relabelled
@@ -185,16 +213,22 @@ def _drift_baseline(job: Job, evaluation: Evaluation) -> Baseline:
         scored = [held_out] if len(held_out) >= _AMPLE_HELD_OUT_ROWS else [held_out, out_of_fold]
     decisions = np.concatenate([each.predictions.decisions for each in scored])
     _, distinct = np.unique(np.concatenate([each.data.keys for each in scored]), return_index=True)
-    train = evaluation.split.train
-    return Baseline.of(train.batch.texts, train.keys, decisions[distinct])
+    decisions, train = decisions[distinct], evaluation.split.train
+    texts, keys = train.batch.texts, train.keys
+    if len(decisions) < FEWEST_HELD_OUT_ROWS and len(unlabelled := train.unlabelled):
+        # A few labelled rows say little about what ordinary texts are like.
+        answers = evaluation.challenger.model.classify(unlabelled.batch[:_AMPLE_HELD_OUT_ROWS])
+        decisions = np.concatenate([decisions, answers.decisions])
+        texts, keys = texts + unlabelled.batch.texts, train.all_keys
+    return Baseline.of(texts, keys, decisions)
 
 
 def _description(job: Job, evaluation: Evaluation, verdict: Verdict) -> str:
-    split = evaluation.split
+    train, rows = evaluation.split.train, len(evaluation.challenger.scored)
+    score = describe_score(job.metric, evaluation.score, rows, evaluation.cross_validated)
     return (
-        f"{'Promoted' if verdict.promoted else 'Not promoted'}. {verdict.reason}\n\n"
-        f"This is {evaluation.tuned.description}, which learned {len(split.train.classes)} classes "
-        f"from {len(split.train):,} rows of {job.model_dump(mode='json')['data']}. It scores "
-        f"{job.metric} {format_score(job.metric, evaluation.score)} on "
-        f"{len(split.held_out):,} held-out rows."
+        f"{verdict.outcome.capitalize()}. {verdict.reason}\n\n"
+        f"This is {evaluation.tuned.description}, which learned {len(train.classes)} classes "
+        f"from {len(train):,} labelled rows. Its data is {job.model_dump(mode='json')['data']}. "
+        f"Its score: {score}."
     )

@@ -38,6 +38,8 @@ def log_inputs(job: Job, checked: Checked, run: Run) -> None:
         "rows_read": validation.summary.rows_read,
         "rows_used": validation.summary.rows_used,
         "rows_unlabelled": validation.unlabelled,
+        "rows_stored": validation.summary.stored_labels,
+        "rows_selected": validation.summary.selected_rows,
         "rows_superseded": validation.superseded,
         "rows_set_aside": len(validation.set_aside),
     }
@@ -68,12 +70,15 @@ def report(
 ) -> TrainResult:
     """Log the scores and the model report, and return the run's result."""
     split, tuned = evaluation.split, evaluation.tuned
-    scores = all_scores(evaluation.held_out)
+    scored, interval = evaluation.challenger.scored, evaluation.estimate
+    scores = all_scores(scored.predictions)
     metrics = scores["metrics"] | {f"cv_{job.metric}": tuned.chosen.validation_score}
+    metrics |= {"score_low": interval.low, "score_high": interval.high}
     metrics |= {"latency_ms": tuned.chosen.latency_ms, "megabytes": tuned.chosen.megabytes}
-    for label, figures in list(scores["classes"].items())[:_MOST_CLASSES_AS_METRICS]:
+    classes = [(label, figures) for label, figures in scores["classes"].items() if figures["rows"]]
+    for label, figures in classes[:_MOST_CLASSES_AS_METRICS]:
         metrics |= {f"{name}/{label}": figures[name] for name in ("precision", "recall", "f1")}
-    if answered := Answered.of(evaluation.held_out, split.held_out.keys):
+    if answered := Answered.of(scored.predictions, scored.data.keys):
         metrics |= {"share_answered": answered.share, "answered_precision": answered.precision}
         scores["answered"] = asdict(answered)
     slices = slice_scores(job, split, tuned, evaluation.held_out)
@@ -97,9 +102,10 @@ def report(
     )
     for name, content in files.items():
         run.log_text(content, name)
-    outcome = "promoted" if verdict.promoted else "not promoted"
     score = f"{job.metric} {format_score(job.metric, evaluation.score)}"
-    run.rename(f"version {version.number}: {score}, {outcome}")
+    run.rename(
+        f"version {version.number}: {score if len(scored) else 'no score'}, {verdict.outcome}"
+    )
     run.set_tags(
         {"version": version.number, "promoted": verdict.promoted, "reason": verdict.reason}
     )
@@ -124,6 +130,13 @@ def report(
         report=f"{local_path(run.artifact_uri) or run.artifact_uri}/report.html",
         read=checked.validation.summary,
         answered=answered,
+        low=interval.low,
+        high=interval.high,
+        scored_rows=len(scored),
+        cross_validated=evaluation.cross_validated,
+        stored_labels=int(checked.data.rows.stored.sum()),
+        unlabelled_rows=len(split.train.unlabelled),
+        waiting=verdict.waiting,
     )
 
 
@@ -131,7 +144,7 @@ def _model_summaries(evaluation: Evaluation) -> list[ModelSummary]:
     return [
         ModelSummary(
             each.name,
-            each.validation_score,
+            None if np.isnan(each.validation_score) else each.validation_score,
             None if np.isnan(score := evaluation.contender_scores[each.name]) else score,
             each.latency_ms,
             each.megabytes,

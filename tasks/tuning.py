@@ -1,6 +1,7 @@
 """The search, with its progress report and a child run for each trial."""
 
 import math
+import re
 import threading
 import time
 from collections import deque
@@ -25,10 +26,13 @@ from textmill.training.records import SearchResult, TrialRecord
 from textmill.training.state import Listener
 
 _LINE_SECONDS = 15
+_LABEL_PATTERNS = {"str": "(?s).*", "int": r"[-+]?\d+", "bool": "(?i)true|false"}
 
 
 @step("tune and fit")
 def tune(job: Job, split: Split, fingerprint: str, run: Run) -> SearchResult:
+    if not all(re.fullmatch(_LABEL_PATTERNS[job.label_type], name) for name in split.train.classes):
+        job = job.model_copy(update={"label_type": "str"})  # a listed or stored class is a word
     with (
         _progress(job) as bar,
         child_runs(run, job) as log,

@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.corpus import corpus
-from tests.training.searching import dataset_of, job_of
+from tests.training.searching import dataset_of, holding_out, job_of
 from textmill.data.dataset import text_keys
 from textmill.data.split import split
 
 
 def split_of(frame, **settings):
-    job = job_of(text="text", label="label", **settings)
+    job = job_of(text="text", label="label", **holding_out(settings))
     return split(dataset_of(frame, job), None, job)
 
 
@@ -88,7 +88,7 @@ def test_selected_rows_train_but_never_score_and_move_no_sampled_row(how):
         customer=np.r_[np.arange(300) % 60, 100:200], day=pd.date_range("2024-01-01", periods=400)
     )
     before = split_of(frame[:300], split=how)
-    job = job_of(text="text", label="label", split=how)
+    job = job_of(text="text", label="label", **holding_out({"split": how}))
     data = dataset_of(pd.concat([frame, frame[:300]]), job)  # 100 new texts, then 300 known ones
     data = replace(data, rows=replace(data.rows, selected=np.arange(700) >= 300))
     after = split(data, None, job)

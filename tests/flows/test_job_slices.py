@@ -17,7 +17,7 @@ def test_a_jobs_slices_are_in_its_mlflow_run(project):
     (logged,) = json.loads(Path(result.report).with_name("scores.json").read_text())["slices"]
     groups = {group["value"]: group for group in logged["groups"]}
     assert set(groups) == set(ROWS.category)
-    assert sum(group["rows"] for group in groups.values()) == result.held_out_rows
+    assert sum(group["rows"] for group in groups.values()) == result.scored_rows
     with open_registry().store.client() as client:
         metrics = client.get_run(result.run_id).data.metrics
     assert sum(key.startswith("slice/category/") for key in metrics) == 3

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tests.models_by_hand import fit_model
+from tests.training.searching import holding_out
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.data.findings import Check, Validation
@@ -53,7 +54,7 @@ def trial(number, score, curves=None, **settings):
 
 
 def model_arguments(frame, **keys):
-    job, _, data, validation = load(frame, **keys)
+    job, _, data, validation = load(frame, **holding_out(keys))
     parts = split(replace(data, classes=sorted(data.classes)), None, job)
     fold = parts.folding.folds()[0]
     model = _fit(parts.train)

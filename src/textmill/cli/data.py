@@ -39,6 +39,7 @@ def inspect(
     from textmill.data.output_files import check_output, job_files, open_output
     from textmill.data.roles import read_job_data
     from textmill.expectations.validation import validate
+    from textmill.feedback.for_training import read_stored_labels
     from textmill.reports.data_report import data_report
     from textmill.store.tracking import start_run
 
@@ -49,7 +50,7 @@ def inspect(
     if champion := registry.champion(job.name):
         with suppress(TextmillError):  # `train` does without a champion whose files are lost, too
             lineage = read_lineage(registry.folder(champion))
-    usable, validation = validate(table, job, lineage)
+    usable, validation = validate(table, job, lineage, read_stored_labels(job.name))
     read, write = asdict(validation.summary), tell if as_json else show
     write("\n".join(validation.summary.lines()), style=None)
     for finding in filter(None, [*validation.notes, validation.problem]):

@@ -97,7 +97,7 @@ def train(
 
 
 def _summarise(result: TrainResult) -> None:
-    from textmill.evaluation.metrics import format_score
+    from textmill.evaluation.metrics import describe_score, format_score
 
     def score(value: float | None) -> str:
         return format_score(result.metric, value)
@@ -105,31 +105,32 @@ def _summarise(result: TrainResult) -> None:
     if result.version is None:
         show(result.reason)
         return
-    show(
-        f"{result.name} version {result.version}: {result.metric} {score(result.score)} "
-        f"on {result.held_out_rows:,} held-out rows",
-        style="bold",
-    )
+    scored = describe_score(result.metric, result.score, result.scored_rows, result.cross_validated)
+    if result.low is not None:
+        scored += f" (95% interval {score(result.low)} to {score(result.high)})"
+    show(f"{result.name} version {result.version}: {scored}", style="bold")
     if result.answered:
         show(str(result.answered), style="bold")
-    show(
-        f"The model is {result.description}, trained on {result.training_rows:,} rows. "
-        f"Trials: {result.trials}."
-    )
+    taught = f"{result.training_rows:,} rows" if result.training_rows else "the classes' names"
+    show(f"The model is {result.description}, trained on {taught}. Trials: {result.trials}.")
+    if result.stored_labels:
+        show(f"It used {result.stored_labels:,} stored label{'s' * (result.stored_labels > 1)}.")
     if len(result.standings) > 1:
         rows = [
             (
                 each.name + (" *" if each.chosen else ""),
                 score(each.validation_score),
-                score(each.score),
+                *([score(each.score)] if result.held_out_rows else []),
                 f"{each.latency_ms:.2f} ms",
                 f"{each.megabytes:.1f} MB",
             )
             for each in result.standings
         ]
-        show_table(["Model (* chosen)", "Validation", "Held out", "Latency", "Size"], rows)
+        scores = ["Validation", "Held out"] if result.held_out_rows else ["Validation"]
+        show_table(["Model (* chosen)", *scores, "Latency", "Size"], rows)
     outcome = "Promoted to champion." if result.promoted else "Not promoted."
-    show(f"{outcome} {result.reason}", style="green" if result.promoted else "yellow")
+    passed = result.promoted or result.waiting
+    show(f"{outcome} {result.reason}", style="green" if passed else "yellow")
     show(f"Report: {result.report}")
     reference = result.name if result.promoted else f"{result.name}/{result.version}"
     show(f'Next: textmill predict {reference} "some text"', style="bold")

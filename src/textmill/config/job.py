@@ -41,7 +41,7 @@ def _floor_or_floors(value: Any) -> Any:
 
 
 class SplitSettings(Settings):
-    share: float = Field(0.2, gt=0, lt=1)
+    share: float | None = Field(None, gt=0, lt=1)
     folds: int = Field(5, ge=2, le=20)
     group: str | None = None
     time: str | None = None

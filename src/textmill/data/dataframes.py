@@ -52,7 +52,10 @@ def _without_decimal_mark(cell: str) -> str:
 
 def label_type(frame: pd.DataFrame, job: Job) -> str:
     """The type of the DataFrame's labels, which the model will return: `int`, `bool` or `str`."""
-    columns = assign_roles(read_job_data(job), job)[1].columns
+    try:
+        columns = assign_roles(read_job_data(job), job)[1].columns
+    except InputError:  # its labels may all be stored ones; if not, training says what is wrong
+        return "str"
     names = [str(each) for each in frame.columns]
     if len(columns) != 1 or job.class_names or not (name := match_column(columns[0], names)):
         return "str"

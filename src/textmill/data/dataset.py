@@ -40,9 +40,17 @@ class Unlabelled:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def without(self, keys: Array) -> "Unlabelled":
-        rows = np.flatnonzero(~np.isin(self.keys, keys))
+    def __getitem__(self, rows: Rows | slice) -> "Unlabelled":
         return Unlabelled(self.batch[rows], self.keys[rows])
+
+    def __add__(self, other: "Unlabelled") -> "Unlabelled":
+        ours, theirs = self.batch, other.batch
+        columns = {n: np.concatenate([v, theirs.columns[n]]) for n, v in ours.columns.items()}
+        keys, first = np.unique(np.concatenate([self.keys, other.keys]), return_index=True)
+        return Unlabelled(Batch(ours.texts + theirs.texts, columns)[first], keys)
+
+    def without(self, keys: Array) -> "Unlabelled":
+        return self[np.flatnonzero(~np.isin(self.keys, keys))]
 
 
 @dataclass(frozen=True)
@@ -131,6 +139,11 @@ class Dataset:
             for label in labels:
                 sizes[label] += rows
         return sizes
+
+    @property
+    def all_keys(self) -> Array:
+        """The keys of the labelled and the unlabelled rows."""
+        return np.concatenate([self.keys, self.unlabelled.keys])
 
     @property
     def empty_classes(self) -> list[str]:

@@ -1,7 +1,7 @@
 """What a version stores about its data: hashes, labels and text lengths, but no text."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,10 @@ from textmill.config.job import Metric
 from textmill.data.dataset import Dataset
 from textmill.data.labels import Labelling, LabelSet
 from textmill.parts import Part, load
+
+
+def _no_keys() -> Array:
+    return np.empty(0, np.uint64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +33,15 @@ class Lineage(Part, kind="lineage"):
     long_length: float  # the 95th percentile
     metric: Metric
     positive: str | None
+    selected_keys: Array = field(default_factory=_no_keys)
+    stored_keys: Array = field(default_factory=_no_keys)  # of the rows that the file did not label
+    mended_keys: Array = field(default_factory=_no_keys)
+    descriptions: dict[str, str] = field(default_factory=dict)  # of the classes that were listed
 
     @classmethod
     def of(cls, data: Dataset, train: Dataset, metric: Metric, positive: str | None) -> "Lineage":
-        codes, label_sets = pd.factorize(pd.Series(data.labels))
-        median, long = length_profile(data.batch.texts)
+        codes, label_sets = pd.factorize(pd.Series(data.labels, dtype=object))
+        median, long = length_profile(data.batch[np.flatnonzero(data.rows.in_file)].texts)
         return cls(
             data.fingerprint,
             data.keys,
@@ -46,14 +54,24 @@ class Lineage(Part, kind="lineage"):
             long,
             metric,
             positive,
+            np.unique(data.keys[data.rows.selected]),
+            np.unique(data.keys[~data.rows.in_file]),
+            np.unique(data.keys[data.rows.mended]),
+            data.descriptions,
         )
 
-    def class_sizes(self) -> Counter[str]:
-        """The number of rows in each class. A repeated row counts once."""
-        codes = pd.DataFrame({"key": self.keys, "code": self.label_codes}).drop_duplicates()["code"]
+    @property
+    def has_file_labels(self) -> bool:
+        """Whether any of the labels came from the job's data, and not from the label database."""
+        return not np.isin(self.keys, self.stored_keys).all()
+
+    def class_sizes(self, *, in_file: bool = False) -> Counter[str]:
+        """The number of rows in each class, or only of the file's. A repeated row counts once."""
+        rows = pd.DataFrame({"key": self.keys, "code": self.label_codes}).drop_duplicates()
+        codes = rows["code"][~rows["key"].isin(self.stored_keys)] if in_file else rows["code"]
         sizes: Counter[str] = Counter()
-        for labels, rows in zip(self.label_sets, np.bincount(codes), strict=True):
-            sizes.update(dict.fromkeys(labels, int(rows)))
+        for code, count in Counter(codes.tolist()).items():
+            sizes.update(dict.fromkeys(self.label_sets[code], count))
         return sizes
 
 
@@ -63,5 +81,5 @@ def read_lineage(version_folder: Path) -> Lineage:
 
 def length_profile(texts: list[str]) -> tuple[float, float]:
     """The median length, and the 95th percentile."""
-    median, long = np.quantile([len(text) for text in set(texts)], [0.5, 0.95])
+    median, long = np.quantile([len(text) for text in set(texts)] or [0], [0.5, 0.95])
     return float(median), float(long)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -27,10 +27,16 @@ _TITLE_NAME = re.compile(
     r"((data|fields|inputs|ticket|issue|case|e?mail|message|post|review|article|news|question)[_.])?"
     r"(title|subject|summary|headline)"
 )
+_PARTS = re.compile("[|,;]")  # of a cell that lists several classes
+NO_LABELS_YET = (
+    "If the texts have no labels yet, list the classes with --classes FILE, or label some with "
+    "`textmill label`."
+)
 _SAMPLE_ROWS = 2_000
 _MOST_CATEGORIES = 100
 _FEWEST_FLAG_COLUMNS = 3  # two 0/1 columns may well be a label and something else
 _PROSE_SPACES = 4  # in the average cell
+_Rows = TypeVar("_Rows", pd.DataFrame, "pd.Series[str]")
 
 
 def named_columns(job: Job) -> list[str]:
@@ -54,36 +60,54 @@ def require_columns(table: pd.DataFrame, names: Sequence[str], source: str) -> N
         )
 
 
+def text_columns(
+    table: pd.DataFrame, job: Job, champion: Lineage | None = None, usual: Sequence[str] = ()
+) -> list[str]:
+    """The job's text columns, else the champion's, else the `usual` ones, else the likeliest."""
+    sample = _sample(table).drop(columns=named_columns(job), errors="ignore")
+    text = job.text
+    if champion:
+        # A version that did not save its text columns was given at least its first input.
+        text = text or _present(champion.labelling.text_columns or champion.columns[:1], sample)
+        sample = sample.drop(columns=_champions_label(sample, job, champion))
+    text = text or _present(list(usual), sample)
+    return list(dict.fromkeys(text or _guess_text(table, sample, source_info(table).text)))
+
+
 def assign_roles(
-    table: pd.DataFrame, job: Job, champion: Lineage | None = None
+    table: pd.DataFrame,
+    job: Job,
+    champion: Lineage | None = None,
+    classes: Sequence[str] = (),
+    usual_text: Sequence[str] = (),
 ) -> tuple[Inputs, Labelling]:
     """The model's inputs and the way to read its labels.
 
     What the job leaves open follows the champion, then the file's format, then the columns' names
-    and contents.
+    and contents. If the `classes` are known, the table need not have a label column.
     """
-    named, source = named_columns(job), source_info(table)
+    named = named_columns(job)
     require_columns(table, named, "The data")
-    sample = _sample(table).drop(columns=named)
-    text, label = job.text, job.label
-    if champion:
-        # A version that did not save its text columns was given at least its first input.
-        text = text or _present(champion.labelling.text_columns or champion.columns[:1], sample)
-        if not job.label_rule:
-            label = label or _present(champion.labelling.columns, sample)
-    sample = sample.drop(columns=label, errors="ignore")
-    text = text or _guess_text(table, sample, source.text)
-    sample = sample.drop(columns=text, errors="ignore")
+    text = text_columns(table, job, champion, usual_text)
+    sample = _sample(table).drop(columns=[*named, *text], errors="ignore")
+    label = list(dict.fromkeys(job.label)) or _champions_label(sample, job, champion)
     if not label and not job.label_rule:
-        label = _present([source.label or ""], sample) or _guess_label(table, sample)
-    text, label = list(dict.fromkeys(text)), list(dict.fromkeys(label))
+        label = _present([source_info(table).label or ""], sample) or (
+            _find_label(table, sample, [*classes, *job.class_names])
+            if classes
+            else _guess_label(table, sample)
+        )
 
     labelling = Labelling(label, job.label_rule, **_cell_settings(job))
-    if champion and label and keeps_reading(job, champion):
+    if champion and champion.has_file_labels and label and keeps_reading(job, champion):
         same_columns = set(label) == set(_present(champion.labelling.columns, table))
         only_renamed = not job.label and len(label) == len(champion.labelling.columns)
         if same_columns or only_renamed:
             labelling = replace(champion.labelling, columns=label)
+    elif (
+        champion and job.multilabel is None and champion.labelling.multilabel is True and not label
+    ):
+        labelling = replace(labelling, multilabel=True)
     labelling = replace(labelling, class_names=job.class_names, text_columns=text)
     if leaking := [name for name in [*text, *job.feature] if name in labelling.sources]:
         raise InputError(
@@ -94,6 +118,13 @@ def assign_roles(
         for name in job.feature
     }
     return Inputs.from_table(table, text, kinds, job), labelling
+
+
+def label_columns(table: pd.DataFrame, inputs: Inputs, classes: Sequence[str]) -> list[str]:
+    """The columns that hold labels, for a model whose own data had no label column."""
+    sample = _sample(table).drop(columns=inputs.names, errors="ignore")
+    found = _present([source_info(table).label or ""], sample)
+    return found or _find_label(table, sample, classes) or _guess_label(table, sample)
 
 
 def keeps_reading(job: Job, champion: Lineage) -> bool:
@@ -122,6 +153,11 @@ def _cell_settings(job: Job) -> dict[str, Any]:
         "vectors": job.label_vectors,
         "blank_is_zero": job.blank_is_zero,
     }
+
+
+def _champions_label(sample: pd.DataFrame, job: Job, champion: Lineage | None) -> list[str]:
+    is_open = not job.label and not job.label_rule
+    return _present(champion.labelling.columns, sample) if champion and is_open else []
 
 
 def _guess_text(table: pd.DataFrame, sample: pd.DataFrame, defined: str | None) -> list[str]:
@@ -168,6 +204,39 @@ def _guess_label(table: pd.DataFrame, sample: pd.DataFrame) -> list[str]:
     ]
 
 
+def _find_label(table: pd.DataFrame, sample: pd.DataFrame, classes: Sequence[str]) -> list[str]:
+    """The column called `label`, else any that holds these classes. Empty if none does.
+
+    An unlabelled export often has a column such as `channel`, which must not pass for the label.
+    """
+    if called := _with_usual_name(_LABEL_NAMES[:2], sample):
+        return called[:1]
+    names = set(map(fold, classes))
+    flags = [name for name in sample.columns if fold(name) in names and _is_flags(table[name])]
+    if len(flags) > 1:
+        return flags
+    named = _with_usual_name(_LABEL_NAMES, sample)
+    # Any column may hold yes and no, or small numbers, so then its name has to tell.
+    are_codes = all(name in {*YES, *NO} or name.isdecimal() for name in names)
+    holding = [
+        name
+        for name in (named if are_codes else sample.columns)
+        if not name.startswith("textmill:") and _holds_classes(table[name], names)
+    ]
+    named = [name for name in named if name in holding]
+    return [_only_choice(table, "label", named, holding)] if holding else []
+
+
+def _holds_classes(cells: "pd.Series[str]", names: set[str]) -> bool:
+    """Whether most filled cells name one of these classes, or the cells name half of them."""
+    filled = [cell for cell in map(fold, _sample(cells[cells != ""])) if cell]
+    naming = sum(
+        cell in names or not names.isdisjoint(part.strip(" []'\"") for part in _PARTS.split(cell))
+        for cell in filled
+    )
+    return 2 * naming > len(filled) or 2 * len(names & set(filled)) >= max(len(names), 4)
+
+
 def _only_choice(table: pd.DataFrame, role: str, named: list[str], likely: list[str]) -> str:
     """The column called `role`, else the only one with a usual name, else the only likely one."""
     if named and (len(named) == 1 or match_column(role, named[:1])):
@@ -177,7 +246,7 @@ def _only_choice(table: pd.DataFrame, role: str, named: list[str], likely: list[
     several = "several 0/1 columns" if role == "label" else "several columns"
     raise InputError(
         f"Say which column holds the {role}, with --{role}. {_found(table)} "
-        f"For {several}, repeat --{role}.",
+        f"For {several}, repeat --{role}." + (f" {NO_LABELS_YET}" if role == "label" else ""),
         summary="It is not clear which columns hold the text and the label.",
     )
 
@@ -206,7 +275,7 @@ def _is_words(cells: "pd.Series[str]") -> bool:
     return not is_data and sum(map(str.isalpha, start)) > sum(map(str.isdigit, start))
 
 
-def _sample(table: pd.DataFrame) -> pd.DataFrame:
+def _sample(table: _Rows) -> _Rows:
     return table.iloc[:: max(1, len(table) // _SAMPLE_ROWS)]
 
 

@@ -25,6 +25,9 @@ class RowInfo:
     # The origin. A row is selected if it was picked because a model was unsure or wrong about it.
     # Any other row is sampled. Both kinds train a model, but only sampled rows may score one.
     selected: Array
+    stored: Array  # its label is a stored one
+    in_file: Array  # the file has a label for it, even if a stored one has replaced that
+    mended: Array  # a person gave its label through `label --doubts`
 
     @classmethod
     def of(
@@ -38,7 +41,19 @@ class RowInfo:
             numbers = np.where((np.repeat(sizes, sizes) == 1) & (numbers == 1), 0, numbers)
         if id_column := id_column or _find_id_column(table):
             ids = table[id_column].str.strip().to_numpy(object)
-        return cls(ids, files, numbers, np.ones(len(table)), np.zeros(len(table), bool))
+        no = np.zeros(len(table), bool)
+        return cls(ids, files, numbers, np.ones(len(table)), no, no, ~no, no)
+
+    @classmethod
+    def of_stored(cls, ids: list[str]) -> "RowInfo":
+        """For sampled rows that are in the label database, and in no file."""
+        names = np.array([f"the stored label {id:.40}" for id in ids], object)
+        no = np.zeros(len(ids), bool)
+        return cls(np.array(ids, object), names, no.astype(int), np.ones(len(ids)), no, ~no, no, no)
+
+    def followed_by(self, other: "RowInfo") -> "RowInfo":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return RowInfo(*map(np.concatenate, pairs))
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -4,7 +4,7 @@ Both come from a hash of the text (or of a group column), never from a shuffle. 
 it is as the file grows, duplicates stay together, and row order and the seed have no effect.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from textmill.data.dataset import Dataset, stable_hashes
 from textmill.errors import InputError
 
 TINY_CLASS = 5  # a class with fewer training rows has none held out
+_USUAL_SHARE = 0.2
+FEWEST_HELD_OUT_ROWS = 200  # with fewer, cross-validation says more about a model
 
 
 class Fold(NamedTuple):
@@ -62,7 +64,8 @@ def split(data: Dataset, test: Dataset | None, job: Job) -> Split:
     """The training rows with their folds, and the held-out rows (which are `test`, if given).
 
     Only sampled rows are held out or validated on, and selected rows never move them. A selected
-    row always trains, unless its text or group is held out.
+    row always trains, unless its text or group is held out. If too few rows would be held out, and
+    the job does not set the share, none is.
     """
     units, selected = resampling_units(data, job), data.rows.selected
     if job.split.time:
@@ -71,9 +74,11 @@ def split(data: Dataset, test: Dataset | None, job: Job) -> Split:
         places = draws
     else:  # one half of the hash decides what is held out, and the other half the fold
         draws, places = (units >> 32) / 2**32, (units & 0xFFFFFFFF) / 2**32
-    is_held = ~selected & (draws < (job.split.share if test is None else 0))
+    is_held = ~selected & (draws < ((job.split.share or _USUAL_SHARE) if test is None else 0))
     tiny = data.targets[~selected & ~is_held].sum(axis=0) < TINY_CLASS
     is_held &= ~np.isin(units, units[~selected & data.targets[:, tiny].any(axis=1)])
+    if job.split.share is None and is_held.sum() < FEWEST_HELD_OUT_ROWS:
+        is_held[:] = tiny[:] = False
     held_out = test or data[np.flatnonzero(is_held)]
 
     trains = ~is_held
@@ -82,6 +87,8 @@ def split(data: Dataset, test: Dataset | None, job: Job) -> Split:
         trains &= ~(selected & (same_text | np.isin(units, resampling_units(held_out, job))))
     rows = np.flatnonzero(trains)
     train = data[rows]
+    if test:
+        train = replace(train, unlabelled=train.unlabelled.without(test.all_keys))
     if job.fill_gaps:  # for training rows only: a served row has no neighbour to borrow from
         train = train.with_gaps_filled(job)
     order = np.argsort(data.row_hashes[rows], kind="stable")  # the file's order must not matter
@@ -103,7 +110,8 @@ def _folding(places: Floats, units: Array, train: Dataset, job: Job) -> Folding:
             found = sampled.reindex(hashes[selected]).to_numpy()
             places[selected] = np.where(np.isnan(found), places[selected], found)
     folding = Folding(places, job.split.folds, bool(job.split.time), selected)
-    if not folding.folds():
+    # Class names and stored labels can teach a model even if nothing is left to validate it on.
+    if not (folding.folds() or train.descriptions or train.rows.stored.any()):
         what = job.split.group or job.split.time or "the text"
         raise InputError(f"The rows cannot be split into folds: too few differ in {what}.")
     return folding
@@ -120,10 +128,14 @@ def resampling_units(data: Dataset, job: Job) -> Array:
 def _recency(data: Dataset, column: str, job: Job) -> Floats:
     """For each row, the share of rows that are newer. A repeated text takes its first date."""
     times = parse_column(column, data.table[column].tolist(), "date", job)
-    if np.isnat(times).any():
-        name = data.rows.name(int(np.isnat(times).argmax()))
+    if (undated := np.isnat(times) & data.rows.in_file).any():
+        name = data.rows.name(int(undated.argmax()))
         raise InputError(f"A split by time needs {column!r} on every row, and {name} has none.")
-    return _ranks(-pd.Series(times.astype(np.int64)).groupby(data.keys).transform("min").to_numpy())
+    ticks = times.astype(np.int64)
+    # A stored label with no date counts as newer than the file. Such rows go by their hashes.
+    after = ticks.max(initial=0) + 1 + (data.keys >> 40).astype(np.int64)
+    ticks = np.where(np.isnat(times), after, ticks)
+    return _ranks(-pd.Series(ticks).groupby(data.keys).transform("min").to_numpy())
 
 
 def _ranks(values: Array) -> Floats:

@@ -30,6 +30,9 @@ class DataSummary:
     rows_left_out: dict[str, int]  # by reason
     multilabel: bool
     classes: dict[str, int]  # the rows of each, largest first
+    stored_labels: int = 0  # how many of the rows used have their label from the label database
+    selected_rows: int = 0  # how many of them only train, as they were not drawn at random
+    unlabelled_rows: int = 0  # the distinct texts with no label that the search may learn from
 
     @classmethod
     def of(
@@ -65,14 +68,19 @@ class DataSummary:
         left_out = ", ".join(f"{rows:,} ({why})" for why, rows in self.rows_left_out.items())
         kind = "multi-label" if self.multilabel else "single-label"
         sizes = [f"{name[:60]!r} ({rows:,})" for name, rows in self.classes.items()]
+        stored = f"{self.stored_labels:,}"
+        if self.selected_rows:
+            stored += f" ({self.selected_rows:,} were not drawn at random, so they only train)"
         facts = {
             "Format": self.format + (f", {self.files:,} files" if self.files > 1 else ""),
             "Text": _columns(self.text),
-            "Label": f"{_columns(self.label)} ({self.label_cells})",
+            "Label": f"{_columns(self.label)} ({self.label_cells})" if self.label else "no column",
             "Features": _columns(self.features),
             "Columns left out": _columns(self.columns_left_out),
             "Rows used": f"{self.rows_used:,} of {self.rows_read:,}",
             "Rows left out": left_out,
+            "Stored labels": stored if self.stored_labels else "",
+            "Unlabelled texts": f"{self.unlabelled_rows:,}" if self.unlabelled_rows else "",
             "Classes": f"{len(sizes):,}, {kind}: {_listed(sizes)}" if sizes else "",
         }
         return {heading: text for heading, text in facts.items() if text}

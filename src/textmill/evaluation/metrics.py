@@ -111,6 +111,16 @@ def format_score(metric: str, score: float | None) -> str:
     return f"{score:.4f}" if metric == "log_loss" else f"{score:.1%}"
 
 
+def describe_score(metric: str, score: float | None, rows: int, cross_validated: bool) -> str:
+    """A version's score with the rows that it rests on: `accuracy 91.0% on 400 held-out rows`."""
+    if not rows:
+        return "not scored, as no row with a label was drawn at random"
+    where = (
+        f"in cross-validation on {rows:,} rows" if cross_validated else f"on {rows:,} held-out rows"
+    )
+    return f"{metric} {format_score(metric, score)} {where}"
+
+
 def _row_mean(values: Floats) -> Measure:
     return lambda weights: float(weights @ values / weights.sum())
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -17,7 +17,7 @@ from textmill.data.inputs import Inputs
 from textmill.data.labels import Labelling, LabelSet, indicators
 from textmill.data.labels.separators import joined_classes
 from textmill.data.reading import read_table
-from textmill.data.roles import require_columns
+from textmill.data.roles import label_columns, require_columns
 from textmill.data.rows import RowInfo
 from textmill.data.source_info import SourceInfo, source_info
 from textmill.data.summary import DataSummary
@@ -50,6 +50,9 @@ def read_test_files(
     Each file must also have `columns`.
     """
     options, name = inputs.default_options(options), without_secrets(", ".join(sources))
+    if not labelling.sources:  # the model learned from class names or stored labels
+        first = read_table(sources[0], options, expected=inputs.names)
+        labelling = replace(labelling, columns=label_columns(first, inputs, classes))
     tables = [_read_columns(each, inputs, labelling, options, columns) for each in sources]
     infos = [source_info(each) for each in tables]
     source = SourceInfo(
@@ -73,6 +76,8 @@ def read_test_files(
     data = Dataset.of(
         table.iloc[rows], inputs, labels.labelling, sets, labels.multilabel, options, info[rows]
     )
+    blank = table.iloc[np.flatnonzero([each is None for each in labels.sets])]
+    data = data.with_unlabelled(inputs.batch(blank, options))
     if len(data.classes) > MAX_CLASSES:
         raise InputError(f"{name} has {len(data.classes):,} classes; the limit is {MAX_CLASSES:,}.")
     left_out = {"not labelled yet": len(table) - len(rows) - unclear, "unclear label": unclear}

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from textmill.arrays import Array
 from textmill.data.lineage import Lineage
 
@@ -16,7 +18,7 @@ class ClassChange:
     """How many of one class's rows have been removed or relabelled since the champion.
 
     Rows that the champion got wrong are not counted. That lets users clean up a typo or a batch of
-    junk without anyone's approval.
+    junk without anyone's approval. Nor are rows that a person has mended or deleted one by one.
     """
 
     rows: int
@@ -33,6 +35,8 @@ class Changes:
     added: int = 0
     removed: int = 0
     relabelled: int = 0
+    stored: int = 0  # the champion's labels that were only in the label database
+    stored_removed: int = 0
     new_classes: list[str] = field(default_factory=list)
     lost_classes: list[str] = field(default_factory=list)
     new_columns: list[str] = field(default_factory=list)
@@ -46,10 +50,10 @@ class Changes:
         old_sizes, new_sizes = old.class_sizes(), new.class_sizes()
         lost = sorted(old_sizes.keys() - new_sizes.keys())
         old_labels, new_labels = _labels_by_text(old), _labels_by_text(new)
-        mistakes = set(wrong_keys.tolist())
+        deleted = np.setdiff1d(old.stored_keys, new.keys)
+        exempt = set(np.concatenate([wrong_keys, new.mended_keys, deleted]).tolist())
         fates = Counter(
-            _Fate(labels, new_labels.get(key), key in mistakes)
-            for key, labels in old_labels.items()
+            _Fate(labels, new_labels.get(key), key in exempt) for key, labels in old_labels.items()
         )
         renamed = {label: name for label in lost if (name := _new_name(label, fates))}
         by_job = {label: name for label, name in renamed.items() if _job_renames(label, old, new)}
@@ -58,10 +62,10 @@ class Changes:
         removed: Counter[str] = Counter()
         relabelled: Counter[str] = Counter()
         relabelled_rows = 0
-        for (before, after, wrong), count in fates.items():
+        for (before, after, is_exempt), count in fates.items():
             before = frozenset(by_job.get(label, label) for label in before)
             relabelled_rows += count * (after not in (None, before))
-            if wrong:
+            if is_exempt:
                 continue
             answerable.update(dict.fromkeys(before, count))
             if after is None:
@@ -70,10 +74,12 @@ class Changes:
                 relabelled.update(dict.fromkeys(before - after or after - before, count))
 
         return cls(
-            changed=old.fingerprint != new.fingerprint,
+            changed=old.fingerprint != new.fingerprint or _listed(old) != _listed(new),
             added=len(new_labels.keys() - old_labels.keys()),
             removed=len(old_labels.keys() - new_labels.keys()),
             relabelled=relabelled_rows,
+            stored=len(old.stored_keys),
+            stored_removed=len(deleted),
             new_classes=sorted(new_sizes.keys() - old_sizes.keys() - set(renamed.values())),
             lost_classes=[label for label in lost if label not in by_job],
             new_columns=[name for name in new.columns if name not in old.columns],
@@ -100,7 +106,12 @@ class _Fate(NamedTuple):
 
     before: frozenset[str]
     after: frozenset[str] | None  # None if the text is gone
-    wrong: bool  # whether the champion answered it wrongly
+    is_exempt: bool  # whether it may change without counting: see `ClassChange`
+
+
+def _listed(lineage: Lineage) -> set[str]:
+    """The classes that were listed, and have no row."""
+    return lineage.descriptions.keys() - lineage.class_sizes().keys()
 
 
 def _labels_by_text(lineage: Lineage) -> dict[int, frozenset[str]]:

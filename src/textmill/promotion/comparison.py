@@ -15,14 +15,18 @@ from textmill.evaluation.metrics import Predictions, direction
 from textmill.promotion.changes import Changes
 from textmill.promotion.copies import copied_share
 from textmill.promotion.floors import floors_of, missed_floors, misses_precision, withholding_of
-from textmill.promotion.gains import FEWEST_COMPARED_ROWS, answered_gain, score_gain, worse_slices
-from textmill.promotion.models import Challenger, Champion
+from textmill.promotion.gains import answered_gain, score_gain, worse_slices
+from textmill.promotion.models import FEWEST_COMPARED_ROWS, Challenger, Champion
 from textmill.promotion.new_rows import NewRows, examine_new_rows
 from textmill.promotion.pairing import Mask, PairedAnswers, champion_batch, pair_answers
 from textmill.promotion.speed import Speed
 from textmill.promotion.verdict import Gain
 
 _FAR_BELOW_RECORD = 0.15
+_FEWEST_ROUGH_ROWS = 10
+# A new class with fewer sampled rows cannot show that it is real. Such classes together may take
+# this share of the known rows, and no more.
+_FEWEST_OWN_ROWS, _MOST_TAKEN_ON_TRUST = 5, 0.015
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class ChampionComparison:
     held_out_gain: Gain | None = None  # on the held-out rows among those of `gain`
     known_gain: Gain | None = None
     new_gain: Gain | None = None
+    is_provisional: bool = False  # the champion had too few sampled rows to be compared on
+    rough_gain: Gain | None = None  # over a provisional champion, if there is no `gain`
     # Whether the champion scores far lower here than when it was trained. It is checked only if
     # there are too few known rows to compare on.
     below_record: bool = False
@@ -72,11 +78,16 @@ def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionCom
     wrong = champion.answers.wrong_keys if champion.answers else np.empty(0, np.uint64)
     changes = Changes.between(champion.lineage, challenger.lineage, wrong)
     result = ChampionComparison(
-        champion.version, changes, selected_keys=_still_selected(challenger, champion)
+        champion.version,
+        changes,
+        is_provisional=champion.is_provisional,
+        selected_keys=_still_selected(challenger, champion),
     )
     pair = pair_answers(job, challenger, champion, changes.renamed)
     if pair is None:
         return replace(result, comparable=False)
+    if not len(pair.known):
+        return result
 
     def gain_on(rows: Mask) -> Gain | None:
         return score_gain(job, pair, np.flatnonzero(rows))
@@ -90,7 +101,9 @@ def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionCom
     fair = _fair_rows(pair, known if known_gain else None, new_rows, changes.new_classes)
     rows, held_out = np.flatnonzero(fair), np.flatnonzero(fair & pair.held_out)
     ours, theirs = pair.challenger[rows], pair.champion[rows]
-    timed = max(challenger.held_out, challenger.out_of_fold[np.arange(1)], key=len).data
+    gain = known_gain if np.array_equal(fair, known) else gain_on(fair)
+    is_rough = gain is None and champion.is_provisional
+    timed = challenger.scored.data
     champion_speed = Speed.of(champion.model, champion_batch(champion, timed, job) or timed.batch)
     champion_misses = []
     if champion.floors != floors_of(job):
@@ -109,7 +122,8 @@ def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionCom
         result,
         selected_keys=selected,
         new_rows=new_rows,
-        gain=known_gain if np.array_equal(fair, known) else gain_on(fair),
+        gain=gain,
+        rough_gain=score_gain(job, pair, rows, _FEWEST_ROUGH_ROWS) if is_rough else None,
         held_out_gain=score_gain(job, pair, held_out),
         known_gain=known_gain,
         new_gain=gain_on(~pair.known),
@@ -130,7 +144,7 @@ def _fair_rows(
 ) -> Mask:
     """The rows to compare the models on. `known` is None if there are too few known rows."""
     if known is None:
-        return pair.held_out if pair.held_out.sum() >= FEWEST_COMPARED_ROWS else ~pair.known
+        return pair.held_out | (pair.held_out.sum() < FEWEST_COMPARED_ROWS)
     if new_rows.kind != "ordinary":
         return known
     # The champion cannot answer a new class, so its rows would hide a loss in the others.
@@ -150,13 +164,16 @@ def _taken_by_new_classes(pair: PairedAnswers, new_classes: list[str]) -> Mask:
     challenger predicts it for the old class's rows about as often as for its own.
     """
     ours, taken = pair.challenger, np.zeros(len(pair.known), bool)
-    known_targets = ours.targets[pair.known]
+    on_trust, known_targets = taken.copy(), ours.targets[pair.known]
     for column in np.flatnonzero(np.isin(ours.classes, new_classes)):
         chosen, own = ours.decisions[:, column], ours.targets[:, column]
         strays = chosen & ~own & pair.known
         share_taken = ours.targets[strays].sum(axis=0) / (known_targets.sum(axis=0) + 1)
         if own.any() and chosen[own].mean() >= max(0.5, 2 * share_taken.max()):
             taken |= strays
+        elif own.sum() < _FEWEST_OWN_ROWS:  # as when it has come through corrections alone
+            on_trust |= strays
+    taken[np.flatnonzero(on_trust)[: int(_MOST_TAKEN_ON_TRUST * pair.known.sum())]] = True
     return taken
 
 
@@ -167,7 +184,7 @@ def _in_classes(pair: PairedAnswers, classes: list[str]) -> Mask:
 
 def _is_below_record(champion: Champion, theirs: Predictions) -> bool:
     metric = champion.lineage.metric
-    if champion.score is None:
+    if champion.score is None or champion.is_provisional:
         return False
     record = direction(metric) * champion.score
     return theirs.objective(metric) < record - _FAR_BELOW_RECORD

@@ -25,6 +25,7 @@ class Evidence:
     champion: ChampionComparison | None  # None if there is no champion, or it does not load
     earlier: list[ChampionComparison]  # the champions before that one, newest first
     broken_champion: int | None = None  # its version, if its files do not load
+    has_labels: bool = True  # whether it learned from any labelled row
 
     @property
     def mends_a_floor(self) -> bool:

@@ -7,19 +7,21 @@ from textmill.arrays import Rows
 from textmill.config.job import Job
 from textmill.evaluation import bootstrap
 from textmill.evaluation.slices import describe_group, group_rows
+from textmill.promotion.models import FEWEST_COMPARED_ROWS
 from textmill.promotion.pairing import PairedAnswers
 from textmill.promotion.verdict import Gain
 
-FEWEST_COMPARED_ROWS = 50
 _MOST_SLICES = 100  # of one column, largest first
 _Z_95 = 1.96
 
 
-def score_gain(job: Job, pair: PairedAnswers, rows: Rows) -> Gain | None:
+def score_gain(
+    job: Job, pair: PairedAnswers, rows: Rows, fewest: int = FEWEST_COMPARED_ROWS
+) -> Gain | None:
     """The gain in the job's metric, with its interval by a paired bootstrap."""
     ours, theirs = pair.challenger[rows], pair.champion[rows]
     gain = ours.objective(job.metric) - theirs.objective(job.metric)
-    if len(rows) < FEWEST_COMPARED_ROWS or np.isnan(gain):
+    if len(rows) < fewest or np.isnan(gain):
         return None
     resampled = bootstrap.resampled_objectives([ours, theirs], job.metric, pair.units[rows])
     low, high = np.quantile(resampled[0] - resampled[1], [0.025, 0.975]).tolist()

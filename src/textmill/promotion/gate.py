@@ -9,8 +9,8 @@ from collections.abc import Callable
 from textmill.promotion import reasons
 from textmill.promotion.evidence import Evidence
 from textmill.promotion.floors import missed_floors, misses_precision
-from textmill.promotion.gains import FEWEST_COMPARED_ROWS
 from textmill.promotion.large_changes import changed_rows, lost_classes
+from textmill.promotion.models import FEWEST_COMPARED_ROWS
 from textmill.promotion.verdict import Verdict
 
 _MOST_LOSS = 0.005  # against the champion
@@ -20,6 +20,7 @@ _MOST_TOTAL_LOSS = 0.01  # against any of the champions before it
 _DRIFT_SHARE, _DRIFT_LOSS_BOUNDS = 0.2, (0.015, 0.05)
 _MOST_POSSIBLE_LOSS = 0.02  # at the low end of the interval, when the new rows are suspect
 _MOST_ANSWERS_LOST = 0.02  # a threshold is fitted to few rows, so the share answered is noisy
+_NOISY_ROWS = 200  # on fewer, chance alone often moves a gain by over half a point
 _MOST_COPIED = 0.1
 _MOST_CHANGES_SHOWN = 4
 
@@ -42,8 +43,18 @@ def loads_back(evidence: Evidence) -> str | None:
     return "Its saved files do not predict what it did in memory. Check the store, and train again."
 
 
+def is_backed_by_labels(evidence: Evidence) -> str | None:
+    if evidence.has_labels or len(evidence.baselines.predictions):
+        return None
+    name = evidence.job.name
+    return (
+        "It has no labelled rows, so nothing shows that it is good. Pass --test, or label some "
+        f"with `textmill label {name} --input FILE`. {reasons.how_to_override(evidence)}"
+    )
+
+
 def beats_baselines(evidence: Evidence) -> str | None:
-    if evidence.baselines.is_clear:
+    if evidence.baselines.is_clear or evidence.baselines.may_be_good:
         return None
     return (
         f"It does not clearly beat the baselines. {reasons.lead_over_baselines(evidence)} "
@@ -53,8 +64,15 @@ def beats_baselines(evidence: Evidence) -> str | None:
 
 
 def meets_floors(evidence: Evidence) -> str | None:
-    baselines = evidence.baselines
-    if not (misses := missed_floors(evidence.job, baselines.predictions, evidence.latency_ms)):
+    job, baselines = evidence.job, evidence.baselines
+    has_floors = job.min_score is not None or job.min_precision or job.min_recall
+    if has_floors and not baselines.is_clear:
+        return (
+            f"The job has floors, and the {len(baselines.predictions):,} rows that can score it "
+            "are too few to show that it meets them. Add labels. "
+            f"{reasons.how_to_override(evidence)}"
+        )
+    if not (misses := missed_floors(job, baselines.predictions, evidence.latency_ms)):
         return None
     return (
         f"It misses the job's floors {baselines.where}: {'; '.join(misses)}. Add data, or ease "
@@ -67,7 +85,7 @@ def is_precise_enough(evidence: Evidence) -> str | None:
     job, baselines = evidence.job, evidence.baselines
     if not (floor := job.overall_precision):
         return None
-    if misses_precision(job, baselines.predictions):
+    if misses_precision(job, baselines.predictions) or not len(evidence.out_of_fold):
         predictions, where = baselines.predictions, baselines.where
     else:  # the threshold was fitted out of fold, so a miss there means that no threshold works
         predictions, where = evidence.out_of_fold, "in cross-validation"
@@ -135,6 +153,10 @@ def can_be_compared(evidence: Evidence) -> str | None:
     champion = evidence.champion
     if champion is None or champion.gain or not champion.comparable:
         return None
+    if champion.is_provisional and champion.changes.changed and evidence.has_labels:
+        if (gain := champion.rough_gain) and gain.high < 0:
+            return reasons.not_good_enough("It is worse than the champion.", gain, evidence)
+        return None  # a model from a few labels must not block one from more
     return (
         f"Too few rows can be compared with the champion. It takes {FEWEST_COMPARED_ROWS}, of "
         f"more than one class. Add rows, or pass --test. {reasons.how_to_override(evidence)}"
@@ -222,7 +244,9 @@ def is_no_worse(evidence: Evidence) -> str | None:
             return reasons.not_good_enough("It is worse than the champion.", each, evidence)
     # The user asked for this change, so a loss that could be chance does not block it.
     is_asked_for = champion.changes.renamed_by_job or champion.withholding_changed
-    if gain.gain < -_MOST_LOSS and not is_asked_for:
+    is_noisy = gain.rows < _NOISY_ROWS and champion.changes.added
+    most_loss = max(_MOST_LOSS, gain.standard_error if is_noisy else 0)
+    if gain.gain < -most_loss and not is_asked_for:
         return reasons.not_good_enough(
             "It is over half a point below the champion.", gain, evidence
         )
@@ -239,6 +263,7 @@ def losses_do_not_add_up(evidence: Evidence) -> str | None:
     if champion.new_rows.kind == "drifted" or evidence.undone_to or champion.answers_more:
         return None
     gains = [each.gain for each in evidence.earlier if each.gain]
+    gains = [g for g in gains if g.rows >= _NOISY_ROWS or g.gain < -g.standard_error]
     worst = min(gains, key=lambda each: each.gain, default=None)
     if worst is None or worst.gain >= -_MOST_TOTAL_LOSS:
         return None
@@ -247,6 +272,7 @@ def losses_do_not_add_up(evidence: Evidence) -> str | None:
 
 RULES: list[Callable[[Evidence], str | None]] = [
     loads_back,
+    is_backed_by_labels,
     beats_baselines,
     meets_floors,
     is_precise_enough,

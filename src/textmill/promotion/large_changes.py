@@ -5,6 +5,7 @@ from textmill.promotion.changes import Changes
 FEWEST_CHANGED_ROWS = 5
 _MOST_RELABELLED = 0.05
 _MOST_REMOVED = 0.25
+_FEWEST_LOST_LABELS = 20  # people delete a few stored labels, but more may mean a lost database
 # A small class can lose a quarter of its rows by chance when old rows are dropped.
 _SMALL_CLASS, _MOST_REMOVED_FROM_SMALL_CLASS = 100, 0.5
 
@@ -24,6 +25,11 @@ def changed_rows(changes: Changes) -> list[str]:
     def is_large(changed: int, rows: int, most: float) -> bool:
         return changed >= FEWEST_CHANGED_ROWS and changed > most * rows
 
+    if changes.stored_removed >= max(_FEWEST_LOST_LABELS, _MOST_REMOVED * changes.stored):
+        return [
+            f"{changes.stored_removed:,} of the {changes.stored:,} stored labels that the champion "
+            "learned from are gone."
+        ]
     classes = changes.classes
     rows = sum(each.rows for each in classes.values())
     removed = sum(each.removed for each in classes.values())

@@ -9,6 +9,8 @@ from textmill.data.lineage import Lineage
 from textmill.models.model import Model
 from textmill.promotion.answers import ScoredRows, StoredAnswers, sample_to_compare
 
+FEWEST_COMPARED_ROWS = 50
+
 
 @dataclass(frozen=True)
 class Challenger:
@@ -18,6 +20,11 @@ class Challenger:
     lineage: Lineage
     held_out: ScoredRows  # the test files' rows, if the job has any
     out_of_fold: ScoredRows
+
+    @property
+    def scored(self) -> ScoredRows:
+        """The rows behind its score: the held-out ones or, if there are none, those out of fold."""
+        return self.held_out if len(self.held_out) else self.out_of_fold
 
     @cached_property
     def unlearned(self) -> ScoredRows:
@@ -42,3 +49,8 @@ class Champion:
     score: float | None  # as recorded when it was trained
     floors: str | None  # the job's floors at that time, if they were recorded
     withholding: str  # the options that made it withhold answers, if any
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether it had too few sampled rows for another model to be compared with it on those."""
+        return self.answers is not None and len(self.answers.row_keys) < FEWEST_COMPARED_ROWS

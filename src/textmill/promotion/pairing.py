@@ -48,10 +48,10 @@ def pair_answers(
     theirs = champion.model.classes if champion.model else stored_classes
     theirs = [renamed.get(label, label) for label in theirs]
     classes = list(dict.fromkeys([*held_out.predictions.classes, *theirs]))
-    # A champion with no stored answers is compared on held-out rows alone. On other rows it would
-    # have an advantage, since the challenger's out-of-fold answers were learned from fewer rows.
+    # A champion with no stored answers is compared on held-out rows, if there are any. On the
+    # others it has an advantage: the challenger's out-of-fold answers were learned from fewer rows.
     parts = [(held_out, len(held_out))]
-    parts += [(out_of_fold, _MOST_TRAINING_ROWS)] if champion.answers else []
+    parts += [(out_of_fold, _MOST_TRAINING_ROWS)] if champion.answers or not len(held_out) else []
 
     columns, slices = [], []
     for part, most_predicted in parts:
@@ -116,11 +116,11 @@ def _champion_answers(
     same_text = model is None or model.inputs.text == part.data.inputs.text
     keys = part.data.keys if same_text else text_keys(batch.texts)
     probabilities, decisions = np.zeros((len(keys), width)), np.zeros((len(keys), width), bool)
-    answered, usable = np.zeros(len(keys), bool), np.ones(len(keys), bool)
-    withheld = np.zeros(len(keys), bool)
+    answered, withheld = np.zeros(len(keys), bool), np.zeros(len(keys), bool)
+    usable = ~part.data.rows.mended  # a model disputed those labels, so they would flatter it
     if stored:
         places = pd.Index(stored.row_keys).get_indexer(pd.Index(row_keys(keys, part.data)))
-        answered, usable = places >= 0, ~np.isin(keys, stored.selected_keys)
+        answered, usable = places >= 0, usable & ~np.isin(keys, stored.selected_keys)
         probabilities[answered] = stored.probabilities[places[answered]]
         decisions[answered] = stored.decisions[places[answered]]
         withheld[answered] = stored.withheld[places[answered]]

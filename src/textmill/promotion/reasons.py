@@ -1,5 +1,7 @@
 """The sentences that a verdict is made of."""
 
+import math
+
 from textmill.promotion.comparison import ChampionComparison
 from textmill.promotion.evidence import Evidence
 from textmill.promotion.verdict import Gain, format_gain
@@ -11,6 +13,11 @@ def why_promoted(evidence: Evidence) -> str:
         return f"It replaces a champion that does not load. {lead_over_baselines(evidence)}"
     if champion is None:
         return f"It is the first champion. {lead_over_baselines(evidence)}"
+    if champion.gain is None and champion.is_provisional:
+        return (
+            "It has learned the latest labels, and too few rows were drawn at random to tell it "
+            f"from the champion. {lead_over_baselines(evidence)}"
+        )
     if champion.gain is None:
         return f"The change was accepted, with no comparison. {lead_over_baselines(evidence)}"
     gain = champion.gain
@@ -89,6 +96,12 @@ def error_rates(champion: ChampionComparison) -> str:
 
 
 def lead_over_baselines(evidence: Evidence) -> str:
+    baselines = evidence.baselines
+    if not baselines.is_clear and (baselines.may_be_good or math.isnan(baselines.lead)):
+        return (
+            f"It can be scored on only {len(baselines.predictions):,} rows, too few to show how "
+            "good it is. More labels on rows drawn at random will show that."
+        )
     lead = format_gain(evidence.job.metric, evidence.baselines.lead)
     return (
         f"Its gain over guessing, or always giving the commonest class, is {lead} "

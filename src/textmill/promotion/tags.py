@@ -11,12 +11,17 @@ from textmill.store.registry import Registry
 from textmill.store.version import CHAMPION, Version
 
 PROMOTED, PENDING = "promoted", "pending"
+WAITING = "waiting"  # in PROMOTED, for a version that passed the gate and was held back
+WAITS_BEHIND = "waits_behind"  # the champion at that time, or "none"
 FINGERPRINT = "fingerprint"  # of the job and its data; written last, once the run is complete
 ACCEPTED = "changes_accepted"
 FLOORS, WITHHOLDING = "floors", "withholding"
 GAIN = "gain"  # over the champion of the time, whose number is in COMPARED_WITH
 COMPARED_WITH = "compared_with"
 SCORED_ROWS, SCORED_FINGERPRINT = "scored_rows", "scored_fingerprint"
+CROSS_VALIDATED = "cross_validated"  # whether the score comes from cross-validation
+# The server reads these two job keys from the newest version.
+SLICES, ALLOW_NEW_CLASSES = "slices", "allow_new_classes"
 UNREACHABLE = "unreachable_"  # the prefix for each pretrained model that could not be downloaded
 
 CUT_SHORT = "It passed the gate, but its run was stopped before it was promoted. Train again."

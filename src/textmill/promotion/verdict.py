@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from textmill.promotion.changes import Changes
+from textmill.training.results import describe_outcome
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,10 @@ class Gain:
     low: float  # the 95% interval of the gain
     high: float
 
+    @property
+    def standard_error(self) -> float:
+        return (self.high - self.low) / (2 * 1.96)
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -24,6 +29,11 @@ class Verdict:
     reason: str
     comparison: Gain | None  # with the champion, if the two could be compared
     changes: Changes | None  # since the champion, if there is one
+    waiting: bool = False  # it passed, but the job asks that it not be promoted yet
+
+    @property
+    def outcome(self) -> str:
+        return describe_outcome(self.promoted, self.waiting)
 
 
 def format_gain(metric: str, gain: float) -> str:

@@ -123,15 +123,22 @@ class Registry:
         model: "Model",
         extras: Mapping[str, parts.Part],
         tags: Mapping[str, object],
+        *,
+        as_challenger: bool = True,
     ) -> Version:
-        """Save the model and `extras` in the run, then make them a version, aliased challenger."""
+        """Save the model and `extras` in the run, then make them a version."""
         source = self._save(run_id, model, extras)
         with self.lock(name), self.store.client() as client:
             with ignoring(EXISTS):
                 client.create_registered_model(name)
             number = client.create_model_version(name, source, run_id, as_values(tags)).version
-            self._set_alias(name, CHALLENGER, int(number))
+            if as_challenger:
+                self._set_alias(name, CHALLENGER, int(number))
             return self.resolve(f"{name}/{number}")
+
+    def make_challenger(self, version: Version) -> None:
+        with self.lock(version.name):
+            self._set_alias(version.name, CHALLENGER, version.number)
 
     def annotate(
         self, version: Version, tags: Mapping[str, object], description: str | None = None

@@ -14,7 +14,7 @@ class ModelSummary:
     """The best model of one kind or variant."""
 
     name: str
-    validation_score: float
+    validation_score: float | None
     score: float | None
     latency_ms: float
     megabytes: float
@@ -30,7 +30,7 @@ class TrainResult:
     promoted: bool
     reason: str
     metric: str
-    score: float | None  # a fraction, on the held-out rows or the test file
+    score: float | None  # a fraction: on the held-out rows or test file, or else cross-validated
     trials: int
     run_id: str
     champion: int | None = None  # the champion's version after this run
@@ -42,4 +42,19 @@ class TrainResult:
     run_url: str | None = None
     report: str | None = None  # its path, or its URI in a remote store
     read: DataSummary | None = None  # what was read from the data
-    answered: "Answered | None" = None  # of the held-out rows, if the model can withhold answers
+    answered: "Answered | None" = None  # of the scored rows, if the model can withhold answers
+    low: float | None = None  # the score's 95% interval
+    high: float | None = None
+    scored_rows: int = 0
+    cross_validated: bool = False  # whether the score is, as no rows were held out
+    stored_labels: int = 0  # how many were used
+    unlabelled_rows: int = 0  # how many the search was given
+    waiting: bool = False  # whether the version passed the gate, and waits as the challenger
+
+    @property
+    def outcome(self) -> str:
+        return describe_outcome(self.promoted, self.waiting)
+
+
+def describe_outcome(promoted: bool, waiting: bool) -> str:
+    return "promoted" if promoted else "waiting" if waiting else "not promoted"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from textmill.arrays import Indicators
+from textmill.arrays import Indicators, Rows
 from textmill.config.reading import ReadOptions
 from textmill.data.cells import escape_formula
 from textmill.data.labels.class_names import choose_spellings, fold
@@ -39,6 +39,11 @@ class Labels:
     def multilabel(self) -> bool:
         return self.labelling.multilabel is True
 
+    def __getitem__(self, rows: Rows) -> "Labels":
+        kept = rows.tolist()
+        sets, unclear = [self.sets[row] for row in kept], [self.unclear[row] for row in kept]
+        return replace(self, sets=sets, unclear=unclear)
+
 
 @dataclass(frozen=True)
 class Labelling(Part, kind="labelling"):
@@ -48,7 +53,7 @@ class Labelling(Part, kind="labelling"):
     are how versions that were saved without them read their data.
     """
 
-    columns: list[str]  # one column, or several 0/1 columns
+    columns: list[str]  # one column, several 0/1 columns, or none if the table has no labels
     rule: str | None = None  # in place of columns: see `LabelRule`
     class_names: dict[str, str] = field(default_factory=dict)  # new names; "" drops the label
     separator: str | None = ""  # joins classes in a cell; "none" keeps even a list whole
@@ -71,7 +76,7 @@ class Labelling(Part, kind="labelling"):
         elif self.rule:
             cells = LabelRule(self.rule).apply(table, options)
         else:
-            cells = table[self.columns[0]].tolist()
+            cells = table[self.columns[0]].tolist() if self.columns else [""] * len(table)
         counts: Counter[Any] = Counter(cells)
         if len(self.columns) > 1:
             settled, parsed = self._parse_flags(counts)
@@ -98,6 +103,12 @@ class Labelling(Part, kind="labelling"):
             sets = {cell: each for cell, each in sets.items() if len(each) == 1}
         by_row = [sets.get(cell) for cell in cells]
         return Labels(by_row, [c in unclear for c in cells], settled, parsed.description, notes)
+
+    def current_name(self, name: str) -> str:
+        """The name that `class_names` gives a class, unless it is already one of those names."""
+        if name in self.class_names.values():
+            return name
+        return next(iter(self._renamed({name: [name]}).get(name, [])), "")
 
     def _parse_flags(
         self, rows: Counter[tuple[str, ...]]

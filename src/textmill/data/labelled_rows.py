@@ -1,0 +1,111 @@
+"""Reads a job's rows and their labels from its table, its classes file and its stored labels."""
+
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from textmill.arrays import Array, Rows
+from textmill.config.job import Job
+from textmill.config.limits import MAX_TEXT_CHARACTERS
+from textmill.data.dataset import Dataset
+from textmill.data.inputs import Inputs
+from textmill.data.labels import Labels, LabelSet
+from textmill.data.labels.class_names import fold
+from textmill.data.labels.classes_file import read_classes
+from textmill.data.lineage import Lineage
+from textmill.data.roles import assign_roles, keeps_reading
+from textmill.data.rows import RowInfo
+from textmill.data.source_info import source_info
+from textmill.data.stored_labels import StoredLabels, merge
+
+NO_STORED_LABELS = StoredLabels()
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """A table whose labels have been read, before any validation."""
+
+    job: Job
+    table: pd.DataFrame  # without superseded rows; it ends with the rows that are only stored
+    inputs: Inputs
+    labels: Labels
+    info: RowInfo
+    listed_classes: dict[str, str]  # those that need no row, with their descriptions
+    superseded: int  # rows that a later one with the same id replaced
+    champion: Lineage | None
+
+    @property
+    def has_label(self) -> Array:
+        """True for each row that has a label, even one that cannot be read."""
+        return np.array([each is not None for each in self.labels.sets], bool) | self.labels.unclear
+
+    def dataset(self, rows: Rows | None = None) -> Dataset:
+        """The dataset of these rows, or else of all the rows whose label can be read."""
+        labels = self.labels
+        if rows is None:
+            rows = np.flatnonzero(self.has_label & ~np.array(labels.unclear, bool))
+        sets = cast(list[LabelSet], [labels.sets[row] for row in rows.tolist()])
+        table, info = self.table.iloc[rows], self.info[rows]
+        data = Dataset.of(
+            table, self.inputs, labels.labelling, sets, labels.multilabel, self.job, info
+        )
+        if self.champion:  # a selected row stays one when its label is copied into the file
+            copied = info.stored & info.in_file & np.isin(data.keys, self.champion.selected_keys)
+            data = replace(data, rows=replace(info, selected=info.selected | copied))
+        blank = self.table[~self.has_label]
+        lengths = sum(blank[name].str.len() + 1 for name in self.inputs.text)
+        unlabelled = self.inputs.batch(blank[lengths <= MAX_TEXT_CHARACTERS], self.job)
+        return data.with_classes(self.listed_classes).with_unlabelled(unlabelled)
+
+
+def read_rows(
+    table: pd.DataFrame,
+    job: Job,
+    champion: Lineage | None = None,
+    stored: StoredLabels = NO_STORED_LABELS,
+) -> LabelledRows:
+    """The table's rows with their labels. A stored label wins over the table's."""
+    listed = _listed_classes(job, champion, stored)
+    known = [*job.validation.classes, *listed]
+    known += champion.class_sizes() if champion and keeps_reading(job, champion) else []
+    expected = [*known, *stored.class_names] if listed or stored.labels else []
+    inputs, labelling = assign_roles(table, job, champion, expected, stored.text_columns)
+    if stored.multilabel and job.multilabel is None:
+        labelling = replace(labelling, multilabel=True)
+
+    info, labels = RowInfo.of(table, source_info(table), job.id), labelling.read(table, job, known)
+    if not any(each is not None for each in labels.sets):  # so nothing shows how cells are written
+        labels = replace(labels, labelling=replace(labelling, multilabel=labels.multilabel))
+    kept = np.flatnonzero(~_superseded(table, job.id))
+    superseded = len(table) - len(kept)
+    if superseded:
+        table, labels, info = table.iloc[kept], labels[kept], info[kept]
+    if stored.labels:
+        table, labels, info = merge(table, labels, info, inputs, stored.labels, known, job)
+    renamed = {labelling.current_name(name): meaning for name, meaning in listed.items()}
+    renamed.pop("", None)
+    return LabelledRows(job, table, inputs, labels, info, renamed, superseded, champion)
+
+
+def _listed_classes(job: Job, champion: Lineage | None, stored: StoredLabels) -> dict[str, str]:
+    """The stored classes and those of the job's file or, if it has none, of the champion's."""
+    if job.classes:
+        lists = [stored.classes, read_classes(job.classes, job)]
+    else:
+        lists = [champion.descriptions if champion else {}, stored.classes]
+    classes: dict[str, str] = {}
+    spelling: dict[str, str] = {}
+    for name, meaning in (item for each in lists for item in each.items()):
+        name = spelling.setdefault(fold(name), name)
+        classes[name] = meaning or classes.get(name, "")
+    return classes
+
+
+def _superseded(table: pd.DataFrame, id_column: str | None) -> Array:
+    """True for each row whose id occurs again in a later row."""
+    if id_column is None:
+        return np.zeros(len(table), bool)
+    ids = table[id_column].str.strip()
+    return (ids.duplicated(keep="last") & (ids != "")).to_numpy()
