@@ -65,13 +65,17 @@ def read_rows(
     job: Job,
     champion: Lineage | None = None,
     stored: StoredLabels = NO_STORED_LABELS,
+    *,
+    may_lack_labels: bool = False,
 ) -> LabelledRows:
     """The table's rows with their labels. A stored label wins over the table's."""
     listed = _listed_classes(job, champion, stored)
     known = [*job.validation.classes, *listed]
     known += champion.class_sizes() if champion and keeps_reading(job, champion) else []
-    expected = [*known, *stored.class_names] if listed or stored.labels else []
-    inputs, labelling = assign_roles(table, job, champion, expected, stored.text_columns)
+    expected = [*known, *stored.class_names] if listed or stored.labels or may_lack_labels else []
+    inputs, labelling = assign_roles(
+        table, job, champion, expected, stored.text_columns, may_lack_labels=may_lack_labels
+    )
     if stored.multilabel and job.multilabel is None:
         labelling = replace(labelling, multilabel=True)
 

@@ -80,6 +80,8 @@ def assign_roles(
     champion: Lineage | None = None,
     classes: Sequence[str] = (),
     usual_text: Sequence[str] = (),
+    *,
+    may_lack_labels: bool = False,
 ) -> tuple[Inputs, Labelling]:
     """The model's inputs and the way to read its labels.
 
@@ -94,7 +96,7 @@ def assign_roles(
     if not label and not job.label_rule:
         label = _present([source_info(table).label or ""], sample) or (
             _find_label(table, sample, [*classes, *job.class_names])
-            if classes
+            if classes or may_lack_labels
             else _guess_label(table, sample)
         )
 
@@ -216,6 +218,8 @@ def _find_label(table: pd.DataFrame, sample: pd.DataFrame, classes: Sequence[str
     if len(flags) > 1:
         return flags
     named = _with_usual_name(_LABEL_NAMES, sample)
+    if not names:  # then only a column that someone has begun to fill in can be told apart
+        return [name for name in named if (table[name].str.strip() == "").mean() > 0.5][:1]
     # Any column may hold yes and no, or small numbers, so then its name has to tell.
     are_codes = all(name in {*YES, *NO} or name.isdecimal() for name in names)
     holding = [
