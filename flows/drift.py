@@ -13,7 +13,7 @@ from textmill.monitoring.drift import DriftResult
 from textmill.monitoring.redaction import redacted_errors
 from textmill.orchestration import orphans
 from textmill.system.terminal import tell
-from textmill.tasks import announcing
+from textmill.tasks import announcing, live
 from textmill.tasks.drift import announce, check
 
 
@@ -33,5 +33,8 @@ def drift(job_file: str, settings: dict[str, Any] | None = None) -> DriftResult:
             result = check(registry, job, data_path(source, Path(job_file).parent))
             announce(registry, job, result)
         if result.drifted and job.drift.retrain:
-            tell(f"The drift check started a training. {train(job).reason}")
+            if on_trial := live.settle_trial(registry, job):
+                tell(on_trial.reason)
+            else:
+                tell(f"The drift check started a training. {train(job).reason}")
     return result

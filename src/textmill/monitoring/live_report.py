@@ -92,10 +92,14 @@ def chart(result: LiveResult, periods: Periods, floor: float | None) -> Plot:
     ticks = np.arange(0, max(x[-1], 1) + stride, stride).tolist()
     if floor is not None:
         lines.append(Series("min_score", np.array([0, ticks[-1]]), np.full(2, floor)))
-    bounds = [series("95% interval", "low", "guide"), series("", "high", "guide")]
-    lines += [each for each in bounds if len(each.x)]
-    form = "%b %d" if periods.length >= DAY else "%b %d %H:%M"
-    dates = Axis("Start (UTC)", ticks, lambda at: f"{shown[0].start + at * periods.length:{form}}")
+    bounded = [(at, each) for at, each in zip(x, shown, strict=True) if each.low is not None]
+    for position, (at, each) in enumerate(bounded):
+        name = "" if position else "95% interval"
+        lines.append(Series(name, np.full(2, at), np.array([each.low, each.high]), "guide"))
+    first, form = shown[0].start, "%m-%d" if stride * periods.length >= DAY else "%H:%M"
+    dates = Axis(
+        f"UTC, from {first:%Y-%m-%d}", ticks, lambda at: f"{first + at * periods.length:{form}}"
+    )
     scores = Axis.around("Score", np.concatenate([each.y for each in lines]))
     if metric != "log_loss":
         scores = Axis(scores.title, scores.ticks, lambda share: f"{100 * share:.3g}%")

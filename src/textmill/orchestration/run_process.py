@@ -106,5 +106,5 @@ def _run(
         return log(name, f"Failed. {cause}", "red")
     verdict = ""
     if name == "retrain" and result.version:
-        verdict = f"Version {result.version} was {'' if result.promoted else 'not '}promoted. "
+        verdict = f"Version {result.version} {'is' if result.waiting else 'was'} {result.outcome}. "
     log(name, verdict + result.reason)
