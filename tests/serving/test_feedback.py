@@ -107,7 +107,9 @@ def test_feedback_needs_the_key_and_json(server):
     assert server.http.post("/feedback", content=body, headers=plain).status_code == 415
 
 
-@pytest.mark.parametrize("ids", [["a"], ["a", ""], ["a", 1.5], ["a", True], ["a", "x" * 201]])
+@pytest.mark.parametrize(
+    "ids", [["a"], ["a", ""], ["a", 1.5], ["a", True], ["a", 2**70], ["a", "x" * 201]]
+)
 def test_bad_ids_are_refused(server, ids):
     reply = server.predict(texts=["a", "b"], ids=ids)
     assert reply.status_code == 400 and reply.json()["message"].startswith("ids")

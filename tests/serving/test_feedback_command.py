@@ -92,7 +92,7 @@ def test_a_multi_label_file_must_have_readable_features(stored):
     header = "text,time,plan,labels\n"
     assert "soon" in give(f"{header}a,soon,b,urgent\n", name="tickets").err
     assert "'time'" in give("text,labels\na,urgent\n", name="tickets").err
-    assert give(f"{header}a,1,b,urgent; billing\nb,2,a,[]\n", name="tickets").json["new"] == 2
+    assert give(f"{header}a,1,b,urgent; billing\na,2,a,[]\n", name="tickets").json["new"] == 2
     assert [each.labels for each in LabelStore("tickets").current()] == [("billing", "urgent"), ()]
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from textmill.config.job import NAME_PATTERN
-from textmill.data.cells import as_text
 from textmill.errors import InputError
 from textmill.feedback import tables
 from textmill.feedback.connection import Database
@@ -22,13 +22,10 @@ from textmill.feedback.log_reader import LogReader
 from textmill.feedback.records import (
     Added,
     NewLabel,
-    Prediction,
-    Row,
     Source,
     StoredLabel,
     check_id,
     check_same_text,
-    json_cell,
 )
 from textmill.store.connection import Store
 
@@ -62,50 +59,40 @@ class LabelStore:
     def history(self, ids: Iterable[str] | None = None) -> list[StoredLabel]:
         """Every label that the rows have had, from oldest to newest."""
         found = (each for query in self._history(ids) for each in self.database.read(query))
-        return sorted(map(_stored_label, found), key=lambda label: label.number)
+        return sorted(map(tables.stored_label, found), key=lambda label: label.number)
 
     def add(self, new_labels: Sequence[NewLabel], source: Source | Sequence[Source]) -> Added:
         """Store all of the labels, or none if an id already names another text.
 
         A label that its row already has is not stored again, so a call can be repeated. The one
-        exception is a label that a person confirms through `doubts`.
+        exception is a label that a person confirms through `doubts`. `source` is that of all the
+        labels, or of each.
         """
-        for label in new_labels:
-            check_id(label.row.id)
-        time, counts = datetime.now(UTC), Counter[str]()
         sources = [source] * len(new_labels) if isinstance(source, str) else source
         source_of = dict(zip((label.row.id for label in new_labels), sources, strict=True))
-        is_marked = any(label.prediction and label.prediction.check for label in new_labels)
+        given = _last_of_each_id(new_labels)
+        is_marked = any(label.prediction and label.prediction.check for label in given)
         marks = self.logs().marks() if is_marked else {}
         with self._changing() as (connection, revision):
-            if marks:
-                self._save_marks(connection, marks)
-            queries = self._history(label.row.id for label in new_labels)
-            found = (each for query in queries for each in connection.execute(query).mappings())
-            stored = {label.row.id: label for label in _latest(map(_stored_label, found))}
-            rows, labels = [], []
-            for label in _last_of_each_id(new_labels):
-                old = stored.get(id := label.row.id)
-                if old is None:
-                    rows.append(_row_values(label))
-                else:
+            found = (connection.execute(query).mappings() for query in self._history(source_of))
+            stored = {
+                label.row.id: label for label in _latest(map(tables.stored_label, chain(*found)))
+            }
+            new = [label for label in given if label.row.id not in stored]
+            changed, confirmed = [], []
+            for label in given:
+                if old := stored.get(label.row.id):
                     check_same_text(old.row, label.row)
-                same = old is not None and set(old.labels) == set(label.labels)
-                counts["unchanged" if same else "changed" if old else "new"] += 1
-                if not same or (old and source_of[id] == "doubts" != old.source):
-                    labels.append(
-                        {"id": id, "labels": sorted(set(label.labels)), "source": source_of[id]}
-                    )
-            numbers = list(range(revision + 1, revision + 1 + len(labels)))
-            if rows:
-                connection.execute(tables.rows.insert().values(model=self.name), rows)
-            if labels:
-                connection.execute(
-                    tables.labels.insert().values(model=self.name, time=time),
-                    [each | {"number": n} for each, n in zip(labels, numbers, strict=True)],
-                )
-                self._update(connection, revision=numbers[-1])
-        return Added(counts["new"], counts["changed"], counts["unchanged"], numbers)
+                    if set(old.labels) != set(label.labels):
+                        changed.append(label)
+                    elif source_of[label.row.id] == "doubts" and old.source != "doubts":
+                        confirmed.append(label)
+            written = {label.row.id for label in (*new, *changed, *confirmed)}
+            in_order = [label for label in given if label.row.id in written]
+            self._save_marks(connection, marks)
+            self._insert(connection, tables.rows, [*map(tables.row_values, new)])
+            numbers = self._append(connection, revision, in_order, source_of)
+        return Added(len(new), len(changed), len(given) - len(new) - len(changed), numbers)
 
     def undo(self, number: int) -> None:
         """Take back a label, as if it had never been given. A row with no other label goes too."""
@@ -195,9 +182,39 @@ class LabelStore:
             marks[found["day"]] += found["answers"]
         return marks
 
+    def _append(
+        self,
+        connection: sa.Connection,
+        revision: int,
+        labels: list[NewLabel],
+        source_of: Mapping[str, Source],
+    ) -> list[int]:
+        """Add labels to the history, and return their numbers."""
+        time = datetime.now(UTC)
+        records = [
+            {
+                "number": number,
+                "id": label.row.id,
+                "labels": sorted(set(label.labels)),
+                "time": time,
+                "source": source_of[label.row.id],
+            }
+            for number, label in enumerate(labels, revision + 1)
+        ]
+        self._insert(connection, tables.labels, records)
+        if labels:
+            self._update(connection, revision=revision + len(labels))
+        return list(range(revision + 1, revision + 1 + len(labels)))
+
+    def _insert(
+        self, connection: sa.Connection, table: sa.Table, records: Sequence[Mapping[str, object]]
+    ) -> None:
+        if records:
+            connection.execute(table.insert().values(model=self.name), records)
+
     def _save_marks(self, connection: sa.Connection, marks: Mapping[tuple[str, date], int]) -> None:
         table = tables.marks
-        found = connection.execute(sa.select(table).filter_by(model=self.name))
+        found = connection.execute(sa.select(table).filter_by(model=self.name)) if marks else ()
         saved = {(each.file, each.day): each.answers for each in found}
         for (file, day), answers in marks.items():
             key = {"model": self.name, "file": file, "day": day}
@@ -255,51 +272,10 @@ def _latest(history: Iterable[StoredLabel]) -> list[StoredLabel]:
     return list(latest.values())
 
 
-def _last_of_each_id(labels: Sequence[NewLabel]) -> Iterable[NewLabel]:
+def _last_of_each_id(labels: Sequence[NewLabel]) -> list[NewLabel]:
     last: dict[str, NewLabel] = {}
     for label in labels:
+        check_id(label.row.id)
         check_same_text(last.get(label.row.id, label).row, label.row)
         last[label.row.id] = label
-    return last.values()
-
-
-def _row_values(label: NewLabel) -> dict[str, object]:
-    row, prediction = label.row, label.prediction
-    return {
-        "id": row.id,
-        "cells": {name: json_cell(cell) for name, cell in row.cells.items()},
-        "text_columns": list(row.text_columns),
-        "origin": label.origin,
-        "predicted_at": prediction and prediction.time,
-        "version": prediction and prediction.version,
-        "predicted": prediction and prediction.labels,
-        "confidence": prediction and prediction.confidence,
-        "withheld": prediction and prediction.withheld,
-        "marked": prediction and prediction.check,
-    }
-
-
-def _stored_label(found: sa.RowMapping) -> StoredLabel:
-    prediction = None
-    if found["predicted_at"]:
-        prediction = Prediction(
-            found["predicted_at"],
-            found["version"],
-            tuple(found["predicted"]),
-            found["confidence"],
-            found["withheld"],
-            found["marked"],
-        )
-    return StoredLabel(
-        Row(
-            found["id"],
-            {name: as_text(cell) for name, cell in found["cells"].items()},
-            found["text_columns"],
-        ),
-        tuple(found["labels"]),
-        found["origin"],
-        prediction,
-        number=found["number"],
-        time=found["time"],
-        source=found["source"],
-    )
+    return list(last.values())

@@ -13,7 +13,7 @@ from textmill.config.reading import ReadOptions
 from textmill.data.cells import unescape_formula
 from textmill.data.column_names import match_column
 from textmill.data.inputs import Inputs
-from textmill.data.labels import Labelling
+from textmill.data.labels import Labelling, LabelSet
 from textmill.data.labels.class_names import fold
 from textmill.data.lineage import Lineage, read_lineage
 from textmill.data.reading import read_table
@@ -25,7 +25,7 @@ from textmill.errors import InputError
 from textmill.feedback import columns
 from textmill.feedback.database import LabelStore
 from textmill.feedback.intake import Feedback
-from textmill.feedback.records import Row, StoredLabel, text_id
+from textmill.feedback.records import Origin, Row, StoredLabel
 from textmill.store.registry import Registry
 
 NO_ID = "none"
@@ -46,7 +46,7 @@ class Known:
         classes, text = sorted(stored.known_classes()), stored.text_columns()
         versions = registry.versions(stored.name)
         if not versions:
-            multilabel = stored.is_multilabel() or (False if stored.revision() and text else None)
+            multilabel = stored.is_multilabel() or (False if text else None)
             return cls(classes, multilabel, Inputs(text) if text else None, None, text)
         version = registry.champion(stored.name) or versions[-1]
         model, folder = registry.load(version), registry.folder(version)
@@ -79,58 +79,44 @@ def read_label_file(
     source: str, known: Known, flags: ColumnFlags, options: ReadOptions, *, sampled: bool = False
 ) -> LabelFile:
     """Read ids with labels, whole rows with labels, or a file that textmill wrote."""
-    named = [*flags.text, *flags.label, *([flags.id] if flags.id and flags.id != NO_ID else [])]
-    usual = [
-        *known.text_columns,
-        *(known.inputs.names if known.inputs else []),
-        columns.ID,
-        columns.ORIGIN,
-    ]
-    labels_from = known.labelling.sources if known.labelling else []
-    expected = [*named, *usual, *labels_from, columns.SOURCE, columns.LABEL, "id"]
-    table = read_table(source, options, expected=list(dict.fromkeys(expected)))
-    require_columns(table, named, source)
+    table = _read_table(source, known, flags, options)
     ours = [name for name in table.columns if name.startswith(columns.PREFIX)]
-    id_column = columns.ID if flags.id is None and columns.ID in ours else flags.id
+    id_column = flags.id or match_column(columns.ID, ours)
     info = RowInfo.of(table, source_info(table), None if id_column == NO_ID else id_column)
     ids = [""] * len(table) if id_column == NO_ID else list(map(unescape_formula, info.ids))
 
     labelling = _labelling(table, known, flags, any(ids))
     labels = labelling.read(table, options, known.classes)
-    others = table.drop(columns=[*labelling.sources, *ours], errors="ignore")
-    text = _text_columns(others, known, flags, any(ids))
-    kept = [row for row, each in enumerate(labels.sets) if each is not None]
-    if text:
-        _check_cells(others.iloc[kept], text, known.inputs, options)
     if True in labels.unclear:
         wanted = "a list of classes" if labels.multilabel else "one class"
         raise InputError(f"The label in {info.name(labels.unclear.index(True))} is not {wanted}.")
+    sets = {row: each for row, each in enumerate(labels.sets) if each is not None}
+    if labels.multilabel and not flags.separator:
+        sets = _split_typed(sets, known.classes)
 
-    is_escaped = columns.ID in ours and source_info(table).format.startswith(("CSV", "TSV"))
-    classes = set(map(fold, known.classes))
-    feedback, records = [], table.iloc[kept].to_dict("records")
-    for row, record in zip(kept, records, strict=True):
-        given = labels.sets[row] or ()
-        if labels.multilabel and len(given) == 1 and not flags.separator:
-            given = _split_typed(given[0], classes)
-        cells = {name: record[name] for name in others.columns}
-        whole = Row.of(cells, text, ids[row]) if any(cells[name].strip() for name in text) else None
-        if not (whole or ids[row]):
+    cell_table = table.drop(columns=[*labelling.sources, *ours], errors="ignore")
+    text = _text_columns(cell_table, known, flags, any(ids))
+    inputs = replace(known.inputs, text=text) if known.inputs else Inputs(text)
+    if text:
+        _check_cells(cell_table.iloc[list(sets)], inputs, options)
+    is_escaped = bool(ours) and source_info(table).format.startswith(("CSV", "TSV"))
+    names, feedback = list(cell_table.columns), []
+    for row, record in zip(sets, table.iloc[list(sets)].to_dict("records"), strict=True):
+        cells = {name: record[name] for name in names}
+        if is_escaped:
+            cells = _unescaped(cells, text, ids[row])
+        has_text = any(cells[name].strip() for name in text)
+        if not (has_text or ids[row]):
             raise InputError(f"{source} has a label in {info.name(row)}, but no id and no text.")
-        if any(len(name) > MAX_LABEL_CHARACTERS for name in given):
+        if any(len(name) > MAX_LABEL_CHARACTERS for name in sets[row]):
             raise InputError(f"The label in {info.name(row)} is too long to be a class's name.")
-        is_sampled = sampled or record.get(columns.ORIGIN, "").strip().lower() == "sampled"
-        feedback.append(
-            Feedback(
-                given,
-                ids[row],
-                _as_first_read(whole) if whole and is_escaped else whole,
-                "sampled" if is_sampled else "selected",
-                mended=record.get(columns.SOURCE, "").strip().lower() == "doubts",
-            )
-        )
+        whole = Row.of(cells, text, ids[row], inputs.features) if has_text else None
+        is_sampled = sampled or fold(record.get(columns.ORIGIN, "")) == "sampled"
+        origin: Origin = "sampled" if is_sampled else "selected"
+        mended = fold(record.get(columns.SOURCE, "")) == "doubts"
+        feedback.append(Feedback(sets[row], ids[row], whole, origin, mended))
     notes = [*source_info(table).notes, *labels.notes]
-    return LabelFile(feedback, len(table) - len(kept), labels.multilabel, text, notes)
+    return LabelFile(feedback, len(table) - len(sets), labels.multilabel, text, notes)
 
 
 def write_label_file(labels: Sequence[StoredLabel], multilabel: bool, path: Path) -> None:
@@ -153,6 +139,19 @@ def write_label_file(labels: Sequence[StoredLabel], multilabel: bool, path: Path
         }
     )
     write_chunks([table], path)
+
+
+def _read_table(
+    source: str, known: Known, flags: ColumnFlags, options: ReadOptions
+) -> pd.DataFrame:
+    named = [*flags.text, *flags.label, *([flags.id] if flags.id and flags.id != NO_ID else [])]
+    expected = [*named, *known.text_columns]
+    expected += known.inputs.names if known.inputs else []
+    expected += known.labelling.sources if known.labelling else []
+    expected += [columns.ID, columns.ORIGIN, columns.SOURCE, columns.LABEL, "id"]
+    table = read_table(source, options, expected=list(dict.fromkeys(expected)))
+    require_columns(table, named, source)
+    return table
 
 
 def _labelling(table: pd.DataFrame, known: Known, flags: ColumnFlags, has_ids: bool) -> Labelling:
@@ -203,11 +202,8 @@ def _guess_roles(table: pd.DataFrame, flags: ColumnFlags) -> tuple[Inputs, Label
     return assign_roles(table, Job(name="any", data="", text=[*flags.text], label=[*flags.label]))
 
 
-def _check_cells(
-    table: pd.DataFrame, text: list[str], inputs: Inputs | None, options: ReadOptions
-) -> None:
+def _check_cells(table: pd.DataFrame, inputs: Inputs, options: ReadOptions) -> None:
     """Refuse rows that training could not read, since they would stop every later training."""
-    inputs = replace(inputs, text=text) if inputs else Inputs(text)
     require_columns(table, inputs.names, "The model reads more than the text, but the file")
     for name in inputs.features:
         if inputs.format_of(name, options) != inputs.format_of(name):
@@ -215,14 +211,21 @@ def _check_cells(
     inputs.batch(table)
 
 
-def _split_typed(name: str, classes: set[str]) -> tuple[str, ...]:
-    """The classes in a cell that someone typed as `a; b`, in a column that also holds lists."""
-    parts = tuple(filter(None, map(str.strip, re.split("[;|,]", name))))
-    return (name,) if fold(name) in classes or classes.isdisjoint(map(fold, parts)) else parts
+def _split_typed(sets: dict[int, LabelSet], classes: list[str]) -> dict[int, LabelSet]:
+    """Split the cells that someone typed as `a; b`, in a column that also holds lists."""
+    known = set(map(fold, classes))
+
+    def split(name: str) -> LabelSet:
+        parts = tuple(filter(None, map(str.strip, re.split("[;|,]", name))))
+        return (name,) if fold(name) in known or known.isdisjoint(map(fold, parts)) else parts
+
+    return {row: split(each[0]) if len(each) == 1 else each for row, each in sets.items()}
 
 
-def _as_first_read(row: Row) -> Row:
-    """A row from a file that textmill wrote, without the apostrophes that guard formulas in CSV."""
-    if row.id == text_id(row.text):
-        return row
-    return replace(row, cells={name: unescape_formula(cell) for name, cell in row.cells.items()})
+def _unescaped(cells: dict[str, str], text: list[str], id: str) -> dict[str, str]:
+    """The cells without the apostrophes that textmill wrote to guard formulas in CSV."""
+    if id == Row.of(cells, text).id:  # any apostrophe in the text is its own
+        return {
+            name: cell if name in text else unescape_formula(cell) for name, cell in cells.items()
+        }
+    return {name: unescape_formula(cell) for name, cell in cells.items()}

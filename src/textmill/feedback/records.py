@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -34,10 +34,16 @@ class Row:
     text_columns: Sequence[str]
 
     @classmethod
-    def of(cls, cells: Mapping[str, str], text_columns: Sequence[str], id: str = "") -> "Row":
-        """A row with the given id or, if that is blank, with an id made from its text."""
-        row = cls(id.strip(), cells, list(text_columns))
-        return row if row.id else cls(text_id(row.text), cells, row.text_columns)
+    def of(
+        cls,
+        cells: Mapping[str, str],
+        text_columns: Sequence[str],
+        id: str = "",
+        features: Iterable[str] = (),
+    ) -> "Row":
+        """A row with the given id or, if that is blank, one made from its text and `features`."""
+        id = id.strip() or text_id("\n".join(cells[name] for name in (*text_columns, *features)))
+        return cls(id, cells, list(text_columns))
 
     @property
     def text(self) -> str:

@@ -14,10 +14,14 @@ from sqlalchemy import (
     Index,
     Integer,
     MetaData,
+    RowMapping,
     Table,
     Text,
     TypeDecorator,
 )
+
+from textmill.data.cells import as_text
+from textmill.feedback.records import NewLabel, Prediction, Row, StoredLabel, json_cell
 
 SCHEMA_VERSION = 1
 metadata = MetaData()
@@ -87,3 +91,47 @@ marks = Table(
     Column("day", Date, primary_key=True),
     Column("answers", Integer, nullable=False),
 )
+
+
+def row_values(label: NewLabel) -> dict[str, object]:
+    """The record for `rows`."""
+    row, prediction = label.row, label.prediction
+    return {
+        "id": row.id,
+        "cells": {name: json_cell(cell) for name, cell in row.cells.items()},
+        "text_columns": list(row.text_columns),
+        "origin": label.origin,
+        "predicted_at": prediction and prediction.time,
+        "version": prediction and prediction.version,
+        "predicted": prediction and prediction.labels,
+        "confidence": prediction and prediction.confidence,
+        "withheld": prediction and prediction.withheld,
+        "marked": prediction and prediction.check,
+    }
+
+
+def stored_label(found: RowMapping) -> StoredLabel:
+    """The label in a record of `labels` joined with `rows`."""
+    prediction = None
+    if found["predicted_at"]:
+        prediction = Prediction(
+            found["predicted_at"],
+            found["version"],
+            tuple(found["predicted"]),
+            found["confidence"],
+            found["withheld"],
+            found["marked"],
+        )
+    return StoredLabel(
+        Row(
+            found["id"],
+            {name: as_text(cell) for name, cell in found["cells"].items()},
+            found["text_columns"],
+        ),
+        tuple(found["labels"]),
+        found["origin"],
+        prediction,
+        number=found["number"],
+        time=found["time"],
+        source=found["source"],
+    )

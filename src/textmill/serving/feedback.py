@@ -180,7 +180,9 @@ class FeedbackService:
         if not inputs.batch(given).texts[0].strip():  # this also checks the columns and the length
             raise InputError("The text is blank.")
         cells = input_cells(given[0], inputs.names, self._job.slices)
-        row = Row.of({name: as_text(cell) for name, cell in cells.items()}, inputs.text, id)
+        row = Row.of(
+            {name: as_text(cell) for name, cell in cells.items()}, inputs.text, id, inputs.features
+        )
         return replace(feedback, id=id, row=row)
 
     def _with_known_classes(self, feedback: list[Feedback]) -> list[Feedback]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import mmap
 import os
 import random
 import re
@@ -195,9 +194,11 @@ def _drop_half_line(path: Path) -> int:
     with open_private(path, "rb+") as file:
         if not (size := file.seek(0, os.SEEK_END)):
             return 0
-        with mmap.mmap(file.fileno(), 0) as content:
-            whole = content.rfind(b"\n") + 1
-        return file.truncate(whole) if whole < size else size
+        file.seek(size - 1)
+        if file.read(1) == b"\n":
+            return size
+        file.seek(0)
+        return file.truncate(file.read().rfind(b"\n") + 1)
 
 
 def _is_log(path: Path) -> bool:

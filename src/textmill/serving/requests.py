@@ -96,6 +96,8 @@ def parse_predict(body: bytes) -> PredictRequest:
 
 def read_id(sent: str | int) -> str:
     """An id as it is logged and stored, so that 7 and "7" are the same."""
+    if isinstance(sent, int) and sent.bit_length() > 63:
+        raise InputError(f"Send an id as large as {sent} as a string.")
     id = str(sent).strip()
     check_id(id)
     return id
