@@ -23,9 +23,9 @@ from textmill.data.rows import RowInfo
 from textmill.data.source_info import SourceInfo, source_info
 from textmill.data.stored_labels import StoredLabels
 from textmill.data.summary import DataSummary
-from textmill.data.unlabelled import with_unlabelled_files
 from textmill.expectations.profile import check_against_champion
 from textmill.expectations.suites import Result, built_in, run_suite
+from textmill.feedback.unlabelled import with_unlabelled_files
 
 _FEWEST_ROWS = 10
 _SHOWN_ROWS = 8

@@ -1,5 +1,6 @@
 """Training data from class names, unlabelled rows and stored labels."""
 
+import json
 from datetime import UTC, datetime
 
 import numpy as np
@@ -15,10 +16,10 @@ from textmill.data.lineage import Lineage
 from textmill.data.reading import as_text_frame
 from textmill.data.split import split
 from textmill.data.stored_labels import StoredLabels
-from textmill.data.unlabelled import with_unlabelled_files
 from textmill.errors import InputError
 from textmill.evaluation.scoring import read_test_files
 from textmill.feedback.records import Row, StoredLabel
+from textmill.feedback.unlabelled import with_unlabelled_files
 from textmill.promotion.changes import Changes
 from textmill.promotion.large_changes import changed_rows, lost_classes
 
@@ -160,3 +161,16 @@ def test_a_few_deleted_labels_need_no_person_but_a_lost_database_does():
     before = dataset(ROWS[:300], labels)
     assert not objections(before, dataset(ROWS[:300], labels[6:]))
     assert "40 of the 40 stored labels" in objections(before, dataset(ROWS[:300]))
+
+
+def test_a_prediction_log_gives_unlabelled_rows_before_it_exists_and_while_it_is_written(tmp_path):
+    log = tmp_path / "predictions.jsonl"
+    data, job = dataset(ROWS[:20]), job_of(unlabelled=str(log), every="1d")
+    assert "no texts for model yet" in with_unlabelled_files(data, job)[1][0]
+    with pytest.raises(InputError, match="No file was found"):
+        with_unlabelled_files(data, job_of(unlabelled=str(log)))
+    fields = {"time": "2026-01-01T00:00:00Z", "model": "model", "version": 1, "label": "a"}
+    answer = {f"textmill:{key}": value for key, value in (fields | {"scores": {"a": 1}}).items()}
+    lines = [json.dumps({"text": text} | answer) for text in ROWS.text[10:31]]
+    log.write_text("\n".join(lines)[:-30])
+    assert set(with_unlabelled_files(data, job)[0].unlabelled.batch.texts) == set(ROWS.text[20:30])

@@ -4,6 +4,7 @@ MAX_TEXT_CHARACTERS = 2_000_000
 MAX_LINE_CHARACTERS = 16 * MAX_TEXT_CHARACTERS
 MAX_LABEL_CHARACTERS = 500
 MAX_CLASSES = 2_000
+MAX_UNLABELLED_ROWS = 200_000  # of one `unlabelled` file; past it, a random sample is used
 # `predict` reads a chunk at a time, so these two do not apply to it.
 MAX_TRAINING_BYTES = 2 * 1024**3  # once unpacked
 MAX_TRAINING_ROWS = 20_000_000

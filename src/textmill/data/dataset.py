@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from textmill.arrays import Array, Floats, Indicators, Rows
+from textmill.config.limits import MAX_TEXT_CHARACTERS
 from textmill.config.reading import ReadOptions
 from textmill.data.batch import Batch
 from textmill.data.inputs import Inputs
@@ -32,8 +33,12 @@ class Unlabelled:
     keys: Array  # `text_keys` of the texts
 
     @classmethod
-    def of(cls, batch: Batch) -> "Unlabelled":
-        """The batch's rows, without those that have no text or repeat one."""
+    def from_table(cls, table: pd.DataFrame, inputs: Inputs, options: ReadOptions) -> "Unlabelled":
+        """The table's rows, without those whose text is empty, too long or a repeat."""
+        present = [name for name in inputs.text if name in table]
+        lengths = sum(table[name].str.len().to_numpy() + 1 for name in present)
+        too_long = np.broadcast_to(lengths > MAX_TEXT_CHARACTERS, len(table))
+        batch = inputs.batch(table[~too_long], options)
         keys, first = np.unique(text_keys(batch.texts), return_index=True)
         return cls(batch[first], keys).without(text_keys([""]))
 
@@ -115,9 +120,10 @@ class Dataset:
         classes = classes if in_column_order else sorted(classes)
         return replace(self, classes=classes, descriptions=self.descriptions | described)
 
-    def with_unlabelled(self, batch: Batch) -> "Dataset":
-        """A copy whose unlabelled rows are those of `batch` whose text has no label here."""
-        return replace(self, unlabelled=Unlabelled.of(batch).without(self.keys))
+    def with_unlabelled(self, table: pd.DataFrame, options: ReadOptions) -> "Dataset":
+        """A copy whose unlabelled rows are those of the table whose text has no label here."""
+        rows = Unlabelled.from_table(table, self.inputs, options)
+        return replace(self, unlabelled=rows.without(self.keys))
 
     def with_gaps_filled(self, options: ReadOptions) -> "Dataset":
         """A copy in which each blank feature has the value of the row before, or else after."""

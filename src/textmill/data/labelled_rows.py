@@ -8,7 +8,6 @@ import pandas as pd
 
 from textmill.arrays import Array, Rows
 from textmill.config.job import Job
-from textmill.config.limits import MAX_TEXT_CHARACTERS
 from textmill.data.dataset import Dataset
 from textmill.data.inputs import Inputs
 from textmill.data.labels import Labels, LabelSet
@@ -55,9 +54,7 @@ class LabelledRows:
             copied = info.stored & info.in_file & np.isin(data.keys, self.champion.selected_keys)
             data = replace(data, rows=replace(info, selected=info.selected | copied))
         blank = self.table[~self.has_label]
-        lengths = sum(blank[name].str.len() + 1 for name in self.inputs.text)
-        unlabelled = self.inputs.batch(blank[lengths <= MAX_TEXT_CHARACTERS], self.job)
-        return data.with_classes(self.listed_classes).with_unlabelled(unlabelled)
+        return data.with_classes(self.listed_classes).with_unlabelled(blank, self.job)
 
 
 def read_rows(

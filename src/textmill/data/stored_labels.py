@@ -19,7 +19,7 @@ from textmill.data.labels.class_names import choose_spellings
 from textmill.data.rows import RowInfo
 
 if TYPE_CHECKING:
-    from textmill.feedback.records import StoredLabel
+    from textmill.feedback.records import Row, StoredLabel
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,13 @@ class StoredLabels:
     labels: Sequence["StoredLabel"] = ()  # each row's latest, from oldest to newest
     classes: Mapping[str, str] = field(default_factory=dict)  # declared, with their descriptions
     multilabel: bool = False
+    text_columns: Sequence[str] = ()  # those that people read when they gave the labels
 
     @property
     def class_names(self) -> list[str]:
         """The classes that were declared, and those that the labels use."""
         used = (name for each in self.labels for name in each.labels)
         return list(dict.fromkeys([*self.classes, *used]))
-
-    @property
-    def text_columns(self) -> list[str]:
-        """The columns that people read when they gave the first label."""
-        return list(self.labels[0].row.text_columns) if self.labels else []
 
 
 def merge(
@@ -56,7 +52,10 @@ def merge(
     A stored label replaces the label of each row that has its text and its features. If no row
     has, it becomes a new row at the end. Classes are spelled as in the table, or else `known`.
     """
-    file_rows, cells = len(table), _cells(stored, table, inputs)
+    file_rows, cells = (
+        len(table),
+        table_of([each.row for each in stored], list(table.columns), inputs),
+    )
     ours = _identities(cells, inputs, options)
     theirs = _identities(table, inputs, options)
     latest = {identity: position for position, identity in enumerate(ours.tolist())}
@@ -88,19 +87,19 @@ def merge(
     return table, replace(labels, sets=sets, unclear=unclear.tolist()), info
 
 
-def _cells(stored: Sequence["StoredLabel"], table: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
-    """The stored rows in the table's columns. A column that a row lacks is blank."""
+def table_of(rows: Sequence["Row"], columns: list[str], inputs: Inputs) -> pd.DataFrame:
+    """Stored or logged rows as a table with these columns. A column that a row lacks is blank."""
     layouts: dict[tuple[str, ...], dict[str, str | None]] = {}
     records = []
-    for row in (each.row for each in stored):
+    for row in rows:
         if (layout := tuple(row.cells)) not in layouts:
-            layouts[layout] = {name: match_column(name, layout) for name in table.columns}
+            layouts[layout] = {name: match_column(name, layout) for name in columns}
         found = layouts[layout]
         cells = {name: row.cells[theirs] if theirs else "" for name, theirs in found.items()}
         if not all(found[name] for name in inputs.text):  # it came with other text columns
             cells |= dict.fromkeys(inputs.text, "") | {inputs.text[0]: row.text}
         records.append(cells)
-    return pd.DataFrame(records, np.zeros(len(records), int), table.columns, "str")
+    return pd.DataFrame(records, np.zeros(len(records), int), columns, "str")
 
 
 def _identities(table: pd.DataFrame, inputs: Inputs, options: ReadOptions) -> Array:

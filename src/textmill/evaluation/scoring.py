@@ -77,7 +77,7 @@ def read_test_files(
         table.iloc[rows], inputs, labels.labelling, sets, labels.multilabel, options, info[rows]
     )
     blank = table.iloc[np.flatnonzero([each is None for each in labels.sets])]
-    data = data.with_unlabelled(inputs.batch(blank, options))
+    data = data.with_unlabelled(blank, options)
     if len(data.classes) > MAX_CLASSES:
         raise InputError(f"{name} has {len(data.classes):,} classes; the limit is {MAX_CLASSES:,}.")
     left_out = {"not labelled yet": len(table) - len(rows) - unclear, "unclear label": unclear}

@@ -9,4 +9,6 @@ from textmill.store.connection import Store
 def read_stored_labels(name: str, store: Store | None = None) -> StoredLabels:
     """All that is stored for the name. It is empty if there is no label database."""
     database = LabelStore(name, store)
-    return StoredLabels(current_labels(database), database.classes(), database.is_multilabel())
+    labels = current_labels(database)
+    text = database.text_columns() or (labels[0].row.text_columns if labels else [])
+    return StoredLabels(labels, database.classes(), database.is_multilabel(), text)
