@@ -21,7 +21,7 @@ import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 from harness import (
@@ -68,22 +68,33 @@ class Result:
 def train(source: Path, data_set: DataSet, folder: Path, args: argparse.Namespace) -> Any:
     """The result of training with the package in `source`. One that `folder` holds is reused."""
     os.environ |= {"PYTHONPATH": str(source), "TEXTMILL_HOME": str(folder / "store")}
+    # The older checkout cannot open an encoder that a newer one has converted.
+    os.environ["TEXTMILL_CACHE"] = str(folder.parent / "encoders")
     saved = folder / "result.json"
     if not saved.exists():
         shutil.rmtree(folder, ignore_errors=True)  # what an interrupted run left
         (folder / "store").mkdir(parents=True)
         (folder.parent / "vectors").mkdir(exist_ok=True)
         (folder / "store" / "cache").symlink_to(folder.parent / "vectors")
-        file, *options = data_set.train_arguments(args.data)
-        if args.rows:
-            file = folder / "sample.csv"
-            shuffled(data_set, args.data, "train")[: args.rows].to_csv(file, index=False)
+        options = data_set.train_arguments(sampled(data_set, args, folder))
         options += ["--trials", str(args.trials)] if args.trials else []
-        trained = run(*TEXTMILL, "train", file, *options, "--json")
+        options += ["--encoder", args.encoder] if args.encoder else []
+        trained = run(*TEXTMILL, "train", *options, "--json")
         saved.write_text(json.dumps(trained.json() | {"seconds": trained.seconds}))
     result = json.loads(saved.read_text())
     progress(f"{folder.name}: {result['description']}, in {result['seconds']:.0f} s")
     return result
+
+
+def sampled(data_set: DataSet, args: argparse.Namespace, folder: Path) -> Path:
+    """The data folder or, with `--rows`, one that holds a sample of the set's two files."""
+    if not args.rows:
+        return Path(args.data)
+    (folder / data_set.name).mkdir()
+    for part in get_args(Part):
+        sample = shuffled(data_set, args.data, part)[: args.rows]
+        sample.to_csv(data_set.file(folder, part), index=False)
+    return folder
 
 
 def shuffled(data_set: DataSet, data: Path, part: Part) -> pd.DataFrame:
@@ -155,7 +166,8 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", choices=DEFAULT_SPEED_SETS, metavar="SET")
     parser.add_argument("--old", type=Path, required=True, help="the older checkout's src folder")
     parser.add_argument("--trials", type=int, help="train this many trials, with no time limit")
-    parser.add_argument("--rows", type=int, help="train on a sample of this many rows")
+    parser.add_argument("--rows", type=int, help="use a sample of this many rows of each file")
+    parser.add_argument("--encoder", help="the encoder, as when a sample would get a larger one")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the trained models here")
     parser.add_argument("--texts", type=int, default=5_000, help="time at most this many texts")
     parser.add_argument("--seconds", type=int, default=15, help="of load over HTTP")
