@@ -22,6 +22,7 @@ _MODULES = (
     "models.gaussian",
     "models.model",
     "models.pipeline",
+    "models.prototypes",
     "models.staged",
     "neural.scorers",
 )

@@ -18,6 +18,7 @@ from textmill.training.workers import local_workers
 from textmill.training.workspace import Workspace
 
 _LEAST_SHARE = 0.05  # a member with less of the blend is not worth fitting
+_CLEAR_GAIN = 0.01  # as a share of the log loss
 
 
 def blend_linear(results: list[TrialResult], workspace: Workspace) -> ValidatedModel:
@@ -99,6 +100,12 @@ def judge_together(models: list[ValidatedModel], workspace: Workspace) -> list[J
 def log_losses(models: list[ValidatedModel], workspace: Workspace) -> list[float]:
     """Each model's calibrated log loss on their common rows. It is less noisy than F1."""
     return [each.predictions.score("log_loss") for each in judge_together(models, workspace)]
+
+
+def is_clear_gain(model: ValidatedModel, over: ValidatedModel, workspace: Workspace) -> bool:
+    """Whether `model` has a clearly lower log loss than the other."""
+    loss, other_loss = log_losses([model, over], workspace)
+    return loss < (1 - _CLEAR_GAIN) * other_loss
 
 
 def _weights(scores: list[Floats], rows: Rows, workspace: Workspace) -> dict[int, float]:

@@ -73,20 +73,24 @@ def _summarise(
     # Multi-label rows all count as one class.
     labels = data.targets[rows].argmax(axis=1) * (not data.multilabel)
     words = WordCounts.fit(data.batch[rows], labels, len(data.classes))
-    return words, None if vectors is None else _clusters(vectors[rows], labels)
+    if vectors is None:
+        return words, None
+    centres, _ = class_centres(vectors[rows], labels)
+    return words, Clusters(centres) if len(centres) else None
 
 
-def _clusters(vectors: Floats, labels: Rows) -> Clusters | None:
-    """K-means clusters within each class, or None if every class is too small."""
+def class_centres(vectors: Floats, labels: Rows) -> tuple[Floats, Rows]:
+    """The centres of k-means clusters within each class, and their classes, in order."""
     size = max(_CLUSTER_ROWS, len(vectors) / _MOST_CENTRES)
-    centres = []
+    centres, classes = [], []
     for label in np.unique(labels):
         members = vectors[labels == label]
         count = int(np.clip(len(members) / size, 1, _MOST_CENTRES_A_CLASS))
         with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped
             found, nearest = kmeans2(members, count, iter=4, minit="points", rng=0)
         centres += list(found[np.bincount(nearest, minlength=len(found)) >= _FEWEST_CLUSTER_ROWS])
-    return Clusters(np.array(centres)) if centres else None
+        classes += [label] * (len(centres) - len(classes))
+    return np.array(centres), np.array(classes, int)
 
 
 def _fit_strangeness(signals: Floats, classes: int, encoded: Array) -> Strangeness:

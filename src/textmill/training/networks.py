@@ -6,7 +6,7 @@ import numpy as np
 
 from textmill.data.split import Fold
 from textmill.errors import TextmillError
-from textmill.training.blending import average, blend_two, log_losses
+from textmill.training.blending import average, blend_two, is_clear_gain, log_losses
 from textmill.training.encoders import encoder_to_fine_tune
 from textmill.training.folds import network_fold
 from textmill.training.records import ValidatedModel
@@ -16,7 +16,6 @@ from textmill.training.state import SearchState
 
 _LEAST_SECONDS = 45
 _LEAST_SECONDS_FOR_TWO = 180  # with less, too much would go on starting and validating them
-_CLEAR_GAIN = 0.01  # as a share of the log loss
 
 
 def fine_tune(state: SearchState) -> None:
@@ -52,17 +51,13 @@ def _add_networks(state: SearchState, folds: list[Fold], best: ValidatedModel) -
         blend = blend_two(network, best, workspace) if state.job.blend else network
         return blend if state.is_fast_enough(blend.scorer.scores) else network
 
-    def improves(model: ValidatedModel) -> bool:
-        loss, loss_of_best = log_losses([model, best], workspace)
-        return loss < (1 - _CLEAR_GAIN) * loss_of_best
-
     if not (first := _train(state, folds[0], share=1 / len(folds), is_second=False)):
         return
     state.models.append(blended(first))
-    if len(folds) == 1 or not improves(state.models[-1]):
+    if len(folds) == 1 or not is_clear_gain(state.models[-1], best, workspace):
         return
     second = _train(state, folds[1], share=1, is_second=True)
-    if second and improves(blended(second)):
+    if second and is_clear_gain(blended(second), best, workspace):
         pair = replace(average([first, second], workspace), description="two fine-tuned encoders")
         pair = blend_two(pair, best, workspace)
         if state.is_fast_enough(pair.scorer.scores):

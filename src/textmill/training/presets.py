@@ -7,6 +7,7 @@ from functools import partial
 from textmill.config.job import Job, Preset
 from textmill.data.split import Split
 from textmill.training.networks import fine_tune
+from textmill.training.prototypes import add_prototypes
 from textmill.training.records import SearchResult
 from textmill.training.selection import choose_model
 from textmill.training.stages import (
@@ -33,6 +34,7 @@ PRESETS: dict[Preset, list[Callable[[SearchState], None]]] = {
         partial(encode_rows, share=0.8),
         partial(fit_middle_stage, share=0.6),
         partial(search_with_encoder, search_share=1),
+        add_prototypes,
     ],
     "best": [
         partial(plan_encoder, encoding_share=0.3),
@@ -42,6 +44,7 @@ PRESETS: dict[Preset, list[Callable[[SearchState], None]]] = {
         partial(encode_rows, share=0.25),
         partial(fit_middle_stage, share=0.15),
         partial(search_with_encoder, search_share=0.05, trials_kept=1),
+        add_prototypes,
         fine_tune,
     ],
 }
