@@ -53,7 +53,7 @@ class Version:
             answers = Confidences()
             for row in range(start, start + PERIOD_ROWS):
                 answers.add(texts[row], (labels[row],), sure[row], result.familiarity[row])
-            shown += why_untrustworthy(answers, self.profile) is None
+            shown += why_untrustworthy([(answers, self.profile)]) is None
         error = 100 * (sure.mean() - is_right.mean())
         return [f"{is_right.mean():.1%}", f"{error:+.1f}", f"{shown} of {len(starts)}"]
 

@@ -13,7 +13,7 @@ from textmill.api import open_registry
 from textmill.config.job import Job
 from textmill.monitoring.live import LiveEvaluation
 from textmill.monitoring.live_report import floors_missed
-from textmill.monitoring.periods import Periods
+from textmill.monitoring.periods import DAY, Periods
 
 TRAINING = corpus(400)
 
@@ -99,6 +99,16 @@ def test_marked_answers_give_no_score_while_only_the_wrong_ones_have_labels():
     result = live("partial")
     assert (result.score, result.low, result.rows) == (None, None, 0)
     assert "do not count yet" in result.notes[0]
+
+
+def test_a_day_with_only_the_wrong_answers_labelled_has_no_score():
+    version = register("lagging", TRAINING[:40])
+    send_labels("lagging", log_week(version, traffic(1, 600), 0, 1))
+    late = log_week(version, traffic(2, 60), 1 / 7, 1)
+    send_labels("lagging", late[late["answer"] != late["label"]])
+    result = LiveEvaluation(open_registry(), "lagging").result(Periods(DAY))
+    assert result.rows >= 610
+    assert [each.rows for each in result.periods] == [600, 0]
 
 
 def test_withheld_answers_are_counted_and_a_short_list_of_scores_changes_nothing():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from textmill.arrays import Array, Floats, Rows
 from textmill.data.dataset import text_keys
-from textmill.data.labels import indicators
+from textmill.data.labels import LabelSet, indicators
 from textmill.data.lineage import Lineage
 from textmill.evaluation.metrics import Predictions
 from textmill.feedback.database import LabelStore
@@ -69,8 +69,14 @@ class CheckedAnswers:
         self, registry: Registry, name: str, lineage: Lineage, multilabel: bool
     ) -> Predictions:
         """The answers as they were given. They have probabilities only if the metric needs them."""
-        truth, given = [e.labels for e in self.labels], [e.labels for e in self.answers]
-        classes = sorted(set().union(*lineage.label_sets, *truth, *given))
+        known, names = set().union(*lineage.label_sets), lineage.labelling.class_names
+
+        def renamed(labels: LabelSet) -> LabelSet:  # an older version may have used other names
+            return tuple(each if each in known else names.get(each) or each for each in labels)
+
+        truth = [renamed(each.labels) for each in self.labels]
+        given = [renamed(each.labels) for each in self.answers]
+        classes = sorted(known.union(*truth, *given))
         decisions, withheld = indicators(given, classes), [e.withheld for e in self.answers]
         needed = lineage.metric in NEEDS_PROBABILITIES
         return Predictions(

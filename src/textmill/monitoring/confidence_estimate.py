@@ -7,16 +7,20 @@ reasons not to give the estimate. docs/live.md has the measured errors.
 import math
 import random
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
+from textmill import parts
 from textmill.arrays import Array, Floats
 from textmill.data.dataset import text_keys
 from textmill.data.labels import LabelSet, indicators
+from textmill.data.lineage import read_lineage
 from textmill.evaluation.intervals import Estimate
 from textmill.monitoring import drift_signals as signals
 from textmill.monitoring.drift import MIN_ROWS
 from textmill.monitoring.drift_baseline import Baseline, count_words, truncated
+from textmill.store.registry import Registry, Version
 
 FEWEST_ANSWERS = 200  # with fewer, drift could go unnoticed
 _SAMPLE_ROWS = 1_000
@@ -33,6 +37,12 @@ class TrainingProfile:
     baseline: Baseline
     classes: list[str]
     known_keys: Array
+
+    @classmethod
+    def read(cls, registry: Registry, version: Version) -> "TrainingProfile":
+        folder = registry.folder(version)
+        baseline = parts.load(Baseline, folder / Baseline.kind)
+        return cls(baseline, registry.load(version).classes, read_lineage(folder).keys)
 
 
 @dataclass
@@ -57,17 +67,26 @@ class Confidences:
             self.sample[slot] = truncated([text])[0], labels
 
 
-def why_untrustworthy(answers: Confidences, profile: TrainingProfile) -> str | None:
-    """Why these answers' mean confidence may be far from their accuracy, or None."""
-    if answers.answers < FEWEST_ANSWERS:
+def why_untrustworthy(served: list[tuple[Confidences, TrainingProfile]]) -> str | None:
+    """Why the mean confidence of some versions' answers may be far from their accuracy, or None."""
+    answers = sum(each.answers for each, _ in served)
+    if answers < FEWEST_ANSWERS:
         return "too few answers"
-    if answers.familiarity / answers.answers < _LOWEST_FAMILIARITY:
+    drifts = {_has_drifted(*each) for each in served}
+    if True in drifts:
+        return "drift"
+    if sum(each.familiarity for each, _ in served) / answers < _LOWEST_FAMILIARITY:
         return "unfamiliar texts"
+    return None if False in drifts else "too few different texts"
+
+
+def _has_drifted(answers: Confidences, profile: TrainingProfile) -> bool | None:
+    """Whether a drift test raises an alarm. None if there are too few texts to tell."""
     distinct = dict(answers.sample)
     is_new = ~np.isin(text_keys(list(distinct)), profile.known_keys)
-    texts = [text for text, new in zip(distinct, is_new, strict=True) if new]
+    texts = list(compress(distinct, is_new))
     if min(len(texts), profile.baseline.rows) < MIN_ROWS:
-        return "too few different texts"
+        return None
     words = count_words(texts)
     decisions = indicators([distinct[text] for text in texts], profile.classes)
     measured = (
@@ -75,7 +94,7 @@ def why_untrustworthy(answers: Confidences, profile: TrainingProfile) -> str | N
         signals.unknown_words(profile.baseline, words),
         signals.predicted_classes(profile.baseline, profile.classes, decisions),
     )
-    return "drift" if any(signal.alarm for signal in measured) else None
+    return any(signal.alarm for signal in measured)
 
 
 def measured_error(confidences: Floats, is_right: Array) -> Estimate:

@@ -7,7 +7,6 @@ from datetime import datetime
 
 import numpy as np
 
-from textmill import parts
 from textmill.arrays import Rows
 from textmill.config.job import Metric
 from textmill.data.column_names import match_column
@@ -16,13 +15,17 @@ from textmill.errors import InputError, TextmillError
 from textmill.evaluation.intervals import Answered, Estimate, estimate
 from textmill.evaluation.slices import ColumnScores, score_groups
 from textmill.feedback.database import LabelStore
-from textmill.feedback.origins import MIN_LABELLED_SHARE
-from textmill.monitoring import confidence_estimate as unlabelled
+from textmill.feedback.origins import MIN_LABELLED_SHARE, may_judge
 from textmill.monitoring.checked_answers import NEEDS_PROBABILITIES, CheckedAnswers
-from textmill.monitoring.drift_baseline import Baseline
+from textmill.monitoring.confidence_estimate import (
+    TrainingProfile,
+    is_refuted,
+    measured_error,
+    why_untrustworthy,
+)
 from textmill.monitoring.periods import Periods
 from textmill.monitoring.traffic import PeriodTraffic, count_traffic
-from textmill.store.registry import Registry, Version
+from textmill.store.registry import Registry
 
 FEWEST_LABELS = 10  # for a score
 _RECENT_LABELS = 100
@@ -72,7 +75,7 @@ class LiveEvaluation:
         self._registry, self._since = registry, since
         self._only = None if reference == version.name else version.number
         self._store = LabelStore(version.name, registry.store)
-        self._profiles: dict[int, unlabelled.TrainingProfile] = {}
+        self._profiles: dict[int, TrainingProfile] = {}
         self._multilabel = registry.load(version).multilabel
         lineage = read_lineage(registry.folder(version))
         self._metric = lineage.metric
@@ -137,35 +140,39 @@ class LiveEvaluation:
     def _period(
         self, start: datetime, rows: Rows, traffic: PeriodTraffic, error: Estimate
     ) -> PeriodScore:
-        score, answers = self._score(rows), traffic.answers
-        wants_estimate = score.accuracy.score is None and answers > 0
-        objection = self._objection(traffic, error) if wants_estimate else None
+        versions = {*traffic.by_version, *(self._checked.answers[row].version for row in rows)}
+        # A week can have enough labels while one of its days has only those of wrong answers.
+        is_fair = not traffic.marked or may_judge(len(traffic.marked), len(rows))
+        score = self._score(rows if is_fair else rows[:0])
+        estimated = objection = None
+        if traffic.answers and score.accuracy.score is None:
+            objection = self._objection(traffic, error)
+            estimated = None if objection else traffic.mean_confidence
         return PeriodScore(
             **vars(score),
             start=start,
-            versions=sorted(
-                {*traffic.by_version, *(self._checked.answers[r].version for r in rows)}
-            ),
-            answers=answers,
-            share_withheld=_share(traffic.withheld, answers),
-            estimated_accuracy=traffic.mean_confidence
-            if wants_estimate and not objection
-            else None,
+            versions=sorted(versions),
+            answers=traffic.answers,
+            share_withheld=_share(traffic.withheld, traffic.answers),
+            estimated_accuracy=estimated,
             no_estimate=objection,
         )
 
     def _objection(self, traffic: PeriodTraffic, error: Estimate) -> str | None:
-        """Why a period gets no estimate. Drift is looked for in its busiest version's answers."""
-        if unlabelled.is_refuted(error):
+        """Why a period gets no estimate from confidence, or None."""
+        if is_refuted(error):
             return "labels contradict it"
-        number, answers = max(traffic.by_version.items(), key=lambda item: item[1].answers)
         try:
-            if number not in self._profiles:
-                version = self._registry.resolve(f"{self.version.name}/{number}")
-                self._profiles[number] = _training_profile(self._registry, version)
+            served = [(each, self._profile(n)) for n, each in traffic.by_version.items()]
         except TextmillError:
             return "version deleted"
-        return unlabelled.why_untrustworthy(answers, self._profiles[number])
+        return why_untrustworthy(served)
+
+    def _profile(self, number: int) -> TrainingProfile:
+        if number not in self._profiles:
+            version = self._registry.resolve(f"{self.version.name}/{number}")
+            self._profiles[number] = TrainingProfile.read(self._registry, version)
+        return self._profiles[number]
 
     def _estimate_error(self, traffic: dict[datetime, PeriodTraffic]) -> Estimate:
         marked = {id: sure for each in traffic.values() for id, sure in each.marked.items()}
@@ -173,7 +180,7 @@ class LiveEvaluation:
         logged = ~np.isnan(confidences)
         if logged.sum() < FEWEST_LABELS:
             return Estimate()
-        return unlabelled.measured_error(confidences[logged], ~self._predictions.is_wrong[logged])
+        return measured_error(confidences[logged], ~self._predictions.is_wrong[logged])
 
     def _slices(self, by: list[str] | None) -> list[ColumnScores]:
         if len(self._checked) < FEWEST_LABELS:
@@ -214,13 +221,6 @@ class LiveEvaluation:
             )
             notes.append(f"A score needs the labels of {FEWEST_LABELS} marked answers. {advice}")
         return notes
-
-
-def _training_profile(registry: Registry, version: Version) -> unlabelled.TrainingProfile:
-    folder = registry.folder(version)
-    baseline = parts.load(Baseline, folder / Baseline.kind)
-    classes = registry.load(version).classes
-    return unlabelled.TrainingProfile(baseline, classes, read_lineage(folder).keys)
 
 
 def _share(part: int, whole: int) -> float | None:
