@@ -1,0 +1,82 @@
+"""Finds labels that look wrong.
+
+Each row is scored by a model that did not learn it. The labels are then taken for a mixture: most
+follow that model's probabilities, and an unknown share were changed at random. Fitting the mixture
+gives each label its chance of being one of the changed ones, with no threshold to tune.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, softmax
+
+from textmill.annotation.classifier import fit_logistic
+from textmill.annotation.features import Features
+from textmill.arrays import Array, Floats, Indicators, Rows
+
+_FOLDS = 5
+_ROUNDS = 2  # the second does not learn from the rows that the first found to be changed
+_SURE = 0.9  # people confuse like classes, which the mixture allows too little for
+_MOST_CELLS = 500_000  # rows x classes; two parameters need no more
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """The rows whose labels look wrong, the most doubtful first."""
+
+    rows: Rows
+    probabilities: Floats  # for every row, doubted or not, from a model that did not learn it
+
+
+def find_doubts(features: Features, targets: Indicators, units: Array, multilabel: bool) -> Doubts:
+    """Rows with the same unit, a hash of their text or group, are scored together."""
+    folds, is_trusted = units % _FOLDS, np.ones(len(targets), bool)
+    for _ in range(_ROUNDS):
+        scores = np.zeros(targets.shape, np.float32)
+        for fold in np.unique(folds):
+            train, held = (
+                np.flatnonzero((folds != fold) & is_trusted),
+                np.flatnonzero(folds == fold),
+            )
+            scores[held] = fit_logistic(features[train], targets[train]).scores(
+                features[held].blocks
+            )
+        probabilities, changed, rival = _weigh(scores, targets, multilabel)
+        is_trusted = changed < 0.5
+    doubted = np.flatnonzero(~is_trusted | (rival > _SURE))
+    return Doubts(doubted[np.argsort(-changed[doubted], kind="stable")], probabilities)
+
+
+def _weigh(scores: Floats, targets: Indicators, multilabel: bool) -> tuple[Floats, Floats, Floats]:
+    """The probabilities, each row's chance of a changed label, and its likeliest other answer's."""
+    if not multilabel:
+        probabilities, changed = _fit_mixture(scores, targets)
+        return probabilities, changed, (probabilities * ~targets).max(axis=1)
+    # Each class of each row is a question of its own, with two answers.
+    pairs = np.stack([np.zeros_like(scores), scores], axis=2).reshape(-1, 2)
+    answers = np.stack([~targets, targets], axis=2).reshape(-1, 2)
+    probabilities, changed = _fit_mixture(pairs, answers)
+    probabilities = probabilities[:, 1].reshape(scores.shape)
+    rival = np.abs(probabilities - targets).max(axis=1)
+    return probabilities, changed.reshape(scores.shape).max(axis=1), rival
+
+
+def _fit_mixture(scores: Floats, targets: Indicators) -> tuple[Floats, Floats]:
+    """The probability of each true class, and the chance that each label was changed."""
+    others = max(scores.shape[1] - 1, 1)
+
+    def mixture(parameters: Floats, rows: Rows | slice) -> tuple[Floats, Floats, Floats]:
+        slope, share = np.exp(parameters[0]), expit(parameters[1])
+        probabilities = softmax(slope * scores[rows], axis=1)
+        given = probabilities[targets[rows]]
+        return probabilities, (1 - share) * given, share * (1 - given) / others
+
+    def loss(parameters: Floats) -> float:
+        _, kept, changed = mixture(parameters, sample)
+        return -float(np.log(kept + changed).mean())
+
+    sample = np.random.default_rng(0).permutation(len(scores))[: _MOST_CELLS // (others + 1)]
+    best = minimize(loss, [0.0, -2.0], bounds=[(-3, 2), (-8, 0)]).x
+    probabilities, kept, changed = mixture(best, slice(None))
+    return probabilities, changed / (kept + changed)
