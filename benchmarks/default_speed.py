@@ -1,9 +1,10 @@
-"""The default preset's score and speed beside an older checkout's, in one run. Needs wrk.
+"""The default preset's score and speed beside its rivals', in one run. Needs wrk.
 
-    python benchmarks/default_speed.py DATA SET... --old OLD/src [--trials N] [--keep DIR]
+    python benchmarks/default_speed.py DATA SET... [--old OLD/src] [--minilm] [--keep DIR]
 
-Each checkout trains on the set's training file, and is scored and timed on its test file. The
-two share one cache of vectors. With `--keep`, a later run times the same models without training.
+The rivals are an older checkout, and the small transformer in minilm.py. Each system trains on the
+set's training file, and is scored and timed on its test file. The checkouts share one cache of
+vectors. With `--keep`, a later run times the same models without training.
 
 Python        `model.predict` on the texts, once the model is loaded and warm.
 Command line  `textmill predict --input` on the same texts, start-up included.
@@ -39,6 +40,7 @@ from serving import WRK_SCRIPT, serving
 from sets import DEFAULT_SPEED_SETS, DataSet, Part
 
 CONNECTIONS = 32
+INTERFACES = ("Python, texts/s", "Command line, texts/s", "HTTP, requests/s")
 TIME_PREDICT = """
 import json, sys, time, pandas, textmill
 rows = pandas.read_csv(sys.argv[2], keep_default_na=False, dtype=str)
@@ -62,13 +64,13 @@ class Rate:
 @dataclass(frozen=True)
 class Result:
     score: float
-    rates: dict[str, Rate]
+    rates: list[Rate]  # through each of the first few `INTERFACES`
 
 
 def train(source: Path, data_set: DataSet, folder: Path, args: argparse.Namespace) -> Any:
     """The result of training with the package in `source`. One that `folder` holds is reused."""
     os.environ |= {"PYTHONPATH": str(source), "TEXTMILL_HOME": str(folder / "store")}
-    # The older checkout cannot open an encoder that a newer one has converted.
+    # A cache of their own, which the older fills first: it cannot open what a newer one converted.
     os.environ["TEXTMILL_CACHE"] = str(folder.parent / "encoders")
     saved = folder / "result.json"
     if not saved.exists():
@@ -109,12 +111,20 @@ def measure(source: Path, data_set: DataSet, folder: Path, args: argparse.Namesp
     rows.to_csv(file := folder / "texts.csv", index=False)
     texts = ["\n".join(cells) for cells in rows.to_numpy()]
     model = f"{data_set.name}/{result['version']}"
-    rates = {
-        "Python, texts/s": through_python(model, file, len(texts)),
-        "Command line, texts/s": through_command_line(model, file, len(texts)),
-        "HTTP, requests/s": through_http(model, texts, folder, args.seconds),
-    }
+    rates = [
+        through_python(model, file, len(texts)),
+        through_command_line(model, file, len(texts)),
+        through_http(model, texts, folder, args.seconds),
+    ]
     return Result(result["score"], rates)
+
+
+def measure_minilm(data_set: DataSet, folder: Path, args: argparse.Namespace) -> Result:
+    """Train and time the small transformer, on the rows that `measure` left in `folder`."""
+    data = folder if (folder / data_set.name).exists() else args.data
+    found = run(sys.executable, FOLDER / "minilm.py", data, data_set.name, folder).json()
+    rate = Rate(found["texts"] / found["clock"], found["texts"] / found["cpu"])
+    return Result(found["score"], [rate])
 
 
 def through_python(model: str, file: Path, texts: int) -> Rate:
@@ -149,22 +159,27 @@ def through_http(model: str, texts: list[str], folder: Path, seconds: int) -> Ra
         return Rate(load.rate, load.requests / (cpu_seconds() - before))
 
 
-def compare(data_set: DataSet, old: Result, new: Result) -> str:
-    change = f"{100 * (new.score - old.score):+.2f}"
-    rows = [[f"Test {data_set.metric}", percent(old.score), percent(new.score), change, "", "", ""]]
-    for name, before in old.rates.items():
-        after, cells = new.rates[name], [name]
-        for theirs, ours in ((before.by_clock, after.by_clock), (before.by_cpu, after.by_cpu)):
-            cells += [f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:.1f}x"]
-        rows.append(cells)
-    sides = ["Old", "New", "Change"]
-    return table([f"`{data_set.name}`", *sides, *(f"{side}, by CPU time" for side in sides)], rows)
+def compare(data_set: DataSet, ours: Result, rivals: dict[str, Result]) -> str:
+    """A table of each system's figures. After a rival's rate comes this checkout's lead over it."""
+    rows = []
+    for name, result in ({"This checkout": ours} | rivals).items():
+        for basis, field in (("Clock", "by_clock"), ("Processor", "by_cpu")):
+            cells = [""] * len(INTERFACES)
+            for place, pair in enumerate(zip(ours.rates, result.rates, strict=False)):
+                our_rate, rate = (getattr(each, field) for each in pair)
+                lead = "" if result is ours else f" ({our_rate / rate:.1f}x)"
+                cells[place] = f"{rate:,.0f}{lead}"
+            rows.append([name, basis, percent(result.score), *cells])
+    return table(
+        [f"`{data_set.name}`", "Time", f"Test {data_set.metric}", *INTERFACES], rows, words=2
+    )
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("sets", nargs="+", choices=DEFAULT_SPEED_SETS, metavar="SET")
-    parser.add_argument("--old", type=Path, required=True, help="the older checkout's src folder")
+    parser.add_argument("--old", type=Path, help="an older checkout's src folder")
+    parser.add_argument("--minilm", action="store_true", help="for sets of one text and one label")
     parser.add_argument("--trials", type=int, help="train this many trials, with no time limit")
     parser.add_argument("--rows", type=int, help="use a sample of this many rows of each file")
     parser.add_argument("--encoder", help="the encoder, as when a sample would get a larger one")
@@ -172,21 +187,22 @@ def main() -> None:
     parser.add_argument("--texts", type=int, default=5_000, help="time at most this many texts")
     parser.add_argument("--seconds", type=int, default=15, help="of load over HTTP")
     args = parser.parse_args()
-    if not (args.old / "textmill").is_dir():
+    if args.old and not (args.old / "textmill").is_dir():
         parser.error(f"{args.old} does not hold the package textmill")
     if shutil.which("wrk") is None:
         sys.exit("This benchmark needs wrk on PATH.")
     os.environ.pop("TEXTMILL_API_KEY", None)
     print(f"Hardware: {hardware()}.\n")
-    sources = {"old": args.old.resolve(), "new": FOLDER.parent / "src"}
     with fresh_store() as scratch:
-        kept = (args.keep or scratch).resolve()
-        for data_set in map(DEFAULT_SPEED_SETS.get, args.sets):
-            results = [
-                measure(source, data_set, kept / f"{data_set.name}-{side}", args)
-                for side, source in sources.items()
-            ]
-            print(compare(data_set, *results))
+        for data_set in (DEFAULT_SPEED_SETS[name] for name in args.sets):
+            kept, rivals = (args.keep or scratch).resolve(), {}
+            old, new = kept / f"{data_set.name}-old", kept / f"{data_set.name}-new"
+            if args.old:
+                rivals["The older checkout"] = measure(args.old.resolve(), data_set, old, args)
+            ours = measure(FOLDER.parent / "src", data_set, new, args)
+            if args.minilm:
+                rivals["MiniLM in float"] = measure_minilm(data_set, new, args)
+            print(compare(data_set, ours, rivals))
             print(f"The load average over five minutes was {os.getloadavg()[1]:.1f}.\n", flush=True)
 
 
