@@ -123,17 +123,17 @@ def _count(
 @compiled
 def _merge_repeats(hashes: Array, counts: Array, first: int, last: int, slots: Array) -> int:
     """Keep one of each of `hashes[first:last]`, with its count. Returns their new end."""
-    mask = len(slots) - 1
+    mask = np.uint64(len(slots) - 1)  # unsigned indices are faster
     kept = first
-    for position in range(first, last):
+    for position in range(np.uint64(first), np.uint64(last)):
         term = hashes[position]
-        slot = np.int64(term) & mask
+        slot = term & mask
         # A slot that points before `first` is left from an earlier text, and so is free.
-        while slots[slot] >= first and hashes[slots[slot]] != term:
-            slot = (slot + 1) & mask
+        while slots[slot] >= first and hashes[np.uint32(slots[slot])] != term:
+            slot = (slot + np.uint64(1)) & mask
         if slots[slot] >= first:
-            counts[slots[slot]] += 1
+            counts[np.uint32(slots[slot])] += 1
         else:
-            slots[slot], hashes[kept], counts[kept] = kept, term, 1
+            slots[slot], hashes[np.uint32(kept)], counts[np.uint32(kept)] = kept, term, 1
             kept += 1
     return kept

@@ -64,6 +64,13 @@ def _add(slots: Array, terms: Array, size: int) -> tuple[Array, int]:
 @compiled
 def _find(slots: Array, terms: Array) -> Array:
     columns = np.empty(len(terms), np.int32)
+    # Most terms are settled by their first slot. This pass has no branch to mispredict, so the
+    # processor waits for many slots at once.
+    unsettled, count = np.empty(len(terms), np.uint32), np.uint64(0)
     for position in range(len(terms)):
+        slot = slots[terms[position] & np.uint64(len(slots) - 1)]
+        columns[position], unsettled[count] = slot["column"], position
+        count += np.uint64((slot["term"] != terms[position]) & (slot["column"] != ABSENT))
+    for position in unsettled[:count]:
         columns[position] = slots[_slot_of(slots, terms[position])]["column"]
     return columns

@@ -21,6 +21,8 @@ def weigh(
     unit_length: bool = False,
 ) -> csr_array:
     """Multiply each entry by its column's weight. Entries whose column is `ABSENT` are dropped."""
+    if not len(weights):  # the loop reads the first weight for an absent column
+        return csr_array((len(bounds) - 1, 0), dtype=np.float32)
     entries = _weigh(values, columns, bounds, weights, sublinear, unit_length)
     return csr_array(entries, shape=(len(bounds) - 1, len(weights)))
 
@@ -32,24 +34,23 @@ def _weigh(
     new_values = np.empty(len(values), np.float32)
     new_columns = np.empty(len(values), np.int32)
     new_bounds = np.zeros(len(bounds), np.int32)
-    kept = 0
+    kept = np.uint64(0)  # Numba checks a signed index for being negative, at each use
     for row in range(len(bounds) - 1):
-        squares = np.float32(0)
-        for entry in range(bounds[row], bounds[row + 1]):
-            # Always write, and advance only to keep it: an `if` here is often mispredicted.
-            new_values[kept], new_columns[kept] = values[entry], columns[entry]
-            kept += columns[entry] != ABSENT
-        row_values = new_values[new_bounds[row] : kept]
-        row_columns = new_columns[new_bounds[row] : kept]
-        for entry in range(len(row_values)):
-            value = row_values[entry]
+        first = kept
+        for entry in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
+            value, column = values[entry], columns[entry]
             if sublinear:
-                value = _SUBLINEAR[int(value)] if value < len(_SUBLINEAR) else _ONE + np.log(value)
-            row_values[entry] = value * weights[np.uint32(row_columns[entry])]
-            squares += row_values[entry] * row_values[entry]
-        if unit_length and squares > 0:
-            inverse_length = np.float32(1 / np.sqrt(squares))
-            for entry in range(len(row_values)):
-                row_values[entry] *= inverse_length
+                is_usual = value < len(_SUBLINEAR)
+                value = _SUBLINEAR[np.uint32(value)] if is_usual else _ONE + np.log(value)
+            # Always write, and advance only to keep it: an `if` here is often mispredicted.
+            new_values[kept], new_columns[kept] = value * weights[np.uint32(max(column, 0))], column
+            kept += np.uint64(column != ABSENT)
         new_bounds[row + 1] = kept
+        if unit_length:
+            squares = np.float32(0)
+            for entry in range(first, kept):
+                squares += new_values[entry] * new_values[entry]
+            inverse_length = np.float32(1 / np.sqrt(squares)) if squares > 0 else _ONE
+            for entry in range(first, kept):
+                new_values[entry] *= inverse_length
     return new_values[:kept], new_columns[:kept], new_bounds
