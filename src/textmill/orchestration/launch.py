@@ -20,6 +20,7 @@ from textmill.orchestration import prefect_internals
 from textmill.orchestration.server import store_server, temporary_server
 from textmill.system.environment import without_secrets
 from textmill.system.ports import LOOPBACK
+from textmill.training.budget import command_clock
 
 _TIMEOUT_SECONDS = 10
 
@@ -30,7 +31,7 @@ def run_flow(name: str, *arguments: Any) -> Any:
     It uses the server that `PREFECT_API_URL` names, else the store's if that is running, else a
     temporary one. Inside a caller's own flow, it is a subflow on that flow's server.
     """
-    with _choose_server(name), original_errors():
+    with command_clock(), _choose_server(name), original_errors():
         return load_flow(name)(*arguments)
 
 

@@ -83,6 +83,9 @@ def encode_rows(state: SearchState, share: float) -> None:
     if not state.encoder or state.job.trials == 1:
         return
     for encoder in chain([state.encoder], state.faster_encoders):
+        if not state.job.test:
+            held_out = state.split.held_out.batch
+            state.budget.scoring_seconds = seconds_for_all(encoder.transform, held_out)
         state.encoder = encoder
         if _encode(state, encoder, share):
             return
