@@ -23,7 +23,10 @@ from textmill.cli import (
 )
 from textmill.errors import InputError, TextmillError, describe_os_error
 from textmill.system.environment import without_secrets
+from textmill.system.install import COMMAND, IS_LIGHT, require_full_install, require_light_extra
 from textmill.system.terminal import tell
+
+_LIGHT_COMMANDS = ("predict", "serve")
 
 app = typer.Typer(
     help="A labelled file goes in. A tuned, checked, served text classifier comes out.",
@@ -52,7 +55,13 @@ for command in (
     registry.prune,
     services.ui,
 ):
-    app.command()(command)
+    app.command(hidden=IS_LIGHT and command.__name__ not in _LIGHT_COMMANDS)(command)
+
+
+@app.callback()
+def _check_install(context: typer.Context) -> None:
+    if context.invoked_subcommand not in _LIGHT_COMMANDS:
+        require_full_install(f"The command `{context.invoked_subcommand}`")
 
 
 def main() -> None:
@@ -62,7 +71,11 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # as Python does for standard error
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="textmill")
+        try:
+            app(prog_name=COMMAND)
+        except ModuleNotFoundError as error:
+            require_light_extra(str(error.name).partition(".")[0], "This")
+            raise
     except (TextmillError, OSError) as error:
         message = describe_os_error(error) if isinstance(error, OSError) else str(error)
         tell(f"Error: {without_secrets(message)}", style="red")

@@ -99,8 +99,7 @@ def read_options_from(context: Context) -> "ReadOptions":
     """The layout flags that this command was given."""
     from pydantic import ValidationError
 
-    from textmill.config.loading import settings_error
-    from textmill.config.reading import ReadOptions
+    from textmill.config.reading import ReadOptions, settings_error
 
     try:
         return ReadOptions(**_given(context, ReadOptions.model_fields))

@@ -3,15 +3,15 @@
 import io
 import re
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from textmill.config.job import Job
+from textmill.config.reading import settings_error
 from textmill.errors import InputError
 from textmill.system.environment import without_secrets
 
@@ -59,23 +59,6 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
         raise InputError(f"--set takes KEY=VALUE, and was given {assignment!r}.")
     structured = value.startswith(("[", "{")) or value in ("null", "")
     return key.strip(), _parse_yaml(value.encode(), "--set") if structured else value
-
-
-def settings_error(error: ValidationError, model: type[BaseModel], subject: str) -> InputError:
-    """Pydantic's error as a message for users, with a line for each wrong key."""
-    lines = [f"{subject} is not valid:"]
-    for problem in error.errors():
-        key = ".".join(map(str, problem["loc"]))
-        if problem["type"] == "extra_forbidden":
-            close = get_close_matches(key, list(model.model_fields), n=1)
-            lines.append(f"  {key}: no such key." + (f" Did you mean {close[0]}?" if close else ""))
-        elif key == "name":
-            lines.append(f"  name: use letters, digits, _ . and -, not {problem['input']!r}.")
-        elif key:
-            lines.append(f"  {key}: {problem['msg']}, not {problem['input']!r}.")
-        else:
-            lines.append(f"  {problem['msg'].removeprefix('Value error, ')}.")
-    return InputError(without_secrets("\n".join(lines)))
 
 
 def _name_from(source: str) -> str:

@@ -12,8 +12,6 @@ from typing import IO, Any, cast
 
 import orjson
 import pandas as pd
-import pyarrow as pa
-from pyarrow import parquet
 
 from textmill.data.cells import as_json, as_text, escape_formula
 from textmill.data.output_files import open_output
@@ -126,6 +124,9 @@ def _write_json_array(chunks: Chunks, stream: IO[bytes]) -> None:
 
 
 def _write_parquet(chunks: Chunks, stream: IO[bytes]) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
     def column_type(found: pa.DataType) -> pa.DataType:
         """A column's type. If the first chunk has only nulls or empty lists, assume text."""
         if pa.types.is_list(found):

@@ -7,11 +7,12 @@ from typing import Any
 
 from textmill import parts
 from textmill.evaluation.metrics import format_score
+from textmill.exporting.folder import extra_modules
 from textmill.models.model import Model
 from textmill.neural.encoder import Encoder
 from textmill.store.text import as_markdown
 from textmill.store.version import Version
-from textmill.system.install import release
+from textmill.system.install import LIGHT_EXTRAS, release
 from textmill.system.terminal import printable
 
 # The default encoders' licences, from their pages on Hugging Face. Any other's is looked up.
@@ -23,13 +24,6 @@ _LICENCES = {
     "sentence-transformers/paraphrase-multilingual-mpnet-base-v2": "apache-2.0",
 }
 _HUB_SECONDS = 4
-# The light install's extra that a kind of part needs.
-_EXTRAS = {
-    "trees": "trees",
-    "snowball_stems": "nltk",
-    "word_tokens": "nltk",
-    "arabic_light_stems": "arabic",
-}
 
 
 def model_card(model: Model, version: Version, scores: Mapping[str, Any]) -> str:
@@ -62,7 +56,7 @@ def _introduction(model: Model, version: Version) -> list[str]:
 
 
 def _usage(model: Model) -> list[str]:
-    extras = sorted({_EXTRAS[part.kind] for part in parts.walk(model) if part.kind in _EXTRAS})
+    extras = sorted(LIGHT_EXTRAS[module] for module in extra_modules(model))
     light = f"textmill-light[{','.join(extras)}]" if extras else "textmill-light"
     return [
         "## Use",

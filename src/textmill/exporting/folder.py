@@ -21,7 +21,7 @@ from textmill.errors import InputError, TextmillError
 from textmill.store.connection import Store
 from textmill.store.registry import Registry
 from textmill.store.version import REFERENCE, Version
-from textmill.system.install import IS_LIGHT
+from textmill.system.install import IS_LIGHT, require_light_extra
 
 if TYPE_CHECKING:
     from textmill.models.model import Model
@@ -29,6 +29,13 @@ if TYPE_CHECKING:
 CARD, MANIFEST = "README.md", "export.json"
 FORMAT = "textmill export 1"
 PREDICTOR = re.compile("predictor-[0-9a-f]{8}")
+# The kinds of part that need a module which the light distribution leaves to an extra.
+_MODULES = {
+    "arabic_light_stems": "tashaphyne",
+    "snowball_stems": "nltk",
+    "trees": "lightgbm",
+    "word_tokens": "nltk",
+}
 
 
 @dataclass(frozen=True)
@@ -65,11 +72,19 @@ class Export:
     def load(self, version: Version) -> "Model":
         from textmill.models.model import Model
 
-        return parts.load(Model, Path(version.source))
+        model = parts.load(Model, Path(version.source))
+        for module in extra_modules(model):  # now, since a later stage may load only on first use
+            require_light_extra(module, "This model")
+        return model
 
     def files(self) -> list[Path]:
         """The files and the folder that belong to the export. Any others are the user's."""
         return [self.folder / CARD, self.folder / MANIFEST, Path(self.resolve().source)]
+
+
+def extra_modules(model: "Model") -> list[str]:
+    """The modules that a model needs beyond those of the light distribution."""
+    return sorted({_MODULES[part.kind] for part in parts.walk(model) if part.kind in _MODULES})
 
 
 def find_source(

@@ -1,11 +1,11 @@
 """The OpenAPI description. Its request schemas come from the types that validate requests."""
 
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from textmill.data.inputs import Inputs
 from textmill.serving.invocations import PARAMS
 from textmill.serving.requests import PREDICT_BODY
+from textmill.system.install import release
 
 if TYPE_CHECKING:
     from textmill.models.model import Model
@@ -55,7 +55,7 @@ def describe_api(models: "dict[str, Model]", *, needs_key: bool) -> dict[str, An
         paths[path] = {"get": operation | ({"security": []} if path in _PUBLIC else {})}
     return {
         "openapi": "3.1.0",
-        "info": {"title": "textmill", "version": version("textmill")},
+        "info": {"title": "textmill", "version": release()},
         "paths": paths,
         "components": {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
         "security": [{"key": []}] if needs_key else [],

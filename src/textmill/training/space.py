@@ -12,8 +12,7 @@ from typing import Any
 import optuna
 from pydantic import ValidationError
 
-from textmill.config.loading import settings_error
-from textmill.config.reading import Settings
+from textmill.config.reading import Settings, settings_error
 from textmill.errors import InputError
 from textmill.models.base import Parameter
 from textmill.training.candidate import Candidate

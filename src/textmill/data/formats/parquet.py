@@ -1,17 +1,18 @@
-"""Parquet files."""
+"""Parquet files. The light install lacks pyarrow, so it is imported only to read one."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import pyarrow as pa
-from pyarrow import parquet
 
 from textmill.data.cells import TypedNumber, as_text
 from textmill.data.sources.context import SizeLimit
 from textmill.data.sources.files import File
 from textmill.data.tables.frames import column_names, in_chunks, text_frame
 from textmill.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # Parquet stores a repeated text once, so a file's size says nothing of its rows' size. Only a
 # small batch is sure to fit in memory.
@@ -25,6 +26,9 @@ def recognises(file: File) -> bool:
 
 def read(file: File) -> Iterator[pd.DataFrame]:
     """The rows, without the index that pandas may have saved with them."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
     file.reading.format = "Parquet"
     with file.seekable() as stream:
         try:
@@ -48,8 +52,10 @@ def _count_size(table: Any, kept: list[str], name: str, limit: SizeLimit, packed
         limit.count(name, batch.get_total_buffer_size())
 
 
-def _chunks(table: Any, kept: list[str], rows: int) -> Iterator[pa.Table]:
+def _chunks(table: Any, kept: list[str], rows: int) -> Iterator["pa.Table"]:
     """Batches joined into chunks of at most `rows` rows. A file with no rows gives one chunk."""
+    import pyarrow as pa
+
     if not table.metadata.num_rows:
         return iter([table.read(kept)])
     step = min(rows, _BATCH_ROWS)
@@ -59,19 +65,22 @@ def _chunks(table: Any, kept: list[str], rows: int) -> Iterator[pa.Table]:
     return map(pa.Table.from_batches, chunks)
 
 
-def _batches(table: Any, kept: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+def _batches(table: Any, kept: list[str], rows: int) -> Iterator["pa.RecordBatch"]:
     """The rows, with each repeated text at its full size."""
+    import pyarrow as pa
+
+    def decoded(column: pa.Array) -> pa.Array:
+        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
     has_categories = any(map(pa.types.is_dictionary, table.schema_arrow.types))
     for batch in table.iter_batches(rows, columns=kept, use_threads=False):
-        yield pa.record_batch(list(map(_decoded, batch.columns)), kept) if has_categories else batch
+        yield pa.record_batch(list(map(decoded, batch.columns)), kept) if has_categories else batch
 
 
-def _decoded(column: pa.Array) -> pa.Array:
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-
-
-def _texts(column: pa.ChunkedArray) -> Any:
+def _texts(column: "pa.ChunkedArray") -> Any:
     """A column's cells as text: in Arrow if it can write them, which is much faster."""
+    import pyarrow as pa
+
     if column.type in (pa.string(), pa.large_string()) or pa.types.is_integer(column.type):
         return column.cast(pa.large_string()).fill_null("").combine_chunks()
     if pa.types.is_float32(column.type):  # or 0.1 would come out as 0.10000000149

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
-import yaml
 
 from textmill.data.cells import as_text
 from textmill.data.exports.annotations import objects_in
@@ -47,6 +46,8 @@ def _from_json(file: File) -> Iterator[tuple[Any, Any]]:
 
 
 def _from_yaml(file: File) -> Iterator[tuple[Any, Any]]:
+    import yaml
+
     try:
         # BaseLoader keeps every value a string, so that the intent `no` is not False.
         document = yaml.load("".join(file.lines()), yaml.BaseLoader)

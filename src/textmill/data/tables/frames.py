@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from textmill.data.cells import TypedNumber
 from textmill.data.sources.context import Reading
@@ -33,13 +32,16 @@ def text_frame(
 
 def _text_array(cells: Sequence[str], typed: bool) -> "pd.Index[Any]":
     try:
-        texts = pa.array(cells, pa.large_string())
+        texts = pd.array(cells, dtype="str")
+        if isinstance(texts, pd.arrays.StringArray):  # with no pyarrow, pandas checks nothing
+            "".join(cells).encode()
     except UnicodeEncodeError:  # tweets cut short in the middle of an emoji
-        texts = pa.array([_LONE_SURROGATE.sub("\ufffd", cell) for cell in cells])
-    if not typed or isinstance(cells, pa.Array) or TypedNumber not in set(map(type, cells)):
-        return pd.Index(pd.array(texts, dtype="str"))
+        texts = pd.array([_LONE_SURROGATE.sub("\ufffd", cell) for cell in cells], dtype="str")
+    is_arrow = hasattr(cells, "to_pylist")
+    if not typed or is_arrow or TypedNumber not in set(map(type, cells)):
+        return pd.Index(texts)
     # The `str` dtype would lose the mark on the cells that were real numbers.
-    pairs = zip(cells, texts.to_pylist(), strict=True)
+    pairs = zip(cells, texts.tolist(), strict=True)
     mixed = [cell if type(cell) is TypedNumber else text for cell, text in pairs]
     return pd.Index(mixed, dtype="object")
 
