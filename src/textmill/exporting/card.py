@@ -57,11 +57,11 @@ def _introduction(model: Model, version: Version) -> list[str]:
 
 def _usage(model: Model) -> list[str]:
     extras = sorted(LIGHT_EXTRAS[module] for module in extra_modules(model))
-    light = f"textmill-light[{','.join(extras)}]" if extras else "textmill-light"
+    light = f"'./light[{','.join(extras)}]'" if extras else "./light"
     return [
         "## Use",
-        f"Install `textmill` or the smaller `{light}`, at release {release()} or later. "
-        "No store or network is needed.",
+        f"It needs textmill {release()} or later, and no store or network. The light install is "
+        f"enough: in a checkout of textmill, run `pip install {light}`.",
         '```python\nimport textmill\n\nmodel = textmill.load("path/to/this/folder")\n'
         'model.predict(["a text"])\n```',
         '```sh\npython -m textmill predict path/to/this/folder "a text"\n'

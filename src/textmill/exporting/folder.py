@@ -94,20 +94,22 @@ def find_source(
 
     `tickets` could name either. Then the store wins, or an export made earlier would hide each
     new champion. `./tickets` and a `Path` always name a folder.
+    So does any reference in the light install, which reads no store.
     """
     folder = Path(os.path.expanduser(reference))  # noqa: PTH111 (never raises)
     export = Export(folder.absolute()) if os.path.isfile(folder / MANIFEST) else None  # noqa: PTH113
     named = REFERENCE.fullmatch(reference) if isinstance(reference, str) else None
-    if named and named["name"] not in (".", "..", "~") and not (export and IS_LIGHT):
+    if named and named["name"] not in (".", "..", "~") and not IS_LIGHT:
         registry = registry or Registry(Store())
         return export if export and not _has_model(registry, named["name"], export) else registry
     if export:
         return export
     if os.path.isdir(folder):  # noqa: PTH112 (never raises)
         raise InputError(f"The folder {folder} is not an exported model: it has no {MANIFEST}.")
+    names = "" if IS_LIGHT else ", or name a model as NAME, NAME@alias or NAME/3"
     raise InputError(
-        f"There is no folder {os.fspath(reference)!r}. Name a model as NAME, NAME@alias or NAME/3, "
-        "or give the folder that `textmill export` wrote."
+        f"There is no folder {os.fspath(reference)!r}. "
+        f"Give the folder that `textmill export` wrote{names}."
     )
 
 

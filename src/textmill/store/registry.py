@@ -14,7 +14,7 @@ from textmill import parts
 from textmill.errors import InputError, TextmillError
 from textmill.store import pyfunc
 from textmill.store.connection import Store, local_path
-from textmill.store.faults import EXISTS, MISSING, ignoring
+from textmill.store.faults import EXISTS, ignoring
 from textmill.store.lease import lease
 from textmill.store.locks import file_lock
 from textmill.store.remote import RemoteReader, download
@@ -79,11 +79,7 @@ class Registry:
 
     def folder(self, version: Version) -> Path:
         """The local folder of a version's files, downloaded first if they are on a server."""
-        uri = self.store.original_source(version.name, version.number, version.source)
-        if uri.startswith("runs:/"):
-            run_id, _, path = uri.removeprefix("runs:/").partition("/")
-            with self.store.client() as client:
-                uri = self.store.current_uri(f"{client.get_run(run_id).info.artifact_uri}/{path}")
+        uri = self._uri(version)
         folder = local_path(uri) or download(self.store, uri)
         if not (folder / pyfunc.PREDICTOR).is_dir():
             raise TextmillError(
@@ -96,25 +92,15 @@ class Registry:
         return pyfunc.read(self.folder(version))
 
     def scores(self, version: Version) -> dict[str, Any]:
-        """The held-out scores that the version's run logged. Empty if the run or they are gone."""
-        if not version.run_id:
-            return {}
-        with self.store.client() as client, ignoring(MISSING):
-            root = self.store.current_uri(client.get_run(version.run_id).info.artifact_uri)
-            with self.store.files(root) as files, tempfile.TemporaryDirectory() as scratch:
-                if any(file.path == _SCORES for file in files.list_artifacts()):
-                    path = Path(files.download_artifacts(_SCORES, scratch))
-                    return dict(json.loads(path.read_bytes()))
-        return {}
-
-    def job_settings(self, version: Version) -> dict[str, Any] | None:
-        """The job that made a version, with its secrets masked. None if its run recorded none."""
-        with self.store.client() as client:
-            uri = self.store.current_uri(client.get_run(version.run_id).info.artifact_uri)
-        with self.store.files(uri) as files, tempfile.TemporaryDirectory() as scratch:
-            if not any(file.path == _JOB for file in files.list_artifacts()):
-                return None
-            return dict(json.loads(Path(files.download_artifacts(_JOB, scratch)).read_bytes()))
+        """The held-out scores that were logged beside the version's folder. Empty if none were."""
+        root = self._uri(version).rpartition("/")[0]
+        with tempfile.TemporaryDirectory() as scratch:
+            if not (local := local_path(root)):
+                with self.store.files(root) as files:
+                    if any(file.path == _SCORES for file in files.list_artifacts()):
+                        files.download_artifacts(_SCORES, scratch)
+            file = (local or Path(scratch)) / _SCORES
+            return dict(json.loads(file.read_bytes())) if file.is_file() else {}
 
     def register(
         self,
@@ -213,6 +199,15 @@ class Registry:
             for number in reversed(model.history().champions)
             if number in existing and number != model.aliases.get(CHAMPION)
         ]
+
+    def _uri(self, version: Version) -> str:
+        """Where the version's folder is."""
+        uri = self.store.original_source(version.name, version.number, version.source)
+        if uri.startswith("runs:/"):
+            run_id, _, path = uri.removeprefix("runs:/").partition("/")
+            with self.store.client() as client:
+                uri = self.store.current_uri(f"{client.get_run(run_id).info.artifact_uri}/{path}")
+        return uri
 
     def _model(self, name: str) -> RegisteredModel:
         return self._reader.model(name) if self.store.exists() else RegisteredModel()
