@@ -20,6 +20,7 @@ _RARITY_WEIGHTS = np.linspace(0, 1.2, 13)
 # The log-odds to try adding to each label of a multi-label model, smallest first.
 _LABEL_OFFSETS = np.array(sorted(np.arange(-2, 6, 0.2).round(1), key=abs))
 _RULE_FOLDS = 10
+_FEWEST_RULE_ROWS = 100
 _FLOOR_PASSES = 3  # moving one class's offset can break another's floor, so they take turns
 _SAFETY = 1.64  # standard errors by which a floor is cleared, so that it holds on new rows too
 
@@ -69,6 +70,29 @@ class Goal:
     def judge(self, scores: Floats, targets: Indicators) -> Judgement:
         """Fit a calibration and a decision rule to out-of-fold scores, and score the result."""
         calibration = Calibration.fit(scores, targets, self.multilabel, self.sizes)
+        return self._decide(calibration, scores, targets)
+
+    def judge_logits(self, logits: Floats, targets: Indicators) -> Judgement:
+        """As `judge`, for calibrated scores. There may be too few rows to fit a rule, or none."""
+        calibration = Calibration.none(len(self.classes), self.multilabel)
+        has_floors = self.min_precision or self.min_recall
+        if len(targets) >= (1 if has_floors else _FEWEST_RULE_ROWS):
+            return self._decide(calibration, logits, targets)
+        rule = DecisionRule(np.zeros(len(self.classes)), self.multilabel)
+        return self.apply(calibration, rule, logits, targets)
+
+    def apply(
+        self, calibration: Calibration, rule: DecisionRule, scores: Floats, targets: Indicators
+    ) -> Judgement:
+        """What a calibration and a rule that are already fitted make of these scores."""
+        probabilities = calibration.probabilities(scores)
+        decisions = rule.decide(probabilities)
+        p = Predictions(
+            self.classes, targets, probabilities, decisions, self.multilabel, self.positive
+        )
+        return Judgement(calibration, rule, p, p.objective(self.metric))
+
+    def _decide(self, calibration: Calibration, scores: Floats, targets: Indicators) -> Judgement:
         probabilities = calibration.probabilities(scores)
         undecided = Predictions(
             self.classes, targets, probabilities, targets, self.multilabel, self.positive

@@ -9,6 +9,7 @@ from textmill.parts import Part
 
 _MOST_CELLS = 500_000  # rows x classes; a few slopes and intercepts need no more
 _SHRINKAGE = 10.0  # a class's own intercept is expected to lie within 1 / sqrt(this) of zero
+_SLOPE_SHRINKAGE = 6.0  # likewise for the slope of standardised scores, around its usual value
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,11 @@ class Calibration(Part, kind="calibration"):
         ]
         slopes, intercepts = map(np.concatenate, zip(*fits, strict=True))
         return cls(slopes, intercepts, multilabel)
+
+    @classmethod
+    def none(cls, classes: int, multilabel: bool) -> "Calibration":
+        """The calibration for scores that are log-odds already."""
+        return cls(np.ones(1), np.zeros(classes), multilabel)
 
     def logits(self, scores: Floats) -> Floats:
         return np.asarray(scores * self.slopes + self.intercepts)
@@ -92,6 +98,32 @@ def fit_likelihood(
         best[len(members) : -1] + best[-1] * log_sizes,
     )
     return slopes, intercepts - slopes @ centres[:, :, 0] if multilabel else intercepts
+
+
+def fit_with_prior(
+    members: Floats, targets: Indicators, multilabel: bool, expected: Floats
+) -> tuple[Floats, Floats]:
+    """As `fit_likelihood`, but safe on few rows or none: slopes are shrunk towards `expected`.
+
+    `members` is models x rows x classes.
+    """
+    from scipy.optimize import minimize
+
+    count, free = len(members), targets.any(axis=0)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        slopes, own = parameters[:count], parameters[count:]
+        logits = np.tensordot(slopes, members, 1) + own
+        normaliser = _normaliser(logits, multilabel)
+        errors = np.exp(logits - normaliser) - targets
+        pulls = np.r_[_SLOPE_SHRINKAGE * (slopes - expected), _SHRINKAGE * own]
+        value = normaliser.sum() - logits[targets].sum() + pulls @ (parameters - start) / 2
+        return value, np.r_[np.tensordot(members, errors), errors.sum(axis=0)] + pulls
+
+    start = np.r_[expected, np.zeros(len(free))]
+    bounds = [(0, None)] * count + [(None, None) if is_free else (0, 0) for is_free in free]
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return best[:count], best[count:]
 
 
 def _normaliser(logits: Floats, multilabel: bool) -> Floats:

@@ -25,6 +25,8 @@ LARGE_ENGLISH = "intfloat/e5-base-v2"  # twice the width of MEDIUM_ENGLISH, and 
 LARGE_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 # For a large encoder, the small one that answers first. It takes about a sixth of the time.
 MIDDLE_ENCODERS = {LARGE_ENGLISH: ENGLISH}
+# For a large encoder, one of the same size that makes other mistakes. Few labels need both.
+SECOND_ENCODERS = {LARGE_ENGLISH: "sentence-transformers/all-mpnet-base-v2"}
 _ONNX_COPIES = {ENGLISH: "Xenova/all-MiniLM-L6-v2"}  # for mirrors that lack the publisher's file
 # Speeds on a recent processor.
 _MEDIUM_CHARACTERS_A_CORE_SECOND = 4_000  # of fine-tuning

@@ -34,7 +34,7 @@ def encoder_names(state: SearchState, share: float) -> list[str]:
             hub.check_encoder(named)
         return [named]
     core_seconds = share * state.budget.core_seconds(state.workers.slots)
-    return hub.encoders_to_freeze(state.workspace.batch.texts, core_seconds, _max_windows(state))
+    return hub.encoders_to_freeze(state.examples.texts, core_seconds, _max_windows(state))
 
 
 def frozen_encoders(state: SearchState) -> Iterator[Encoder]:
@@ -55,14 +55,27 @@ def frozen_encoders(state: SearchState) -> Iterator[Encoder]:
 
 def middle_encoder(state: SearchState, name: str) -> Encoder | None:
     """The small encoder for the middle of a cascade, or None if it does not load."""
+    return _extra_encoder(state, name, "the small encoder that makes the model faster")
+
+
+def second_encoder(state: SearchState) -> Encoder | None:
+    """The encoder to use beside `state.encoder` when labels are few, if the job allows one."""
+    first = state.encoder
+    if not first or state.job.encoder or first.name not in hub.SECOND_ENCODERS:
+        return None
+    if not state.is_fast_enough(first.transform, times=3):
+        return None
+    what = "the second encoder, which makes up for few labels"
+    return _extra_encoder(state, hub.SECOND_ENCODERS[first.name], what)
+
+
+def _extra_encoder(state: SearchState, name: str, what: str) -> Encoder | None:
     state.listener.on_status(f"Loading {name}")
     try:
         with state.budget.paused():
             return hub.open_encoder(name, _max_windows(state))
     except TextmillError as error:
-        _go_on_without(
-            state, "the small encoder that makes the model faster", name, error, "encoder"
-        )
+        _go_on_without(state, what, name, error, "encoder")
         return None
 
 
@@ -78,7 +91,7 @@ def encoder_to_fine_tune(state: SearchState, share: float, may_be_large: bool) -
 
 
 def _max_windows(state: SearchState) -> int:
-    return windows_to_read(state.split.train.batch.texts, has_titles(state.split.train))
+    return windows_to_read(state.examples.texts, has_titles(state.split.train))
 
 
 def _load_each(

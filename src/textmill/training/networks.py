@@ -10,6 +10,7 @@ from textmill.training.blending import average, blend_two, is_clear_gain, log_lo
 from textmill.training.encoders import encoder_to_fine_tune
 from textmill.training.folds import network_fold
 from textmill.training.records import ValidatedModel
+from textmill.training.scarcity import can_fine_tune
 from textmill.training.space import Space
 from textmill.training.stages import FINAL_SHARE
 from textmill.training.state import SearchState
@@ -23,6 +24,8 @@ def fine_tune(state: SearchState) -> None:
     job, workspace = state.job, state.workspace
     if not state.encoder:
         return None
+    if state.has_few_labels and not can_fine_tune(state.split):
+        return state.note("There are too few labels to fine-tune on, so the encoders stay frozen.")
     if state.budget.seconds_left < _LEAST_SECONDS:
         return state.note("No time was left to fine-tune. Raise --budget.")
     best = state.models[int(np.argmin(log_losses(state.models, workspace)))]

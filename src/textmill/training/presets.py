@@ -6,6 +6,7 @@ from functools import partial
 
 from textmill.config.job import Job, Preset
 from textmill.data.split import Split
+from textmill.training.few_labels import learn_from_few_labels, limit_trials
 from textmill.training.networks import fine_tune
 from textmill.training.prototypes import add_prototypes
 from textmill.training.records import SearchResult
@@ -24,7 +25,8 @@ from textmill.training.workers import Workers, local_workers
 
 # A training stage spends some of `state.budget`, and adds any model that it fits to `state.models`.
 # It is not the same as a stage of a cascade, which is a model (see `models/staged.py`).
-PRESETS: dict[Preset, list[Callable[[SearchState], None]]] = {
+Stage = Callable[[SearchState], None]
+PRESETS: dict[Preset, list[Stage]] = {
     "fast": [search_sparse, announce_test_time],
     "balanced": [
         partial(plan_encoder, encoding_share=0.5),
@@ -48,6 +50,22 @@ PRESETS: dict[Preset, list[Callable[[SearchState], None]]] = {
         fine_tune,
     ],
 }
+_FEW_LABELS_WITH_ENCODERS: list[Stage] = [
+    limit_trials,
+    partial(plan_encoder, encoding_share=0.5),
+    search_sparse,
+    load_encoder,
+    announce_test_time,
+    partial(encode_rows, share=0.6),
+    partial(search_with_encoder, search_share=0.2),
+    learn_from_few_labels,
+]
+# These take the place of `PRESETS` when labels are few (see `scarcity.py`).
+FEW_LABEL_PRESETS: dict[Preset, list[Stage]] = {
+    "fast": [limit_trials, search_sparse, learn_from_few_labels, announce_test_time],
+    "balanced": _FEW_LABELS_WITH_ENCODERS,
+    "best": [*_FEW_LABELS_WITH_ENCODERS, fine_tune],
+}
 
 
 def run_search(
@@ -65,7 +83,7 @@ def run_search(
     with nullcontext(workers) if workers else local_workers() as pool:
         state = SearchState(job, split, fingerprint, pool, listener or Listener())
         try:
-            for stage in PRESETS[job.preset]:
+            for stage in (FEW_LABEL_PRESETS if state.has_few_labels else PRESETS)[job.preset]:
                 stage(state)
         except KeyboardInterrupt:
             if not state.models:

@@ -11,6 +11,7 @@ from textmill import parts
 from textmill.data.batch import Batch
 from textmill.data.split import resampling_units
 from textmill.evaluation.bootstrap import resampled_objectives
+from textmill.evaluation.goal import Judgement
 from textmill.models.base import Scorer
 from textmill.models.latency import slowest_path_ms
 from textmill.models.model import Model
@@ -18,11 +19,14 @@ from textmill.models.staged import Staged
 from textmill.neural.encoder import Encoder
 from textmill.training.blending import common_rows, judge_together
 from textmill.training.cascade import cascade
+from textmill.training.folds import with_unseen_classes
 from textmill.training.records import FittedModel, SearchResult, ValidatedModel
+from textmill.training.scarcity import FEWEST_VALIDATION_ROWS, known_by_name_only
 from textmill.training.state import SearchState
 from textmill.training.withholding import add_withholding
 
 _LATENCY_LEEWAY = 1.1  # the winner then gains its familiarity, and must still meet the limit
+_ROWS_TO_TRUST = 300  # validation rows; with fewer, the few-label model has the benefit of doubt
 
 
 def choose_model(state: SearchState, interrupted: bool) -> SearchResult:
@@ -30,23 +34,31 @@ def choose_model(state: SearchState, interrupted: bool) -> SearchResult:
     job, data, goal = state.job, state.split.train, state.workspace.goal
     state.listener.on_status("Choosing the model")
     models = [_in_stages(each, state) for each in state.models]
+    judged = [_judged(each, state) for each in models]
+    models = [each for each, _ in judged]
     common = common_rows(models)
     fitted, out_of_fold = [], []
-    for each in models:
-        tuned = goal.judge(each.scores, data.targets[each.rows])
+    for each, tuned in judged:
         out_of_fold.append(tuned.predictions)
         model = Model(
             data.inputs, goal.classes, each.scorer, tuned.calibration, tuned.rule, job.label_type
         )
         if len(common) < len(each.rows):  # show all of them on the same rows
             tuned = goal.judge(each.scores_on(common), data.targets[common])
-        latency, megabytes = _latency_and_size(model, data.batch)
+        latency, megabytes = _latency_and_size(model, state.examples)
         score = tuned.predictions.score(job.metric)
         fitted.append(FittedModel(each.name, model, score, latency, megabytes))
     index = _winner(state, [each.latency_ms for each in fitted])
     fitted[index], best = replace(fitted[index], chosen=True), models[index]
-    model, predictions = add_withholding(fitted[index].model, best, out_of_fold[index], state)
-    latency, megabytes = _latency_and_size(model, data.batch)
+    model, predictions = fitted[index].model, out_of_fold[index]
+    if not state.has_few_labels or len(best.rows) >= FEWEST_VALIDATION_ROWS:
+        model, predictions = add_withholding(model, best, predictions, state)
+    elif job.min_familiarity or job.overall_precision:
+        state.note(
+            f"This model withholds no answer. To learn when to, it needs at least "
+            f"{FEWEST_VALIDATION_ROWS} labelled rows that were drawn at random."
+        )
+    latency, megabytes = _latency_and_size(model, state.examples)
     fitted[index] = replace(fitted[index], model=model, latency_ms=latency, megabytes=megabytes)
     pretrained = ", ".join(dict.fromkeys(_encoders_in(best.scorer)))
     return SearchResult(
@@ -62,6 +74,18 @@ def choose_model(state: SearchState, interrupted: bool) -> SearchResult:
     )
 
 
+def _judged(model: ValidatedModel, state: SearchState) -> tuple[ValidatedModel, Judgement]:
+    """The model's calibration and rule. If no row is held out, every sampled row gets an answer."""
+    goal, targets = state.workspace.goal, state.workspace.targets
+    if model is state.few_label_model:
+        return model, goal.judge_logits(model.scores, targets[model.rows])
+    tuned = goal.judge(model.scores, targets[model.rows])
+    if len(state.split.held_out) and not state.has_few_labels:
+        return model, tuned
+    model = with_unseen_classes(model, state.split)
+    return model, goal.apply(tuned.calibration, tuned.rule, model.scores, targets[model.rows])
+
+
 def _winner(state: SearchState, latencies: list[float]) -> int:
     """The position of the model that validates best, of those that meet `max_latency_ms`.
 
@@ -73,6 +97,8 @@ def _winner(state: SearchState, latencies: list[float]) -> int:
     if not allowed:
         return int(np.argmin(latencies))
     best = _best(allowed, state)
+    if any(each is state.few_label_model for each in allowed) and _keeps_few_label(best, state):
+        return [each is state.few_label_model for each in state.models].index(True)
     if state.job.min_familiarity:  # an encoder notices foreign texts, so it need gain nothing else
         rival = _best([each for each in allowed if _adds_encoder(each, state)] or allowed, state)
         best = best if _is_clearly_better(best, rival, state) else rival
@@ -85,6 +111,18 @@ def _winner(state: SearchState, latencies: list[float]) -> int:
             )
             best = rival
     return [each is best for each in state.models].index(True)
+
+
+def _keeps_few_label(best: ValidatedModel, state: SearchState) -> bool:
+    """Whether to choose the few-label model, given the one that validates best.
+
+    No other model can predict a class that has no row. And on few rows, another can lead by luck.
+    """
+    ours = state.few_label_model
+    if ours is None or known_by_name_only(state.split.train):
+        return ours is not None
+    is_noisy = len(ours.rows) < _ROWS_TO_TRUST
+    return is_noisy and (best is ours or not _is_clearly_better(best, ours, state))
 
 
 def _best(models: list[ValidatedModel], state: SearchState) -> ValidatedModel:
@@ -109,7 +147,7 @@ def _is_clearly_better(model: ValidatedModel, rival: ValidatedModel, state: Sear
 
 def _in_stages(model: ValidatedModel, state: SearchState) -> ValidatedModel:
     """A cascade that ends in this model, with as many stages as `max_latency_ms` allows."""
-    if not _adds_encoder(model, state):
+    if model is state.few_label_model or not _adds_encoder(model, state):
         return model
     # N-grams can be sure of a foreign text in common words, so a model that rejects those has no
     # n-gram stage. Every text then has a vector for its familiarity.

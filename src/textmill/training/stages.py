@@ -14,6 +14,7 @@ from textmill.training import defaults
 from textmill.training.blending import blend_linear, blend_two
 from textmill.training.boosting import can_boost, fit_trees
 from textmill.training.encoders import encoder_names, frozen_encoders, middle_encoder
+from textmill.training.scarcity import can_search
 from textmill.training.search import Search
 from textmill.training.spreading import spread_encoder, with_cleaned_texts
 from textmill.training.state import SearchState
@@ -36,7 +37,11 @@ def plan_encoder(state: SearchState, encoding_share: float) -> None:
 
 def search_sparse(state: SearchState) -> None:
     """Search the job's own space, which by default holds linear models on n-grams."""
+    if state.has_few_labels and not can_search(state.split):
+        return
     seconds, trials = state.budget.seconds_left, state.budget.trials_left
+    if state.has_few_labels:  # leave time for the names and the unlabelled rows
+        seconds /= 2
     if state.encoder_names:  # leave the encoder at least half of the budget
         trials = trials and (trials + 1) // 2
         if not state.job.repeatable:
@@ -57,7 +62,8 @@ def load_encoder(state: SearchState) -> None:
     job, search = state.job, state.sparse_search
     state.faster_encoders = frozen_encoders(state)
     state.encoder = next(state.faster_encoders, None)
-    if search and state.encoder_names and not state.encoder and (job.budget or job.trials):
+    has_time_over = (job.budget or job.trials) and not state.has_few_labels
+    if search and state.encoder_names and not state.encoder and has_time_over:
         _search_and_fit(state, search, "n-grams", state.budget.seconds_left, job.trials)
         # Of two models with the same name, keep the newer.
         state.models = list({model.name: model for model in state.models}.values())
@@ -80,14 +86,14 @@ def announce_test_time(state: SearchState) -> None:
 
 def encode_rows(state: SearchState, share: float) -> None:
     """Encode every row in this share of the time left, with a faster encoder if need be."""
-    if not state.encoder or state.job.trials == 1:
+    if not state.encoder or (state.job.trials == 1 and state.sparse_search):
         return
     for encoder in chain([state.encoder], state.faster_encoders):
         if not state.job.test:
             held_out = state.split.held_out.batch
             state.budget.scoring_seconds = seconds_for_all(encoder.transform, held_out)
         state.encoder = encoder
-        if _encode(state, encoder, share):
+        if encode_labelled(state, encoder, share):
             return
     state.note(f"{encoder.name} cannot encode every row in time. Raise --budget to use it.")
 
@@ -106,7 +112,7 @@ def fit_middle_stage(state: SearchState, share: float) -> None:
     if fitting_seconds / state.workers.slots > share / 2 * state.budget.seconds_left:
         return
     small = middle_encoder(state, hub.MIDDLE_ENCODERS[large.name])
-    if not (small and _encode(state, small, share / 2)):
+    if not (small and encode_labelled(state, small, share / 2)):
         return
     state.listener.on_status("Fitting the middle stage")
     space = defaults.encoder_space(state.job, state.split.train, state.best_sparse)
@@ -131,7 +137,7 @@ def search_with_encoder(state: SearchState, search_share: float, trials_kept: in
     It takes this share of the time that is left. `trials_kept` are for later stages.
     """
     budget, encoder = state.budget, state.encoder
-    if not encoder or encoder.name not in state.vectors:
+    if not (encoder and encoder.name in state.vectors and state.sparse_search):
         return
     space = defaults.encoder_space(state.job, state.split.train, state.best_sparse)
     workspace = state.workspace.with_encoder(encoder, state.vectors[encoder.name])
@@ -143,7 +149,7 @@ def search_with_encoder(state: SearchState, search_share: float, trials_kept: in
     _search_and_fit(state, search, inputs, search_share * budget.seconds_left, trials)
 
 
-def _encode(state: SearchState, encoder: Encoder, share: float) -> bool:
+def encode_labelled(state: SearchState, encoder: Encoder, share: float) -> bool:
     """Add the rows' vectors to the state, unless that takes over this share of the time left."""
 
     def report(done: int, total: int) -> None:

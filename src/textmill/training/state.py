@@ -14,6 +14,7 @@ from textmill.training.budget import Budget
 from textmill.training.candidate import Candidate
 from textmill.training.defaults import sparse_space
 from textmill.training.records import EncoderUse, TrialRecord, ValidatedModel
+from textmill.training.scarcity import has_few_labels
 from textmill.training.search import Search
 from textmill.training.space import Space
 from textmill.training.studies import open_study
@@ -41,9 +42,13 @@ class SearchState:
         self.budget = Budget(job)
         self.space = sparse_space(job, split.train)
         self.workspace = Workspace.of(job, split, self.space.corners())
+        self.has_few_labels = has_few_labels(job, split)
+        # The rows by which an encoder is chosen and a model is timed.
+        self.examples = max(split.train.batch, split.train.unlabelled.batch[:100], key=len)
 
         self.models: list[ValidatedModel] = []  # the winner is chosen from these
         self.middle_stage: ValidatedModel | None = None  # between n-grams and a large encoder
+        self.few_label_model: ValidatedModel | None = None  # among `models`; already calibrated
         self.trials: list[TrialRecord] = []
         self.notes: list[str] = []
         self.sparse_search: Search | None = None
@@ -63,7 +68,7 @@ class SearchState:
     def is_fast_enough(self, predict: Callable[[Batch], object], times: float = 1) -> bool:
         """Whether `predict`, if it took this many times as long, would meet `max_latency_ms`."""
         limit = self.job.max_latency_ms
-        return not limit or times * latency_ms(predict, self.workspace.batch) <= limit
+        return not limit or times * latency_ms(predict, self.examples) <= limit
 
     def new_search(
         self,
