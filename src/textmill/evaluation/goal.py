@@ -20,7 +20,8 @@ _RARITY_WEIGHTS = np.linspace(0, 1.2, 13)
 # The log-odds to try adding to each label of a multi-label model, smallest first.
 _LABEL_OFFSETS = np.array(sorted(np.arange(-2, 6, 0.2).round(1), key=abs))
 _RULE_FOLDS = 10
-_FEWEST_RULE_ROWS = 100
+_FEWEST_RULE_ROWS = 500  # to fit a rule to a model that is already calibrated
+_USUAL_F1_OFFSET = 0.8  # F1 is best at a threshold of half its own value, so near 0.3
 _FLOOR_PASSES = 3  # moving one class's offset can break another's floor, so they take turns
 _SAFETY = 1.64  # standard errors by which a floor is cleared, so that it holds on new rows too
 
@@ -78,7 +79,8 @@ class Goal:
         has_floors = self.min_precision or self.min_recall
         if len(targets) >= (1 if has_floors else _FEWEST_RULE_ROWS):
             return self._decide(calibration, logits, targets)
-        rule = DecisionRule(np.zeros(len(self.classes)), self.multilabel)
+        offset = _USUAL_F1_OFFSET if self.multilabel and self.metric != "accuracy" else 0.0
+        rule = DecisionRule(np.full(len(self.classes), offset), self.multilabel)
         return self.apply(calibration, rule, logits, targets)
 
     def apply(

@@ -11,6 +11,7 @@ import numpy as np
 
 from textmill.arrays import Array, Floats, Matrix, Rows
 from textmill.data.dataset import Dataset
+from textmill.data.split import Fold
 from textmill.errors import InputError
 from textmill.models.base import Scorer
 from textmill.models.calibration import fit_with_prior
@@ -21,16 +22,18 @@ from textmill.training.blending import log_losses
 from textmill.training.few_label_features import SharedFeatures, shared_features
 from textmill.training.folds import with_unseen_classes
 from textmill.training.records import ValidatedModel
-from textmill.training.scarcity import MANY_ROWS, known_by_name_only
+from textmill.training.scarcity import FEW_ROWS, MANY_ROWS, known_by_name_only
 from textmill.training.state import SearchState
 from textmill.training.workers import local_workers, map_in_order
 
 _FEW_TRIALS = 8  # on few rows, the best of more trials is only the luckiest
+_MOST_FOLDS = 20
 _GRAPH_CLASSES = 10  # neighbours share a topic, which helps only where classes are as narrow
 _POOL_ROWS_A_CLASS = 20  # unlabelled rows count for about this many labelled ones, at most
 # Added to the standardised score of a class that has no row. A name is further from its class's
 # texts than they are from each other. A class with no name either is never chosen.
 _NAME_ONLY_BONUS, _UNKNOWN_CLASS_PENALTY = 0.5, -3.0
+_FEWEST_ROWS_TO_BLEND = 100  # with fewer, the search's model earns its weight by luck
 _LEAST_SHARE = 0.1  # the search's model is not worth running for less of the blend
 
 
@@ -49,7 +52,7 @@ def learn_from_few_labels(state: SearchState) -> None:
     features = shared_features(state, names)
     state.listener.on_status("Learning from class names and unlabelled rows")
     learner = _Learner.of(data, features, is_named)
-    folds = state.split.folding.folds() if len(data) <= MANY_ROWS else state.workspace.folds
+    folds = _folds(state, is_quick=features.are_vectors and not _self_trains(data, features))
     with local_workers() as workers:
         subsets = [np.arange(len(data)), *(fold.train for fold in folds)]
         heads, *fold_heads = map_in_order(workers, learner.heads, subsets)
@@ -63,11 +66,24 @@ def learn_from_few_labels(state: SearchState) -> None:
     state.models.append(state.few_label_model)
 
 
+def _folds(state: SearchState, is_quick: bool) -> list[Fold]:
+    """The folds to validate on. Unlike the search's, they keep rows whose class a fold lacks."""
+    folding, rows = state.split.folding, len(state.split.train)
+    if rows > MANY_ROWS:
+        return state.workspace.folds
+    # With a few rows in each class, a model that lacks a fifth of them is noticeably worse.
+    if is_quick and rows <= FEW_ROWS and not folding.by_time:
+        folding = replace(folding, count=_MOST_FOLDS // folding.count * folding.count)
+    return folding.folds()
+
+
 def _check_known(state: SearchState, is_known: Array) -> None:
     """Refuse, or warn of, classes that have no row and no words."""
     data = state.split.train
     unknown = [label for label, known in zip(data.classes, is_known, strict=True) if not known]
-    advice = "Label some rows, or describe each class in a --classes file, as `name: what it means`."
+    advice = (
+        "Label some rows, or describe each class in a --classes file, as `name: what it means`."
+    )
     problem = f"No row has the classes {unknown[:10]}, and their names are not words"
     if is_known.sum() < 2 - data.multilabel:
         raise InputError(f"{problem}. {advice}")
@@ -123,7 +139,7 @@ class _Learner:
 
     def expected_weights(self) -> Floats:
         """The usual weight of each of the `heads`. The more classes, the more a top score means."""
-        slope = 0.45 * np.log(max(len(self.is_named), 3))
+        slope = (0.45 if self.features.are_vectors else 0.3) * np.log(max(len(self.is_named), 3))
         if self.data.multilabel:  # its last head is a constant, which keeps the shares as they are
             return np.array([slope, 1, slope**2 / 2])
         if _self_trains(self.data, self.features):
@@ -155,7 +171,8 @@ class _Blend:
 
     def fit(self, state: SearchState, features: SharedFeatures) -> ValidatedModel:
         """The blend of the heads and, if it adds enough, the best model of the search."""
-        if state.models and state.job.blend:
+        may_help = len(self.rows) >= _FEWEST_ROWS_TO_BLEND or state.split.train.inputs.features
+        if state.models and state.job.blend and may_help:
             best = state.models[int(np.argmin(log_losses(state.models, state.workspace)))]
             model = self._with(with_unseen_classes(best, state.split), state, features)
             if model and state.is_fast_enough(model.scorer.scores):
