@@ -194,7 +194,8 @@ class _Blend:
         model, weights = blend._weighted(scores, np.r_[self.expected, 0], state, features)
         if weights[-1] <= _LEAST_SHARE * (weights[0] + _self_trains(data, features) * weights[1]):
             return None
-        assert isinstance(ours := model.scorer, Pipeline) and isinstance(ours.head, Linear)
+        ours = model.scorer
+        assert isinstance(ours, Pipeline) and isinstance(ours.head, Linear)
         weight = float(weights[-1] / spread)
         head = replace(ours.head, intercepts=np.float32(ours.head.intercepts + weight * shifts))
         scorer: Scorer = Blend([replace(ours, head=head), other.scorer], [1.0, weight])
