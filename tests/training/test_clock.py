@@ -29,6 +29,6 @@ def test_trials_with_no_budget_give_the_same_model_however_slow_the_machine(tmp_
         trials = [(trial.state, trial.score, trial.settings) for trial in tuned.trials]
         return trials, [(each.name, each.validation_score) for each in tuned.contenders]
 
-    assert len(quick.contenders) == 4
+    assert len(quick.contenders) == 5
     assert outline(slow) == outline(quick)
     np.testing.assert_array_equal(*(t.chosen.model.predict_proba(rows) for t in (slow, quick)))

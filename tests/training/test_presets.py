@@ -17,6 +17,7 @@ from textmill.errors import UnavailableError
 from textmill.evaluation.scoring import predict_labelled
 from textmill.neural import hub
 from textmill.neural.checkpoint import SAFETENSORS, find_checkpoint
+from textmill.training import scarcity
 
 ROWS = pd.read_csv(SAMPLE)
 
@@ -32,6 +33,11 @@ def _only_the_smallest_encoder_can_be_had(monkeypatch):
         hub.open_encoder(hub.ENGLISH)
     except UnavailableError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(autouse=True)
+def _the_sample_counts_as_many_labels(monkeypatch):
+    monkeypatch.setattr(scarcity, "FEW_ROWS", 0)
 
 
 @pytest.fixture

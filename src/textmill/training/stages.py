@@ -39,9 +39,7 @@ def search_sparse(state: SearchState) -> None:
     """Search the job's own space, which by default holds linear models on n-grams."""
     if state.has_few_labels and not can_search(state.split):
         return
-    seconds, trials = state.budget.seconds_left, state.budget.trials_left
-    if state.has_few_labels:  # leave time for the names and the unlabelled rows
-        seconds /= 2
+    seconds, trials = _search_seconds(state), state.budget.trials_left
     if state.encoder_names:  # leave the encoder at least half of the budget
         trials = trials and (trials + 1) // 2
         if not state.job.repeatable:
@@ -62,9 +60,8 @@ def load_encoder(state: SearchState) -> None:
     job, search = state.job, state.sparse_search
     state.faster_encoders = frozen_encoders(state)
     state.encoder = next(state.faster_encoders, None)
-    has_time_over = (job.budget or job.trials) and not state.has_few_labels
-    if search and state.encoder_names and not state.encoder and has_time_over:
-        _search_and_fit(state, search, "n-grams", state.budget.seconds_left, job.trials)
+    if search and state.encoder_names and not state.encoder and (job.budget or job.trials):
+        _search_and_fit(state, search, "n-grams", _search_seconds(state), job.trials)
         # Of two models with the same name, keep the newer.
         state.models = list({model.name: model for model in state.models}.values())
         state.best_sparse = search.results[0].candidate
@@ -160,6 +157,11 @@ def encode_labelled(state: SearchState, encoder: Encoder, share: float) -> bool:
     if (vectors := embed(spread, texts, deadline=deadline, on_progress=report)) is not None:
         state.vectors[encoder.name] = vectors
     return vectors is not None
+
+
+def _search_seconds(state: SearchState) -> float:
+    """The time that is left, less any that the names and the unlabelled rows will need."""
+    return state.budget.seconds_left / (2 if state.has_few_labels else 1)
 
 
 def _sparse_seconds(state: SearchState) -> float:
