@@ -199,7 +199,7 @@ def _read_labels(y: Any) -> tuple[Array, Indicators, bool]:
         binariser = MultiLabelBinarizer()
         targets = binariser.fit_transform(y).astype(bool)
         return _checked(binariser.classes_), targets, True
-    labels = _as_array(y if hasattr(y, "shape") and len(y.shape) > 1 else list(y))
+    labels = _as_array(y)
     if labels.ndim == 2 and labels.shape[1] > 1:
         if not np.isin(labels, (0, 1)).all():
             raise InputError("A y with several columns must hold only 0 and 1.")

@@ -127,12 +127,11 @@ def _licence(encoder: Encoder) -> str:
     licence = _LICENCES.get(encoder.name)
     with suppress(Exception):  # with no card or no network, the export should still be made
         if encoder.is_local:
-            card = Path(encoder.name, "README.md").expanduser()
-            licence = (hub.metadata_load(card) or {})["license"]
+            header = hub.metadata_load(Path(encoder.name, "README.md").expanduser())
+            licence = header["license"] if header else None
         elif not licence:
-            licence = (hub.model_info(encoder.name, timeout=_HUB_SECONDS).card_data or {})[
-                "license"
-            ]
+            card = hub.model_info(encoder.name, timeout=_HUB_SECONDS).card_data
+            licence = card.license if card else None
     return str(licence or "not known: ask its publisher")
 
 
