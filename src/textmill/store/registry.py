@@ -93,7 +93,7 @@ class Registry:
 
     def scores(self, version: Version) -> dict[str, Any]:
         """The held-out scores that were logged beside the version's folder. Empty if none were."""
-        root = self._uri(version).rpartition("/")[0]
+        root = self._uri(version).rstrip("/").rpartition("/")[0]
         with tempfile.TemporaryDirectory() as scratch:
             if not (local := local_path(root)):
                 with self.store.files(root) as files:
