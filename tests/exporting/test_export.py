@@ -23,6 +23,7 @@ from textmill.exporting.card import model_card
 from textmill.exporting.folder import Export, find_source
 from textmill.exporting.writing import write_export
 from textmill.features.columns import TreeColumns
+from textmill.neural.download import PINNED
 from textmill.neural.hub import open_encoder
 from textmill.neural.scorers import UNKNOWN, FineTuned, WordLstm
 
@@ -125,7 +126,9 @@ def test_a_redacted_lstm_knows_its_words_only_by_their_hashes(encoder):
     np.testing.assert_array_equal(redacted.scores(batch), lstm.scores(batch))
 
 
-def test_the_card_names_each_encoder_and_its_licence_but_not_its_path(version, model, encoder):
+def test_the_card_names_each_encoder_and_its_licence_but_not_its_path(
+    version, model, encoder, monkeypatch
+):
     def with_encoder(encoder):
         size = len(model.classes)
         return replace(model, scorer=FineTuned(encoder, np.ones((8, size)), np.zeros(size)))
@@ -135,8 +138,10 @@ def test_the_card_names_each_encoder_and_its_licence_but_not_its_path(version, m
     write_export(Path("model"), with_encoder(encoder), version, {})
     assert f"| tiny | {encoder.revision[:12]} | cc-by-4.0 |" in Path("model/README.md").read_text()
     assert b"private" not in b"".join(contents("model").values())
-    default = replace(encoder, name="intfloat/e5-base-v2")
-    assert "| mit |" in model_card(with_encoder(default), version, {})
+    monkeypatch.setattr("huggingface_hub.model_info", None)  # the defaults need no network
+    for name in {name for name in PINNED if not name.startswith("Xenova/")}:
+        card = model_card(with_encoder(replace(encoder, name=name)), version, {})
+        assert card.endswith(("| mit |\n", "| apache-2.0 |\n")), name
 
 
 def test_a_class_name_stays_text_in_the_card(version):

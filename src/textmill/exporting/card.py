@@ -20,6 +20,7 @@ _LICENCES = {
     "intfloat/e5-base-v2": "mit",
     "intfloat/e5-small-v2": "mit",
     "sentence-transformers/all-MiniLM-L6-v2": "apache-2.0",
+    "sentence-transformers/all-mpnet-base-v2": "apache-2.0",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "apache-2.0",
     "sentence-transformers/paraphrase-multilingual-mpnet-base-v2": "apache-2.0",
 }
