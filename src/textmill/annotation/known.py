@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from textmill.annotation.pool import Task, id_key, keys_of
@@ -11,7 +11,7 @@ from textmill.data.labels import Labelling, LabelSet
 from textmill.data.labels.class_names import fold
 from textmill.feedback.database import LabelStore
 from textmill.feedback.origins import current_labels
-from textmill.feedback.records import NewLabel, Row, Source
+from textmill.feedback.records import NewLabel, Row, Source, text_id
 
 
 class Example(NamedTuple):
@@ -30,6 +30,19 @@ class Snapshot:
     done: frozenset[str]  # the keys of the rows that need no more work
 
 
+@dataclass
+class _Copy:
+    """The database's contents, in memory."""
+
+    revision: int
+    classes: dict[str, str]  # those that are listed, with their descriptions
+    sizes: Counter[str]  # of every class, the files' rows included
+    examples: dict[str, Example] = field(default_factory=dict)  # by key
+    key_of_id: dict[str, str] = field(default_factory=dict)
+    done: set[str] = field(default_factory=set)
+    count: int = 0
+
+
 class KnownLabels:
     """A model's labels and classes, in step with the database. Threads may share them."""
 
@@ -43,30 +56,30 @@ class KnownLabels:
     ) -> None:
         self.store, self.source, self.multilabel = store, source, labelling.multilabel is True
         self._in_files, self._listed, self._labelling = in_files, classes, labelling
-        self._file_sizes = Counter(name for each in in_files.values() for name in each.labels)
+        self._file_sizes = Counter(sorted(n for each in in_files.values() for n in each.labels))
         self._spellings = {fold(name): name for name in [*self._file_sizes, *classes]}
-        self._lock = threading.RLock()
-        self._revision, self._writes = -1, 0
-        self.refresh()
+        self._lock, self._writes = threading.RLock(), 0
+        self._copy = self._read()
+
+    @property
+    def done(self) -> set[str]:
+        """The keys of the stored rows or, for doubts, of those that were reviewed."""
+        return self._copy.done
+
+    @property
+    def count(self) -> int:
+        """How many rows are done."""
+        return self._copy.count
 
     def refresh(self) -> bool:
         """Read the database again if it has changed, here or elsewhere. True if it had."""
-        writes, revision = self._writes, self.store.revision()
-        if revision == self._revision:
+        writes = self._writes
+        if self.store.revision() == self._copy.revision:
             return False
-        labels, declared = current_labels(self.store), self.store.classes()
-        keys = keys_of(each.row.text for each in labels)
+        copy = self._read()
         with self._lock:
             if writes == self._writes:  # or what was read is out of date already
-                self._revision = revision
-                self._declared = {
-                    n: declared[old] for old in declared for n in self._renamed([old])
-                }
-                self._stored: dict[str, Example] = {}
-                self._key_of_id: dict[str, str] = {}
-                self.done: set[str] = set()
-                for key, label in zip(keys, labels, strict=True):
-                    self._remember(key, label, label.source, label.origin == "sampled")
+                self._copy = copy
         return True
 
     def save(self, task: Task, labels: LabelSet) -> list[int]:
@@ -75,9 +88,9 @@ class KnownLabels:
             label = NewLabel(self.with_free_id(task.row), labels, task.origin, task.prediction)
             numbers = self.store.add([label], self.source).numbers
             self._writes += 1
-            # Whether a marked answer may score a model depends on the others. `refresh` finds out.
-            is_check = task.origin == "sampled" and not task.prediction
-            self._remember(keys_of([task.row.text])[0], label, self.source, is_check)
+            if task.prediction:  # whether it may judge depends on the others, as `refresh` finds
+                label = replace(label, origin="selected")
+            self._remember(self._copy, keys_of([task.row.text])[0], label, self.source)
             return numbers
 
     def undo(self, numbers: list[int]) -> None:
@@ -89,48 +102,54 @@ class KnownLabels:
 
     def with_free_id(self, row: Row) -> Row:
         """The row, with an id made from its text if its own names another stored text."""
-        is_free = self._key_of_id.get(row.id) in (None, *keys_of([row.text]))
-        return row if is_free else replace(row, id=Row.of(row.cells, row.text_columns).id)
+        is_free = self._copy.key_of_id.get(row.id) in (None, *keys_of([row.text]))
+        return row if is_free else replace(row, id=text_id(row.text))
 
-    def count(self) -> int:
-        """How many stored rows have been labelled or, for doubts, reviewed."""
+    def classes(self) -> dict[str, str]:
+        """Each class with its description. The listed ones come first, in their order."""
         with self._lock:
-            return sum(id_key(id) in self.done for id in self._key_of_id)
+            listed = self._copy.classes
+            return listed | {name: "" for name in +self._copy.sizes if name not in listed}
 
-    def class_sizes(self) -> dict[str, int]:
-        """The number of examples of each class. Listed classes come first, in their order."""
-        with self._lock:
-            sizes = self._file_sizes.copy()
-            sizes.update(name for each in self._stored.values() for name in each.labels)
-            replaced = (self._in_files[key] for key in self._stored.keys() & self._in_files.keys())
-            sizes.subtract(name for each in replaced for name in each.labels)
-            used = (name for name, size in sizes.items() if size)
-            return {name: sizes[name] for name in [*self._listed, *self._declared, *used]}
-
-    def description(self, name: str) -> str:
-        return self._declared.get(name) or self._listed.get(name, "")
+    def size(self, name: str) -> int:
+        """The number of a class's examples."""
+        return self._copy.sizes[name]
 
     def spelled(self, names: Iterable[str]) -> LabelSet:
         """The names, each spelled as its class is if there is one."""
-        classes = self.class_sizes()
+        classes = self.classes()
         by_fold = {fold(name): name for name in classes}
-        tidy = (" ".join(name.split()) for name in names)
+        tidy = (name if name in classes else " ".join(name.split()) for name in names)
         return tuple({n if n in classes else by_fold.setdefault(fold(n), n): None for n in tidy})
 
     def snapshot(self) -> Snapshot:
         with self._lock:
-            unchanged = (each for key, each in self._in_files.items() if key not in self._stored)
-            examples = [*unchanged, *self._stored.values()]
-            classes = {name: self.description(name) for name in self.class_sizes()}
-            return Snapshot(examples, classes, self.multilabel, frozenset(self.done))
+            stored, classes, done = dict(self._copy.examples), self.classes(), frozenset(self.done)
+        unchanged = (each for key, each in self._in_files.items() if key not in stored)
+        return Snapshot([*unchanged, *stored.values()], classes, self.multilabel, done)
+
+    def _read(self) -> _Copy:
+        copy = _Copy(self.store.revision(), dict(self._listed), self._file_sizes.copy())
+        for declared, description in self.store.classes().items():
+            for name in self._renamed([declared]):
+                copy.classes[name] = description or copy.classes.get(name, "")
+        labels = current_labels(self.store)
+        for key, label in zip(keys_of(each.row.text for each in labels), labels, strict=True):
+            self._remember(copy, key, label, label.source)
+        return copy
 
     def _renamed(self, names: Iterable[str]) -> LabelSet:
         """Stored classes as `train` would name them."""
         current = filter(None, map(self._labelling.current_name, names))
         return tuple(self._spellings.get(fold(name), name) for name in current)
 
-    def _remember(self, key: str, label: NewLabel, source: Source, is_check: bool) -> None:
-        self._stored[key] = Example(label.row.text, self._renamed(label.labels), is_check)
-        self._key_of_id[label.row.id] = key
+    def _remember(self, copy: _Copy, key: str, label: NewLabel, source: Source) -> None:
+        if earlier := copy.examples.get(key) or self._in_files.get(key):
+            copy.sizes.subtract(earlier.labels)
+        is_check = label.origin == "sampled" and source != "doubts"  # a model picked each doubt
+        copy.examples[key] = Example(label.row.text, self._renamed(label.labels), is_check)
+        copy.sizes.update(copy.examples[key].labels)
+        copy.key_of_id[label.row.id] = key
         if self.source != "doubts" or source == "doubts":
-            self.done |= {key, id_key(label.row.id)}
+            copy.done |= {key, id_key(label.row.id)}
+            copy.count += 1

@@ -74,7 +74,7 @@ class Learner:
         if self._stopping.is_set():
             return
         if self._known.refresh() or was_asked:
-            learned, self._snapshot = self._known.count(), self._known.snapshot()
+            learned, self._snapshot = self._known.count, self._known.snapshot()
             uses_vectors = chooser.uses_vectors
             self.chosen = chooser.choose(self._snapshot, _QUEUE_ROWS, self._passed)
             self.learned, self.uses_vectors = learned, uses_vectors

@@ -14,6 +14,7 @@ from textmill.annotation.sources import Project
 from textmill.arrays import Array
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
+from textmill.data.labelled_rows import LabelledRows
 from textmill.data.split import resampling_units, split
 from textmill.errors import InputError
 from textmill.feedback.records import Origin
@@ -27,7 +28,7 @@ def open_doubts(
     project: Project, job: Job, load_encoder: Callable[[list[str]], Encoder | None]
 ) -> tuple[Pool, KnownLabels]:
     """The doubted rows that nobody has reviewed yet, the most doubtful first."""
-    rows = project.read(job) if job.data else project.read_stored(job)
+    rows = _read(project, job)
     known = project.known("doubts", job, [rows])
     positions = np.flatnonzero(rows.has_label & ~np.array(rows.labels.unclear, bool))
     data = rows.dataset(positions)
@@ -61,6 +62,18 @@ def open_doubts(
     listed = list(tasks.values())
     texts = [task.row.text for task in listed]
     return Pool(list(tasks), texts, listed.__getitem__, len(listed), mixed=False), known
+
+
+def _read(project: Project, job: Job) -> LabelledRows:
+    try:
+        return project.read(job) if job.data else project.read_stored(job)
+    except InputError as error:
+        if not project.last_job or job.data != project.last_job.data:
+            raise
+        raise InputError(
+            f"The data that {job.name} was trained on cannot be read. {error} "
+            "Say where it is with --input FILE."
+        ) from None
 
 
 def _may_be_mended(data: Dataset, job: Job, project: Project) -> Array:

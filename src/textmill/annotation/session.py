@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -120,7 +120,7 @@ class Session:
 
     def _view(self, person: _Person) -> dict[str, Any]:
         held = self._held(but=person)
-        offers = self._offers(person, self._known.count() + len(held))
+        offers = self._offers(person, self._known.count + len(held))
         found = next((each for key, each in offers if key not in held and self._is_open(key)), None)
         task = person.task = self._pool.task(found) if isinstance(found, int) else found
         self._learner.update(passed=self._held() | self._skipped)
@@ -128,7 +128,8 @@ class Session:
             {"text": step.task.row.text[:200], "labels": step.labels}
             for step in list(person.steps)[::-1][:_RECENT_STEPS]
         ]
-        return {"task": task and _described(task), "recent": recent, "progress": self._progress()}
+        shown = task and _described(task, self._known.classes())
+        return {"task": shown, "recent": recent, "progress": self._progress()}
 
     def _progress(self) -> dict[str, Any]:
         known, (accuracy, checks) = self._known, self._learner.accuracy
@@ -140,18 +141,18 @@ class Session:
             "status": self._learner.status,
             "learned": self._learner.learned,
             "uses_vectors": self._learner.uses_vectors,
-            "done": known.count(),
+            "done": known.count,
             "left": len(self._positions) - len(closed),
             "skipped": len(self._skipped),
             "accuracy": asdict(accuracy) | {"rows": checks},
             "classes": [
-                {"name": name, "description": known.description(name), "rows": rows}
-                for name, rows in known.class_sizes().items()
+                {"name": name, "description": description, "rows": known.size(name)}
+                for name, description in known.classes().items()
             ],
         }
 
     def _checked(self, names: Sequence[str]) -> LabelSet:
-        labels, classes = self._known.spelled(names), self._known.class_sizes()
+        labels, classes = self._known.spelled(names), self._known.classes()
         if len(labels) != 1 and not self._known.multilabel:
             raise InputError(f"A text takes one class, not {len(labels)}.")
         new = [name for name in labels if name not in classes]
@@ -162,7 +163,7 @@ class Session:
         return labels
 
 
-def _described(task: Task) -> dict[str, Any]:
+def _described(task: Task, classes: Container[str]) -> dict[str, Any]:
     texts = [(name, task.row.cells[name]) for name in task.row.text_columns]
     return {
         "id": task.key,
@@ -172,6 +173,6 @@ def _described(task: Task) -> dict[str, Any]:
         ],
         "place": task.place,
         "reason": task.reason,
-        "suggestions": task.suggestions,
+        "suggestions": [name for name in task.suggestions if name in classes],  # one may be undone
         "current": task.current,
     }

@@ -47,7 +47,9 @@ class Project:
         versions = {each.number: each for each in [registry.champion(name), *newest] if each}
         lineages = [read_lineage(registry.folder(each)) for each in versions.values()]
         settings = registry.job_settings(newest[0]) if newest else None
-        return cls(labels, registry, load_job("", settings) if settings else None, lineages)
+        # The lineage has the classes, so their file need not be there any more.
+        job = load_job("", settings | {"classes": None}) if settings else None
+        return cls(labels, registry, job, lineages)
 
     @property
     def lineage(self) -> Lineage | None:
@@ -89,8 +91,8 @@ class Project:
         )
         if job.classes:
             self.labels.add_classes(read_classes(job.classes, job))
-        if labelling.multilabel:
-            self.labels.set_multilabel(True)
+        if labelling.multilabel != self.labels.is_multilabel():
+            self.labels.set_multilabel(labelling.multilabel is True)
         classes = dict(self.lineage.descriptions) if self.lineage else {}
         for rows in tables:
             classes |= rows.listed_classes

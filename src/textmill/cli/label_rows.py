@@ -61,14 +61,14 @@ def serve_page(request: Request, host: str, port: int, allow_no_key: bool) -> No
         if not pool.keys:
             show("No label looks wrong.")
             return
-        learner, before = Learner(pool, known), known.count()
+        learner, before = Learner(pool, known), known.count
         encoder = partial(request.encoder, job, pool.texts)
         with nullcontext() if request.doubts else learner.running(encoder):
             what = "doubts" if request.doubts else "texts"
             show(f"{len(pool.keys):,} {what} to label at {address}")
             tell("Each label is saved at once. Ctrl-C stops the page.")
             serve(Session(pool, known, learner))
-        if (stored := known.count() - before) > 0:
+        if (stored := known.count - before) > 0:
             show(f"Stored {stored:,} labels. The next `textmill train` of {job.name} learns them.")
 
 
@@ -107,4 +107,4 @@ def _choose(pool: Pool, known: KnownLabels, encoder: Encoder | None, count: int)
             if share < 1 and time.monotonic() > deadline:
                 note(f"{share:.0%} of the texts are encoded. The next run goes on from there.")
                 break
-    return next_tasks(pool, chooser, snapshot, count, known.count())
+    return next_tasks(pool, chooser, snapshot, count, known.count)
