@@ -65,6 +65,16 @@ def test_rows_go_out_and_come_back_with_their_texts_ids_and_origins(folder):
     assert sorted([*rest["id"], *sheet["id"]]) == sorted(table["id"])
 
 
+def test_an_id_or_a_text_that_a_spreadsheet_would_alter_still_comes_back():
+    texts = ["'@shop hello", "@shop hello again", "a plain text"]
+    ids = ["T-1", "1234567890123456789", "007"]
+    pd.DataFrame({"id": ids, "text": texts}).to_csv("texts.csv", index=False)
+    sheet = label("--input", "texts.csv", "--next", 3)
+    assert sheet["textmill:id"].str.startswith("t-").all()
+    send_back(sheet.assign(id="1.23E+18"), "billing")
+    assert {each.row.text for each in LabelStore("tickets").current()} == set(texts)
+
+
 def test_the_random_rows_do_not_depend_on_what_was_picked_or_on_the_order(monkeypatch, folder):
     drawn = []
     for name, rows, labels in (("a", ROWS, "billing"), ("b", ROWS[::-1], list(TOPICS * 10))):

@@ -2,7 +2,8 @@
 
 Each row is scored by a model that did not learn it. The labels are then taken for a mixture: most
 follow that model's probabilities, and an unknown share were changed at random. Fitting the mixture
-gives each label its chance of being one of the changed ones, with no threshold to tune.
+gives each label its chance of being one of the changed ones. A multi-label row is
+doubted if the model is nearly sure that one of its classes is wrong or missing.
 """
 
 from dataclasses import dataclass
@@ -14,10 +15,12 @@ from scipy.special import expit, softmax
 from textmill.annotation.classifier import fit_logistic
 from textmill.annotation.features import Features
 from textmill.arrays import Array, Floats, Indicators, Rows
+from textmill.models.calibration import Calibration
 
 _FOLDS = 5
 _ROUNDS = 2  # the second does not learn from the rows that the first found to be changed
 _SURE = 0.9  # people confuse like classes, which the mixture allows too little for
+_UNLIKELY = 0.01  # for a class of a multi-label row; most are rare, and so never very likely
 _MOST_CELLS = 500_000  # rows x classes; two parameters need no more
 
 
@@ -32,34 +35,30 @@ class Doubts:
 def find_doubts(features: Features, targets: Indicators, units: Array, multilabel: bool) -> Doubts:
     """Rows with the same unit, a hash of their text or group, are scored together."""
     folds, is_trusted = units % _FOLDS, np.ones(len(targets), bool)
-    for _ in range(_ROUNDS):
-        scores = np.zeros(targets.shape, np.float32)
-        for fold in np.unique(folds):
-            train, held = (
-                np.flatnonzero((folds != fold) & is_trusted),
-                np.flatnonzero(folds == fold),
-            )
-            scores[held] = fit_logistic(features[train], targets[train]).scores(
-                features[held].blocks
-            )
-        probabilities, changed, rival = _weigh(scores, targets, multilabel)
-        is_trusted = changed < 0.5
-    doubted = np.flatnonzero(~is_trusted | (rival > _SURE))
-    return Doubts(doubted[np.argsort(-changed[doubted], kind="stable")], probabilities)
+    if multilabel:
+        scores = _out_of_fold(features, targets, folds, is_trusted)
+        probabilities = Calibration.fit(scores, targets, multilabel).probabilities(scores)
+        doubt = np.abs(probabilities - targets).max(axis=1)
+        disputed = np.where(targets, probabilities < _UNLIKELY, probabilities > _SURE)
+        is_doubted = disputed.any(axis=1)
+    else:
+        for _ in range(_ROUNDS):
+            scores = _out_of_fold(features, targets, folds, is_trusted)
+            probabilities, doubt = _fit_mixture(scores, targets)
+            is_trusted = doubt < 0.5
+        is_doubted = ~is_trusted | ((probabilities * ~targets).max(axis=1) > _SURE)
+    doubted = np.flatnonzero(is_doubted)
+    return Doubts(doubted[np.argsort(-doubt[doubted], kind="stable")], probabilities)
 
 
-def _weigh(scores: Floats, targets: Indicators, multilabel: bool) -> tuple[Floats, Floats, Floats]:
-    """The probabilities, each row's chance of a changed label, and its likeliest other answer's."""
-    if not multilabel:
-        probabilities, changed = _fit_mixture(scores, targets)
-        return probabilities, changed, (probabilities * ~targets).max(axis=1)
-    # Each class of each row is a question of its own, with two answers.
-    pairs = np.stack([np.zeros_like(scores), scores], axis=2).reshape(-1, 2)
-    answers = np.stack([~targets, targets], axis=2).reshape(-1, 2)
-    probabilities, changed = _fit_mixture(pairs, answers)
-    probabilities = probabilities[:, 1].reshape(scores.shape)
-    rival = np.abs(probabilities - targets).max(axis=1)
-    return probabilities, changed.reshape(scores.shape).max(axis=1), rival
+def _out_of_fold(
+    features: Features, targets: Indicators, folds: Array, is_trusted: Array
+) -> Floats:
+    scores = np.zeros(targets.shape, np.float32)
+    for fold in np.unique(folds):
+        train, held = np.flatnonzero((folds != fold) & is_trusted), np.flatnonzero(folds == fold)
+        scores[held] = fit_logistic(features[train], targets[train]).scores(features[held].blocks)
+    return scores
 
 
 def _fit_mixture(scores: Floats, targets: Indicators) -> tuple[Floats, Floats]:
@@ -68,7 +67,7 @@ def _fit_mixture(scores: Floats, targets: Indicators) -> tuple[Floats, Floats]:
 
     def mixture(parameters: Floats, rows: Rows | slice) -> tuple[Floats, Floats, Floats]:
         slope, share = np.exp(parameters[0]), expit(parameters[1])
-        probabilities = softmax(slope * scores[rows], axis=1)
+        probabilities = softmax(slope * scores[rows].astype(float), axis=1)
         given = probabilities[targets[rows]]
         return probabilities, (1 - share) * given, share * (1 - given) / others
 

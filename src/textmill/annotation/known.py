@@ -100,6 +100,9 @@ class KnownLabels:
             self._writes += 1
             self.refresh()
 
+    def has_id(self, id: str) -> bool:
+        return id in self._copy.key_of_id
+
     def with_free_id(self, row: Row) -> Row:
         """The row, with an id made from its text if its own names another stored text."""
         is_free = self._copy.key_of_id.get(row.id) in (None, *keys_of([row.text]))

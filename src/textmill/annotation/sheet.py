@@ -1,5 +1,6 @@
 """Writes rows to a file that a person or a script fills in, and `feedback` takes back."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from textmill.data.reading import read_table
 from textmill.data.writing import write_chunks
 from textmill.errors import InputError
 from textmill.feedback import columns
+from textmill.feedback.records import text_id
+
+# A spreadsheet rounds long numbers, drops leading zeros, and reads 3-4 as a date.
+_SAFE_ID = re.compile(r"[1-9]\d{0,10}|[^\W\d].*|[0-9a-f-]{32,}")
 
 
 def write_sheet(tasks: Sequence[Task], known: KnownLabels, path: Path) -> None:
@@ -27,10 +32,20 @@ def write_sheet(tasks: Sequence[Task], known: KnownLabels, path: Path) -> None:
         if task.current is not None:
             record[columns.CURRENT] = cell(task.current)
         record[columns.SUGGESTION] = cell(task.predicted) if task.suggestions else None
-        record |= {columns.ORIGIN: task.origin, columns.ID: known.with_free_id(task.row).id}
+        record |= {columns.ORIGIN: task.origin, columns.ID: _id(task, known)}
         records.append(record | ({columns.SOURCE: "doubts"} if task.reason == "doubt" else {}))
     table = pd.DataFrame(records) if records else pd.DataFrame(columns=[columns.LABEL, columns.ID])
     write_chunks([table], path)
+
+
+def _id(task: Task, known: KnownLabels) -> str:
+    """The row's id or, if a spreadsheet could alter that or the text, one made from the text.
+
+    With such an id, `feedback` can tell a text's own apostrophe from one that guards a formula.
+    """
+    row = known.with_free_id(task.row)
+    is_safe = _SAFE_ID.fullmatch(row.id) and not row.text.startswith("'")
+    return row.id if is_safe or task.prediction or known.has_id(row.id) else text_id(row.text)
 
 
 def check_no_work_is_lost(path: Path, known: KnownLabels) -> None:

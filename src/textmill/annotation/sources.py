@@ -66,13 +66,13 @@ class Project:
         kept = last.model_dump(include={"encoder", "class_names"}) if last else {}
         return load_job("", {**kept, **overrides, "name": self.labels.name, "data": source})
 
-    def read(self, job: Job) -> LabelledRows:
+    def read(self, job: Job, *, may_lack_labels: bool = False) -> LabelledRows:
         """The job's rows with their labels, as `train` would read them."""
         stored = read_stored_labels(self.labels.name, self.registry.store)
         table = read_job_data(job)
         for each in source_info(table).notes:
             note(each)
-        return read_rows(table, job, self.lineage, stored, may_lack_labels=True)
+        return read_rows(table, job, self.lineage, stored, may_lack_labels=may_lack_labels)
 
     def read_stored(self, job: Job) -> LabelledRows:
         """The stored labels alone."""
@@ -80,9 +80,7 @@ class Project:
         if not (text := stored.text_columns):
             raise InputError(f"{job.name} has no labels yet. --input FILE names a labelled file.")
         table = as_text_frame(pd.DataFrame(columns=text))
-        return read_rows(
-            table, job.model_copy(update={"text": text}), None, stored, may_lack_labels=True
-        )
+        return read_rows(table, job.model_copy(update={"text": text}), None, stored)
 
     def known(self, source: Source, job: Job, tables: list[LabelledRows]) -> KnownLabels:
         """The stored labels, over those in the tables. The job's classes are stored first."""
@@ -117,7 +115,7 @@ class Project:
 def open_pool(project: Project, job: Job) -> tuple[Pool, KnownLabels]:
     """The rows to label, from the job's data or, if it names none, from the prediction log."""
     log = _log(project.labels, job.data)
-    rows = None if log else project.read(job)
+    rows = None if log else project.read(job, may_lack_labels=True)
     known = project.known("page", job, [*_training_rows(project), *([rows] if rows else [])])
     labelled = set(known.done)
     if lineage := project.lineage:

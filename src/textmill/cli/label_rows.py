@@ -64,12 +64,12 @@ def serve_page(request: Request, host: str, port: int, allow_no_key: bool) -> No
         learner, before = Learner(pool, known), known.count
         encoder = partial(request.encoder, job, pool.texts)
         with nullcontext() if request.doubts else learner.running(encoder):
-            what = "doubts" if request.doubts else "texts"
-            show(f"{len(pool.keys):,} {what} to label at {address}")
+            what = "Labels that look wrong" if request.doubts else "Texts to label"
+            show(f"{what}: {len(pool.keys):,}. The page is at {address}")
             tell("Each label is saved at once. Ctrl-C stops the page.")
             serve(Session(pool, known, learner))
         if (stored := known.count - before) > 0:
-            show(f"Stored {stored:,} labels. The next `textmill train` of {job.name} learns them.")
+            show(f"New labels: {stored:,}. The next `textmill train` of {job.name} learns them.")
 
 
 def write_rows(request: Request, count: int | None, output: Path, as_json: bool) -> None:
@@ -93,8 +93,9 @@ def write_rows(request: Request, count: int | None, output: Path, as_json: bool)
     elif not tasks:
         show(f"No label looks wrong. {output} has no rows.")
     else:
-        what = "labels that look wrong" if request.doubts else f"rows, {sampled:,} of them random,"
-        show(f"Wrote {len(tasks):,} {what} to {output}.")
+        what = "Labels that look wrong" if request.doubts else "Rows to label"
+        random = f" ({sampled:,} drawn at random)" if sampled else ""
+        show(f"{what}: {len(tasks):,}{random}, in {output}.")
         show(f"Fill in its `label` column, and then run: textmill feedback {job.name} {output}")
 
 

@@ -93,14 +93,11 @@ class Registry:
 
     def scores(self, version: Version) -> dict[str, Any]:
         """The held-out scores that were logged beside the version's folder. Empty if none were."""
-        root = self._uri(version).rstrip("/").rpartition("/")[0]
-        with tempfile.TemporaryDirectory() as scratch:
-            if not (local := local_path(root)):
-                with self.store.files(root) as files:
-                    if any(file.path == _SCORES for file in files.list_artifacts()):
-                        files.download_artifacts(_SCORES, scratch)
-            file = (local or Path(scratch)) / _SCORES
-            return dict(json.loads(file.read_bytes())) if file.is_file() else {}
+        return self._logged(version, _SCORES)
+
+    def job_settings(self, version: Version) -> dict[str, Any]:
+        """The job that made a version, with its secrets masked. Empty if none was logged."""
+        return self._logged(version, _JOB)
 
     def register(
         self,
@@ -208,6 +205,16 @@ class Registry:
             with self.store.client() as client:
                 uri = self.store.current_uri(f"{client.get_run(run_id).info.artifact_uri}/{path}")
         return uri
+
+    def _logged(self, version: Version, name: str) -> dict[str, Any]:
+        root = self._uri(version).rstrip("/").rpartition("/")[0]
+        with tempfile.TemporaryDirectory() as scratch:
+            if not (local := local_path(root)):
+                with self.store.files(root) as files:
+                    if any(file.path == name for file in files.list_artifacts()):
+                        files.download_artifacts(name, scratch)
+            file = (local or Path(scratch)) / name
+            return dict(json.loads(file.read_bytes())) if file.is_file() else {}
 
     def _model(self, name: str) -> RegisteredModel:
         return self._reader.model(name) if self.store.exists() else RegisteredModel()
