@@ -144,6 +144,14 @@ def test_the_card_names_each_encoder_and_its_licence_but_not_its_path(
         assert card.endswith(("| mit |\n", "| apache-2.0 |\n")), name
 
 
+def test_the_card_says_how_the_model_was_scored(version, model):
+    assert "scores on held-out rows" in model_card(model, version, {})
+    tags = version.tags | {"cross_validated": "True", "scored_rows": "1200"}
+    card = model_card(model, replace(version, tags=tags), {})
+    assert "in cross-validation on 1,200 training rows" in card
+    assert "has not been scored" in model_card(model, replace(version, tags={}), {})
+
+
 def test_a_class_name_stays_text_in_the_card(version):
     card = model_card(fit_model([*ODD_LABELS.values()] * 8, [*ODD_LABELS] * 8), version, {})
     assert "<img" not in card

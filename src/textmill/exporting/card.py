@@ -10,6 +10,7 @@ from textmill.evaluation.metrics import format_score
 from textmill.exporting.folder import extra_modules
 from textmill.models.model import Model
 from textmill.neural.encoder import Encoder
+from textmill.promotion import tags
 from textmill.store.text import as_markdown
 from textmill.store.version import Version
 from textmill.system.install import LIGHT_EXTRAS, release
@@ -43,9 +44,10 @@ def model_card(model: Model, version: Version, scores: Mapping[str, Any]) -> str
 def _introduction(model: Model, version: Version) -> list[str]:
     gives = "any number" if model.multilabel else "one"
     text = f"This model gives a text {gives} of {len(model.classes):,} classes."
-    if "model" in version.tags and version.tags.get("training_rows", "").isdecimal():
-        rows = int(version.tags["training_rows"])
-        text += f" It is {_text(version.tags['model'])}, trained on {rows:,} rows."
+    if "model" in version.tags:
+        text += f" It is {_text(version.tags['model'])}."
+    if "training_rows" in version.tags:
+        text += f" It learned from {_rows(version.tags['training_rows'], 'labelled')}."
     if model.withholding:
         text += " When it is not sure, it gives no label."
     return [
@@ -79,14 +81,12 @@ def _scores(version: Version, scores: Mapping[str, Any]) -> list[str]:
     metrics = scores.get("metrics") or {version.metric: version.score}
     rows = [(name, format_score(name, n)) for name, n in metrics.items() if n is not None]
     if not rows:
-        return ["## Scores", "It was not scored on held-out rows."]
-    count = version.tags.get("scored_rows", "")
-    held_out = f"{int(count):,} held-out rows" if count.isdecimal() else "held-out rows"
-    section = [
-        "## Scores",
-        f"These are its scores on {held_out}.",
-        _table(["Metric", "Score"], rows),
-    ]
+        return ["## Scores", "It has not been scored."]
+    count = version.tags.get(tags.SCORED_ROWS, "")
+    where = f"on {_rows(count, 'held-out')}"
+    if version.tags.get(tags.CROSS_VALIDATED) == "True":
+        where = f"in cross-validation on {_rows(count, 'training')}"
+    section = ["## Scores", f"These are its scores {where}.", _table(["Metric", "Score"], rows)]
     if (answered := scores.get("answered")) and answered["precision"] is not None:
         section.append(
             f"It answers {answered['share']:.1%} of those rows, and {answered['precision']:.1%} of "
@@ -104,7 +104,7 @@ def _classes(model: Model, scores: Mapping[str, Mapping[str, Any]]) -> list[str]
 
     if not any(figures["rows"] for figures in scores.values()):
         return ["## Classes", _table(["Class"], ([label] for label in model.classes))]
-    headings = ["Class", "Precision", "Recall", "F1", "Held-out rows"]
+    headings = ["Class", "Precision", "Recall", "F1", "Rows scored"]
     return ["## Classes", _table(headings, map(row, model.classes))]
 
 
@@ -134,6 +134,11 @@ def _licence(encoder: Encoder) -> str:
             card = hub.model_info(encoder.name, timeout=_HUB_SECONDS).card_data
             licence = card.license if card else None
     return str(licence or "not known: ask its publisher")
+
+
+def _rows(count: str, kind: str) -> str:
+    """`1,200 held-out rows`, from a tag that may be missing or edited."""
+    return f"{int(count):,} {kind} rows" if count.isdecimal() else f"{kind} rows"
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
