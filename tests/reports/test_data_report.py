@@ -69,8 +69,42 @@ def test_duplicates_and_conflicts_come_with_their_row_numbers():
     conflicts, duplicates = section(data_report(**data_arguments(frame)), "repeats").split(
         "Duplicates Text"
     )
-    assert "Hi a × 1 b × 1 row 1, row 3" in conflicts
-    assert "same b × 2 row 4, row 5" in duplicates
+    assert "Hi a × 1: row 1 b × 1: row 3" in conflicts
+    assert "same b × 2: row 4, row 5" in duplicates
+
+
+def test_a_conflict_names_the_one_row_that_differs():
+    page = data_report(**data_arguments({"text": ["Hi"] * 10, "label": [*"aaaaaaaaba"]}))
+    assert "Hi b × 1: row 9 a × 9: row 1, row 2, row 3, …" in section(page, "repeats")
+
+
+@pytest.mark.parametrize(
+    ("low", "high"), [(51.48, 51.53), (-120.004, -120.001), (1.7e12, 1.7001e12), (-0.3, 0.3)]
+)
+def test_close_values_get_labels_that_differ(low, high):
+    bars = column("place", list(map(str, np.linspace(low, high, 50)))).spread.bars
+    edges = [float(bar.label.replace(",", "")) for bar in bars]
+    assert np.diff(edges) == pytest.approx(edges[1] - edges[0])
+    assert edges[0] <= low < edges[-1] <= high
+
+
+def test_the_table_of_numbers_tells_close_values_apart():
+    frame = posts() | {"latitude": np.linspace(51.48, 51.53, 60)}
+    numbers = section(data_report(**data_arguments(frame, label_rule="likes > 50")), "numbers")
+    assert re.search(r"51\.48 51\.49\d 51\.505 51\.51\d 51\.53", numbers)
+
+
+@pytest.mark.parametrize(
+    ("cell", "title", "hour"),
+    [
+        ("2024-01-3{}T09:00:00+03:00", "created_at: rows by hour in UTC", "6"),
+        ("170669160{}", "created_at: rows by hour in UTC", "9"),
+        ("2024-01-3{} 09:00", "created_at: rows by hour", "9"),
+    ],
+)
+def test_a_chart_says_if_its_times_were_converted(cell, title, hour):
+    chart = column("created_at", [cell.format(0), cell.format(1)]).volumes[-1]
+    assert (chart.title, dict(chart.bars)[hour]) == (title, 2)
 
 
 def test_labels_stay_with_their_rows_when_several_files_repeat_row_numbers():

@@ -45,6 +45,10 @@ def test_a_report_is_inert_offline_and_fits_a_phone(page, files, name):  # noqa:
         "cards => cards.every(card => card.scrollWidth <= card.clientWidth)"
     )
     assert page.locator("td.text").first.evaluate("e => getComputedStyle(e).direction") == "rtl"
+    if name == "report.html":
+        captions = page.locator("#suspects tr:visible").first.locator("td")
+        shown = captions.evaluate_all("x => x.map(e => getComputedStyle(e, '::before').content)")
+        assert "The model says" in str(shown)
 
     def background(scheme):
         page.emulate_media(color_scheme=scheme)

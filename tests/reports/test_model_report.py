@@ -65,7 +65,13 @@ def test_the_verdict_gives_its_interval_and_the_changes(arguments):
     comparison = Gain(2, 140, -0.05, -0.081, -0.019)
     verdict = Verdict(False, "It is worse.", comparison, changes)
     page = checked(arguments | {"verdict": verdict, "contender_scores": {"svm": 0.7654}})
-    for expected in ("Not promoted", "It is worse.", "-8.10 to -1.90", str(changes), "returns"):
+    for expected in (
+        "Did not pass the gate",
+        "It is worse.",
+        "-8.10 to -1.90",
+        str(changes),
+        "returns",
+    ):
         assert expected in page
     assert "76.5%" in section(page, "comparison")
     assert f"{arguments['held_out'].score('macro_f1'):.1%}" in section(page, "scores")
@@ -200,3 +206,25 @@ def test_the_weakest_slice_is_listed_first(arguments):
     page = model_report(**model_arguments(frame, slices="channel"))["report.html"]
     listed = re.findall(r"phone|mail|\(blank\)", section(page, "slices"))
     assert (listed[0], len(listed)) == ("phone", 3)
+
+
+@pytest.mark.parametrize("labelled", [0, 1, 3])
+def test_a_model_with_no_scored_rows_has_a_report_that_says_so(labelled):
+    frame = {"text": [f"{n} {'ab'[n % 2]}" for n in range(60)], "label": ["x", "y"] * 30}
+    arguments, none = model_arguments(frame), np.arange(0)
+    split, tuned = arguments["split"], arguments["tuned"]
+    train = split.train[np.arange(labelled)].with_classes({"x": "<b>the first</b>"})
+    files = model_report(
+        **arguments
+        | {
+            "split": replace(split, train=train, held_out=split.held_out[none]),
+            "held_out": arguments["held_out"][none],
+            "tuned": replace(
+                tuned, trials=[], out_of_fold=tuned.out_of_fold[none], out_of_fold_rows=none
+            ),
+        }
+    )
+    [page] = files.values()
+    assert "It has no score" in section(page, "scores")
+    assert "x <b>the first</b>" in section(page, "descriptions")
+    assert [section(page, name) for name in ("classes", "curves", "search")] == [None] * 3

@@ -140,5 +140,5 @@ class HeatMap:
 def _compact(tick: float) -> str:
     for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e4, "k")):
         if size <= abs(tick) < 1e15:
-            return f"{tick / (1e3 if suffix == 'k' else size):g}{suffix}"
-    return f"{tick:g}"
+            return f"{tick / (1e3 if suffix == 'k' else size):.12g}{suffix}"
+    return f"{tick:.12g}"

@@ -1,5 +1,6 @@
 """Each column of a table on its own: what it holds, and how its values are spread."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import chain
@@ -10,6 +11,7 @@ import pandas as pd
 from textmill.arrays import Array, Floats
 from textmill.config.reading import ReadOptions
 from textmill.data.columns import infer_kind, parse_column
+from textmill.data.columns.dates import has_zone
 from textmill.data.dataset import Dataset
 from textmill.errors import InputError
 from textmill.features.column_parts import NUMERIC_PARTS
@@ -19,6 +21,7 @@ from textmill.reports.rendering import number
 _COMMONEST = 8
 _PROSE_SPACES = 4  # a column whose cells average this many spaces is shown as text
 _MOST_STEPS = 32
+_ZONE_CELLS = 200  # that are checked for a time zone
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _CALENDAR: dict[str, dict[int, str]] = {
@@ -63,8 +66,10 @@ def describe_column(cells: "pd.Series[str]", data: Dataset | None, options: Read
         column.kind = "text"
         _measure(column, f"{name}: characters", np.asarray(cells.str.len(), np.float64))
     else:
+        zone = _zone(counts.index.tolist()) if kind == "date" else ""
+        column.note = zone and f"Charted {zone}"
         try:
-            _explore(column, parse_column(name, cells.tolist(), kind, options))
+            _explore(column, parse_column(name, cells.tolist(), kind, options), zone)
         except InputError as error:
             column.kind, column.note = "category", str(error)
         if column.kind == "category" and counts.iloc[0] > 1:
@@ -89,7 +94,15 @@ def _role(name: str, data: Dataset | None) -> str:
     return next((role for role, names in roles.items() if name in names), "")
 
 
-def _explore(column: Column, values: Array) -> None:
+def _zone(cells: list[str]) -> str:
+    """Words that say that dates were converted to UTC, or "" if they are charted as written."""
+    zoned = [has_zone(cell.strip()) for cell in cells[:: len(cells) // _ZONE_CELLS + 1]]
+    if not any(zoned):
+        return ""
+    return "in UTC" if all(zoned) else "in UTC, where a zone is given"
+
+
+def _explore(column: Column, values: Array, zone: str) -> None:
     """Add the measures and charts that suit the column's kind."""
     for part, read in NUMERIC_PARTS[column.kind].items():
         numbers = read(values)
@@ -105,7 +118,7 @@ def _explore(column: Column, values: Array) -> None:
             years = span if len(span) <= _MOST_STEPS else sorted(counts)
             steps = _CALENDAR.get(part) or {year: str(year) for year in years}
             pairs = [(label, counts[step]) for step, label in steps.items()]
-            column.volumes.append(Bars.of(f"{column.name}: rows by {part}", pairs))
+            column.volumes.append(Bars.of(f"{column.name}: rows by {part} {zone}".strip(), pairs))
             column.measures[f"{column.name}: {part}"] = numbers
 
 
@@ -121,6 +134,7 @@ def _measure(column: Column, name: str, numbers: Floats) -> None:
 def _histogram(title: str, values: Floats) -> Bars:
     """A histogram in which each bar is labelled with its lower edge."""
     low, high, whole = values.min(), values.max(), bool((values % 1 == 0).all())
+    step = 1.0
     if whole and high - low < _MOST_STEPS:
         edges = low + np.arange(high - low + 1)
     elif is_skewed(values) and high < 1e9:
@@ -129,5 +143,9 @@ def _histogram(title: str, values: Floats) -> Bars:
     else:
         ticks = Axis.around(title, values).ticks
         edges = np.linspace(ticks[0], ticks[-1], 5 * len(ticks) - 4)
+        step = edges[1] - edges[0]
+        # A rounding error would put a value that is on an edge into the bar before.
+        places = 1 - math.floor(math.log10(step))
+        edges = np.array([round(edge, places) for edge in edges.tolist()])
     counts = np.bincount(np.searchsorted(edges[1:], values, "right"))
-    return Bars.of(title, zip(map(number, edges), counts, strict=False))
+    return Bars.of(title, zip((number(edge, step) for edge in edges), counts, strict=False))

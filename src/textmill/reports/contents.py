@@ -1,6 +1,6 @@
 """The labels and the texts of a data set: shares, overlap, words, duplicates and conflicts."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,13 +39,20 @@ class Words:
     predictive: Bars | None
 
 
+class Copies(NamedTuple):
+    """Rows with the same text and the same labels."""
+
+    labels: tuple[str, ...]
+    rows: int
+    named: list[str]  # the first few
+
+
 class Group(NamedTuple):
     """Rows with the same text."""
 
     text: str
-    rows: list[str]  # the names of the first few
-    more: bool
-    labels: list[tuple[str, int]]
+    copies: list[Copies]  # the rarest labels first, since they are the likeliest to be wrong
+    shared: set[str]  # in a conflict, the labels that every row has
 
 
 @dataclass(frozen=True)
@@ -121,8 +128,13 @@ def _grouped(data: Dataset, rows: Rows) -> Repeats:
     groups = []
     for key in sizes.index[:_MOST_GROUPS]:
         members = rows[keys == key]
-        labels = Counter(", ".join(data.labels[row]) or "(no label)" for row in members)
-        names = [data.rows.name(row) for row in members[:_NAMED_ROWS]]
-        more = len(members) > _NAMED_ROWS
-        groups.append(Group(data.batch.texts[members[0]], names, more, labels.most_common()))
+        by_labels = defaultdict(list)
+        for row in members:
+            by_labels[data.labels[row]].append(row)
+        copies = [
+            Copies(labels, len(same), [data.rows.name(row) for row in same[:_NAMED_ROWS]])
+            for labels, same in sorted(by_labels.items(), key=lambda item: len(item[1]))
+        ]
+        shared = set.intersection(*map(set, by_labels)) if len(copies) > 1 else set()
+        groups.append(Group(data.batch.texts[members[0]], copies, shared))
     return Repeats(len(rows), len(sizes), groups)

@@ -18,11 +18,20 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
-def number(value: float) -> str:
-    """Three significant digits or the whole number, with an exponent only at the extremes."""
+def number(value: float, step: float = math.inf) -> str:
+    """Three significant digits or the whole number, with an exponent only at the extremes.
+
+    There are more digits if it takes more to tell apart values that are `step` apart.
+    """
     if not math.isfinite(value):
         return "n/a"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e10 else f"{value + 0:.3g}"
+    if 100 <= abs(value) < 1e10 and not 0 < step < 1:
+        return f"{value:,.0f}"
+    digits = 3
+    if value and 0 < step < math.inf:
+        needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(step) + 1e-6) + 1
+        digits = min(max(digits, needed), 15)
+    return f"{value + 0:,.{digits}g}"
 
 
 def percent(share: float) -> str:

@@ -41,6 +41,15 @@ def parse_date(cell: str, order: str | None) -> datetime | None:
     return None
 
 
+def has_zone(cell: str) -> bool:
+    """Whether a cell has an offset or is a Unix time, so that `parse_date` gives it in UTC."""
+    order, *_ = _possible_orders(cell) or ["dmy"]
+    with suppress(ValueError, OverflowError):
+        moment = _parse_datetime(cell[:_LONGEST_DATE], order)
+        return bool(moment and moment.tzinfo)
+    return False
+
+
 def parse_time(cell: str) -> float | None:
     """A cell's seconds since midnight, ignoring any time zone, or None if it is not a time."""
     found = _TIME.fullmatch(cell)
