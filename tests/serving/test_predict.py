@@ -156,7 +156,10 @@ def test_the_description_lists_paths_that_answer(server):
             examples = item["post"]["requestBody"]["content"]["application/json"]["examples"]
             for name, example in examples.items():
                 response = server.http.post(path.format(name=name), json=example["value"])
-                assert response.status_code == 200, (path, name)
+                if path.endswith("feedback"):  # all but the blank label is accepted
+                    assert "A class's name has 1 to" in response.json()["message"]
+                else:
+                    assert response.status_code == 200, (path, name)
 
 
 def test_an_explanation_names_its_class_which_a_client_may_choose(server):

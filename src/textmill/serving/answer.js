@@ -86,8 +86,8 @@ function showFamiliarity({ min_familiarity }, { familiarity }) {
   if (familiarity === undefined) return;
   byId("familiarity-bar").replaceChildren(bar(familiarity, min_familiarity));
   byId("familiarity-note").textContent =
-    `More familiar than ${percent(familiarity)} of ordinary texts, like those that the model learned from.` +
-    (min_familiarity ? ` Under ${percent(min_familiarity)}, it gives no answer.` : "");
+    `More familiar than ${percent(familiarity)} of ordinary texts.` +
+    (min_familiarity ? ` The model gives no answer under ${percent(min_familiarity)}.` : "");
 }
 
 function showExplanation(text, explanation) {

@@ -1,8 +1,11 @@
 """The OpenAPI description. Its request schemas come from the types that validate requests."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pydantic import TypeAdapter
 
 from textmill.data.inputs import Inputs
+from textmill.serving.feedback import FeedbackItem, FeedbackReply
 from textmill.serving.invocations import PARAMS
 from textmill.serving.requests import PREDICT_BODY
 from textmill.system.install import release
@@ -16,7 +19,7 @@ _ERRORS = {
     "401": "The API key is missing or wrong.",
     "413": "The body, or the number of rows in it, is past a limit.",
     "415": "The Content-Type is not one that this path takes.",
-    "503": "The queue is full. Retry-After says when to try again.",
+    "503": "The server is busy. Retry-After says when to try again.",
 }
 _PUBLIC = {
     "/health": "Whether each model follows its alias: `ok` or `degraded`, with status 200.",
@@ -29,27 +32,46 @@ _PRIVATE = {
 }
 
 
+class _Served(NamedTuple):
+    """What the examples need to know of a model."""
+
+    inputs: Inputs
+    multilabel: bool
+
+    def bodies(self, suffix: str) -> dict[str, Any]:
+        """Example requests for a path, by title. The last is the fullest."""
+        row = self.inputs.example
+        texts = [row[self.inputs.text[0]]]
+        if suffix == "predict":
+            return {
+                "Texts": {"texts": texts},
+                "Texts with ids": {"texts": texts, "ids": ["example-1"]},
+                "Rows with every column": {"rows": [row]},
+            }
+        if suffix == "invocations":
+            return {"Texts": {"inputs": texts}, "Rows": {"dataframe_records": [row]}}
+        # A blank label is refused, so that sending an example unchanged stores nothing.
+        label = {"labels": [""]} if self.multilabel else {"label": ""}
+        return {
+            "By id": {"feedback": [{"id": "example-1", **label}]},
+            "A whole row": {"feedback": [{"row": row, **label}]},
+        }
+
+
 def describe_api(models: "dict[str, Model]", *, needs_key: bool) -> dict[str, Any]:
     """The description, with examples that `models` accept. With no models, they are generic."""
-    inputs = {name: model.inputs for name, model in models.items()} or {"NAME": Inputs(["text"])}
-    names = {name: {"value": name} for name in inputs}
+    served = {name: _Served(m.inputs, m.multilabel) for name, m in models.items()}
+    served = served or {"NAME": _Served(Inputs(["text"]), multilabel=False)}
     parameter = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+    parameter["examples"] = {name: {"value": name} for name in served}
     paths: dict[str, Any] = {}
-    for suffix, describe, texts, rows in (
-        ("predict", _predict, "texts", "rows"),
-        ("invocations", _invocations, "inputs", "dataframe_records"),
-    ):
-        first = next(iter(inputs.values()))
-        examples = {
-            texts: _example("Texts", {texts: [first.example[first.text[0]]]}),
-            rows: _example("Rows with every column", {rows: [first.example]}),
-        }
-        paths[f"/{suffix}"] = {"post": describe(examples)}
-        examples = {name: _example(name, {rows: [each.example]}) for name, each in inputs.items()}
-        paths[f"/models/{{name}}/{suffix}"] = {
-            "post": describe(examples) | {"summary": "The same, for the model that you name."},
-            "parameters": [parameter | {"examples": names}],
-        }
+    operations = {"predict": _predict, "feedback": _feedback, "invocations": _invocations}
+    for suffix, describe in operations.items():
+        first = next(iter(served.values())).bodies(suffix)
+        paths[f"/{suffix}"] = {"post": describe(_examples(first))}
+        by_name = {name: [*each.bodies(suffix).values()][-1] for name, each in served.items()}
+        named = describe(_examples(by_name)) | {"summary": "The same, for the model that you name."}
+        paths[f"/models/{{name}}/{suffix}"] = {"post": named, "parameters": [parameter]}
     for path, summary in (_PRIVATE | _PUBLIC).items():
         operation = {"summary": summary, "responses": {"200": {"description": "OK"}}}
         paths[path] = {"get": operation | ({"security": []} if path in _PUBLIC else {})}
@@ -65,7 +87,20 @@ def describe_api(models: "dict[str, Model]", *, needs_key: bool) -> dict[str, An
 def _predict(examples: dict[str, Any]) -> dict[str, Any]:
     content = {_JSON: {"schema": PREDICT_BODY.json_schema(), "examples": examples}}
     answered_by = _field("integer", "The version that answered.")
-    return _operation("Classify texts or rows.", content, version=answered_by)
+    answer = _object(version=answered_by, predictions=_predictions())
+    return _operation("Classify texts or rows.", content, answer)
+
+
+def _feedback(examples: dict[str, Any]) -> dict[str, Any]:
+    item = TypeAdapter(FeedbackItem).json_schema()  # on its own, so that there is no $ref
+    items = _field("array", "All are stored, or none.", items=item)
+    content = {_JSON: {"schema": _object(feedback=items), "examples": examples}}
+    summary = (
+        "Store the right labels, for the next training to learn from. Fill in a class before you "
+        "send an example. A server that has only an exported folder cannot store labels."
+    )
+    errors = {"409": "An id was used for two different texts."}
+    return _operation(summary, content, TypeAdapter(FeedbackReply).json_schema(), errors)
 
 
 def _invocations(examples: dict[str, Any]) -> dict[str, Any]:
@@ -80,10 +115,11 @@ def _invocations(examples: dict[str, Any]) -> dict[str, Any]:
         _JSON: {"schema": forms, "examples": examples},
         "text/csv": {"schema": {"type": "string"}},
     }
-    return _operation("MLflow's scoring protocol. X-Model-Version names the version.", content)
+    summary = "MLflow's scoring protocol. X-Model-Version names the version."
+    return _operation(summary, content, _object(predictions=_predictions()))
 
 
-def _operation(summary: str, content: dict[str, Any], **more: Any) -> dict[str, Any]:
+def _predictions() -> dict[str, Any]:
     reason = _object(
         term=_field("string", "A word of the text."),
         column=_field("string", "Or a feature column."),
@@ -92,26 +128,37 @@ def _operation(summary: str, content: dict[str, Any], **more: Any) -> dict[str, 
     )
     prediction = _object(
         label=_field(["string", "null"], "Null if the answer is withheld."),
-        labels=_field(["array", "null"], "For `label`, if multi-label.", items={"type": "string"}),
+        labels=_field(["array", "null"], "If multi-label.", items={"type": "string"}),
         withheld=_field("string", "Why there is no answer.", enum=["unsure", "unfamiliar"]),
         familiarity=_field("number", "The share of ordinary texts that are stranger than this."),
         scores=_field("object", "By class.", additionalProperties={"type": "number"}),
         explanation=_field("array", "With `explain`. The strongest first.", items=reason),
+        id=_field(["string", "integer"], "Yours or a new one, while predictions are logged."),
+        check=_field("boolean", "Drawn at random for checking. Send its label, even if right."),
     )
-    predictions = _field("array", "One for each row, in order.", items=prediction)
+    return _field("array", "One for each row, in order.", items=prediction)
+
+
+def _operation(
+    summary: str,
+    content: dict[str, Any],
+    answer: dict[str, Any],
+    more_errors: dict[str, str] | None = None,
+) -> dict[str, Any]:
     error = _object(
         error_code={"type": "string"},
         message={"type": "string"},
         column=_field("string", "The column, if one of its values cannot be read."),
     )
-    responses = {"200": _response("The answers.", _object(**more, predictions=predictions))}
-    responses |= {status: _response(meaning, error) for status, meaning in _ERRORS.items()}
+    errors = sorted((_ERRORS | (more_errors or {})).items())
+    responses = {"200": _response("Success.", answer)}
+    responses |= {status: _response(meaning, error) for status, meaning in errors}
     body = {"required": True, "content": content}
     return {"summary": summary, "requestBody": body, "responses": responses}
 
 
-def _example(summary: str, body: dict[str, Any]) -> dict[str, Any]:
-    return {"summary": summary, "value": body}
+def _examples(bodies: dict[str, Any]) -> dict[str, Any]:
+    return {title: {"summary": title, "value": body} for title, body in bodies.items()}
 
 
 def _response(meaning: str, schema: dict[str, Any]) -> dict[str, Any]:
