@@ -23,7 +23,7 @@ from textmill.promotion.verdict import Verdict
 from textmill.store.connection import Store
 from textmill.store.registry import Registry
 from textmill.store.text import as_markdown
-from textmill.store.tracking import Run
+from textmill.store.tracking import Run, find_run
 from textmill.tasks.step import step
 from textmill.training.results import TrainResult
 
@@ -128,9 +128,9 @@ def publish(
 
 def run_url(store: Store, run_id: str) -> str | None:
     """The address of a run's page in MLflow."""
-    with suppress(TextmillError), store.client() as client:  # the run may have been deleted
-        info = client.get_run(run_id).info
-        return Run(run_id, store, info.experiment_id, info.artifact_uri).url
+    with suppress(TextmillError):
+        run = find_run(store, run_id)
+        return run.url if run else None
     return None
 
 

@@ -10,6 +10,7 @@ from mlflow.utils.validation import _validate_metric_name
 
 from tests.store.samples import python
 from textmill.api import open_registry
+from textmill.monitoring.redaction import RedactedError
 from textmill.store import liveness
 from textmill.store.connection import local_path
 from textmill.store.locks import training_lock
@@ -104,3 +105,12 @@ def test_a_live_run_keeps_beating(client, monkeypatch):
         while client.get_run(run.id).data.tags[liveness.HEARTBEAT_TAG] == "0":
             assert time.monotonic() < deadline
             time.sleep(0.05)
+
+
+def test_a_failed_run_says_why_without_any_password(home, client):
+    error = RedactedError("The step failed.", OSError("no postgresql://me:secret@host/db"))
+    with pytest.raises(RedactedError), start_run(open_registry().store, "spam", "go", {}) as run:
+        raise error
+    stored, reason = client.get_run(run.id), "OSError: no postgresql://me:***@host/db"
+    assert (stored.info.run_name, stored.data.tags["error"]) == (f"failed: {reason}", reason)
+    assert stored.data.tags["mlflow.note.content"].startswith("OSError")

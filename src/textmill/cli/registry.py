@@ -54,7 +54,9 @@ def models(name: AnyName = None, as_json: o.Json = False) -> None:
 
 def promote(name: Name, version: Annotated[int, Argument(metavar="VERSION")]) -> None:
     """Make a version the champion, whatever the gate said. It lifts a rollback's hold."""
-    open_registry().promote(name, version, automatic=False)
+    from textmill.promotion.by_hand import promote_by_hand
+
+    promote_by_hand(open_registry(), name, version)
     show(f"Version {version} is the champion of {name}.")
 
 

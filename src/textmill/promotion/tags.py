@@ -14,6 +14,7 @@ PROMOTED, PENDING = "promoted", "pending"
 WAITING = "waiting"  # in PROMOTED, for a version that passed the gate and was held back
 WAITS_BEHIND = "waits_behind"  # the champion at that time, or "none"
 FINGERPRINT = "fingerprint"  # of the job and its data; written last, once the run is complete
+BY_HAND = "by hand"  # in PROMOTED, for a version that the gate refused and a person promoted
 ACCEPTED = "changes_accepted"
 FLOORS, WITHHOLDING = "floors", "withholding"
 GAIN = "gain"  # over the champion of the time, whose number is in COMPARED_WITH
@@ -54,12 +55,14 @@ def was_promoted(version: Version) -> bool:
 
 def was_accepted_by_hand(champion: Version) -> bool:
     """Whether a person promoted this champion, or accepted the changes in its data."""
-    return champion.tags.get(ACCEPTED) == "True" or champion.tags.get(PROMOTED) == "False"
+    return champion.tags.get(ACCEPTED) == "True" or _overrode_the_gate(champion)
 
 
 def summary_of(version: Version) -> VersionSummary:
     tags, promoted = version.tags, was_promoted(version)
     reason = version.reason or "The gate has not judged it."
+    if _overrode_the_gate(version):
+        promoted, reason = True, f"Promoted by hand. The gate had said: {reason}"
     return VersionSummary(
         version.name,
         version.number,
@@ -90,6 +93,12 @@ def settle_promotions(registry: Registry, name: str) -> None:
             else:
                 tags = {FINGERPRINT: "", "reason": CUT_SHORT, PROMOTED: False}
                 registry.annotate(version, tags, f"Not promoted. {CUT_SHORT}")
+
+
+def _overrode_the_gate(version: Version) -> bool:
+    """Whether a person promoted this version. Moving the alias in the MLflow UI leaves no tag."""
+    state = version.tags.get(PROMOTED)
+    return state == BY_HAND or (state == "False" and CHAMPION in version.aliases)
 
 
 def _number(kind: type[N], tag: str | None) -> N | None:

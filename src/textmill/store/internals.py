@@ -23,6 +23,14 @@ if TYPE_CHECKING:
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
     from sqlalchemy import Connection
 
+# The UI has two views, and its default is the one for LLM traces, which has no runs. A link can
+# choose the other for one page. A browser keeps its choice in local storage.
+MODEL_TRAINING_VIEW = "workflowType=machine_learning"
+_UI_SCRIPT = """<script>
+localStorage["mlflow.workflowType_v1"] = '"machine_learning"';
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true"; // or it opens a chat panel
+if (!location.hash) history.replaceState(null, "", "#/%s");
+</script>"""
 _BUSY_SECONDS = 30
 _DELETED = "Deleted_Internal"  # MLflow keeps a deleted version's row, so no number is used twice
 
@@ -222,8 +230,8 @@ def artifact_repository(uri: str, store_uri: str) -> "ArtifactRepository":
     return get_artifact_repository(uri, tracking_uri=store_uri, registry_uri=store_uri)
 
 
-def ui_app(store_uri: str, artifact_root: str) -> Any:
-    """The MLflow UI as an ASGI app, to run in this process.
+def ui_app(store_uri: str, artifact_root: str, first_page: str) -> Any:
+    """The MLflow UI as an ASGI app, to run in this process. It opens on `first_page`.
 
     `mlflow ui` imports MLflow a second time, in child processes that outlive a killed parent.
     """
@@ -236,8 +244,12 @@ def ui_app(store_uri: str, artifact_root: str) -> Any:
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
         MLFLOW_TRACKING_URI=store_uri,
     )
+    from mlflow import server
     from mlflow.server.fastapi_app import app
 
+    index = Path(str(server.app.static_folder), "index.html").read_text("utf-8")
+    index = index.replace("</head>", f"{_UI_SCRIPT % first_page}</head>")
+    server.app.view_functions["serve"] = lambda: index
     return app
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import tempfile
+import textwrap
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -14,15 +15,17 @@ from urllib.parse import quote
 from textmill.errors import TextmillError
 from textmill.store import liveness
 from textmill.store.connection import Store, every_page
-from textmill.store.faults import EXISTS, ignoring
-from textmill.store.text import as_key, as_value, as_values
-from textmill.store.ui import ui_address
+from textmill.store.faults import EXISTS, MISSING, ignoring
+from textmill.store.text import as_key, as_markdown, as_value, as_values
+from textmill.store.ui import ui_link
+from textmill.system.environment import without_secrets
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Metric, Param
 
 PARENT_TAG = "mlflow.parentRunId"
+_ORPHANED = "Its process was killed, ran out of memory or lost its machine."
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,12 @@ class Run:
     @property
     def url(self) -> str:
         """The run's page in the MLflow UI."""
-        return f"{ui_address(self.store)}/#/experiments/{self.experiment_id}/runs/{self.id}"
+        return ui_link(self.store, f"experiments/{self.experiment_id}/runs/{self.id}")
+
+    @property
+    def name(self) -> str:
+        with self.store.client() as client:
+            return str(client.get_run(self.id).info.run_name)
 
     def log_params(self, params: Mapping[str, object]) -> None:
         with self.store.client() as client:  # which splits a batch that is too large
@@ -95,9 +103,21 @@ class Run:
             ended = int((started + seconds) * 1000)
             client.set_terminated(child, "FAILED" if failed else "FINISHED", ended)
 
-    def _end(self, status: str) -> None:
+    def _end_early(self, status: str, reason: str) -> None:
+        """End the run, with the reason as its description."""
         with self.store.client() as client:
             client.set_terminated(self.id, status)
+        self.set_tags({"error": reason, "mlflow.note.content": as_markdown(reason)})
+
+
+def find_run(store: Store, run_id: str) -> Run | None:
+    """The run with this id, or None if it was deleted."""
+    if run_id:  # a version that was registered by hand may have none
+        with store.client() as client, ignoring(MISSING):
+            info = client.get_run(run_id).info
+            if info.lifecycle_stage == "active":
+                return Run(run_id, store, info.experiment_id, info.artifact_uri)
+    return None
 
 
 @contextmanager
@@ -119,9 +139,22 @@ def start_run(store: Store, name: str, run_name: str, tags: Mapping[str, object]
             yield run
     except BaseException as error:
         with suppress(TextmillError):  # the first error matters more; `close_orphans` will tidy up
-            run._end("FAILED" if isinstance(error, Exception) else "KILLED")
+            failed, reason = isinstance(error, Exception), _reason(error)
+            run._end_early("FAILED" if failed else "KILLED", reason)
+            if run.name == info.run_name:  # the list of runs shows only names
+                run.rename(f"{'failed' if failed else 'stopped'}: {textwrap.shorten(reason, 100)}")
         raise
-    run._end("FINISHED")
+    with store.client() as client:
+        client.set_terminated(run.id, "FINISHED")
+
+
+def _reason(error: BaseException) -> str:
+    """Why a run ended early. Like the run's reports, it may quote the data."""
+    if not isinstance(error, Exception):
+        return "It was interrupted."
+    cause = getattr(error, "original", None) or error  # a step's error comes in a `RedactedError`
+    known = isinstance(cause, TextmillError)
+    return without_secrets(str(cause) if known else f"{type(cause).__name__}: {cause}")
 
 
 def close_orphans(store: Store, name: str) -> list[str]:
@@ -133,14 +166,13 @@ def close_orphans(store: Store, name: str) -> list[str]:
         if experiment is None:
             return []
         running = every_page(client.search_runs, [experiment.experiment_id], "status = 'RUNNING'")
-        orphans = [
-            run.info.run_id for run in running if liveness.is_gone(_training_tags(client, run))
-        ]
+        silent = [run.info for run in running if liveness.is_gone(_training_tags(client, run))]
         # Checked again, because a run may have finished normally since the search.
-        orphans = [run_id for run_id in orphans if client.get_run(run_id).info.status == "RUNNING"]
-        for run_id in orphans:
-            client.set_terminated(run_id, "KILLED")
-    return orphans
+        orphans = [info for info in silent if client.get_run(info.run_id).info.status == "RUNNING"]
+    for info in orphans:
+        orphan = Run(info.run_id, store, info.experiment_id, info.artifact_uri)
+        orphan._end_early("KILLED", _ORPHANED)
+    return [info.run_id for info in orphans]
 
 
 def training_id(run: Any) -> str | None:

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 from textmill.errors import InputError
 from textmill.store import liveness
-from textmill.store.connection import Store
-from textmill.store.internals import ui_app
+from textmill.store.connection import Store, every_page
+from textmill.store.internals import MODEL_TRAINING_VIEW, ui_app
 from textmill.system.ports import LOOPBACK, listen
 
 DEFAULT_PORT = 5000
@@ -33,6 +33,19 @@ def ui_address(store: Store) -> str:
     return f"http://{LOOPBACK}:{max(used)[-1] if used else DEFAULT_PORT}"
 
 
+def ui_link(store: Store, page: str) -> str:
+    """The address of one of the UI's pages, such as `models`."""
+    return f"{ui_address(store)}/#/{page}?{MODEL_TRAINING_VIEW}"
+
+
+def _first_page(store: Store) -> str:
+    """The runs of the model that was trained last. It fails in seconds if the store is down."""
+    with store.client() as client:
+        experiments = [each.experiment_id for each in every_page(client.search_experiments)]
+        latest = client.search_runs(experiments, max_results=1)
+    return f"experiments/{latest[0].info.experiment_id}/runs" if latest else "models"
+
+
 def _port_files(store: Store) -> Path:
     """A folder with a file for each port that the store's UI has used, naming its process."""
     folder = store.database.folder if store.database else store.home
@@ -44,7 +57,7 @@ def run_ui(store: Store, port: int = DEFAULT_PORT, announce: Callable[[str], Non
     import uvicorn
 
     if store.is_http:  # a tracking server has its own
-        announce(ui_address(store))
+        announce(ui_link(store, "models"))
         return
     if not store.exists():
         raise InputError(
@@ -56,9 +69,7 @@ def run_ui(store: Store, port: int = DEFAULT_PORT, announce: Callable[[str], Non
         warnings.simplefilter("ignore")  # MLflow's own use of deprecated libraries
         # Uvicorn shuts down on either signal, and then raises it again.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        with store.client():  # fails in seconds if the database is down or out of date
-            pass
-        app = ui_app(store.uri, str(store.artifact_root))
+        app = ui_app(store.uri, str(store.artifact_root), _first_page(store))
         config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=3)
         port = listener.getsockname()[1]
         with suppress(OSError):  # a read-only store can still be browsed
