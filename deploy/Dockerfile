@@ -8,7 +8,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 ARG EXTRAS=dask,postgres
-RUN --mount=target=/source,readwrite pip install --no-cache-dir "/source[${EXTRAS}]"
+RUN --mount=target=/source,readwrite \
+    pip install --no-cache-dir --constraint /source/constraints.txt "/source[${EXTRAS}]"
 
 RUN useradd --create-home --uid 1000 textmill
 USER textmill
@@ -18,4 +19,6 @@ WORKDIR /home/textmill
 ENV MLFLOW_DISABLE_TELEMETRY=true \
     MLFLOW_MODEL_CATALOG_URI="" \
     PREFECT_SERVER_ANALYTICS_ENABLED=false
+# Prefect copies its UI here. By default it writes into its own package, which this user cannot.
+ENV PREFECT_SERVER_UI_STATIC_DIRECTORY=/home/textmill/prefect-ui
 CMD ["textmill", "--help"]

@@ -79,6 +79,7 @@ services:
     environment:
       MLFLOW_TRACKING_URI: http://mlflow:5000
       TEXTMILL_API_KEY:
+      TEXTMILL_LABELS_URL: postgresql://textmill:${POSTGRES_PASSWORD}@postgres/labels
     ports: ["127.0.0.1:8000:8000"]
     depends_on:
       mlflow: {condition: service_healthy}

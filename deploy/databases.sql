@@ -2,3 +2,4 @@
 CREATE DATABASE mlflow;
 CREATE DATABASE optuna;
 CREATE DATABASE prefect;
+CREATE DATABASE labels; -- the labels that textmill stores

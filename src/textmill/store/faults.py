@@ -3,16 +3,18 @@
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 
 from textmill.errors import InputError, TextmillError, UnavailableError
 from textmill.system.environment import without_secrets
 
 MISSING = "RESOURCE_DOES_NOT_EXIST"
 EXISTS = "RESOURCE_ALREADY_EXISTS"
+FORBIDDEN = "PERMISSION_DENIED"
 
 _LIBRARIES = {"mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3", "botocore", "boto3"}
 _TRANSIENT = {"ConnectionError", "Timeout", "RetryError", "HTTPClientError", "OperationalError"}
-_REFUSED = {"UNAUTHENTICATED", "PERMISSION_DENIED", "CUSTOMER_UNAUTHORIZED"}
+_REFUSED = {"UNAUTHENTICATED", "CUSTOMER_UNAUTHORIZED"}
 
 
 @contextmanager
@@ -39,7 +41,16 @@ def explain(error: Exception, place: str) -> TextmillError | None:
             f"The disk is full, so nothing more was written to the store at {place}. "
             "Free some space; `textmill prune` shows what can go."
         )
-    if getattr(error, "error_code", None) in _REFUSED:
+    # Requests for files fail with an HTTP status, and the others with one of MLflow's codes.
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    code = getattr(error, "error_code", None)
+    if code == FORBIDDEN or status == HTTPStatus.FORBIDDEN:
+        return InputError(
+            f"The store at {place} does not allow this user to do that. Training needs the EDIT "
+            "permission on the model and on its experiment, and pruning needs MANAGE. "
+            "Ask the person who first trained the model, or an administrator."
+        )
+    if code in _REFUSED or status == HTTPStatus.UNAUTHORIZED:
         return InputError(
             f"The store at {place} refused access. Check MLFLOW_TRACKING_USERNAME and "
             "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
