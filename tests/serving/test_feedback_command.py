@@ -79,6 +79,11 @@ def test_a_fault_is_named_and_nothing_is_stored(stored, content, message):
     assert stored.current() == []
 
 
+def test_ids_that_pandas_wrote_as_floats_still_match(stored):
+    give("id,text,label\n7,seven,billing\n")
+    assert give("id,label\n7.0,account\n").json["changed"] == 1
+
+
 def test_whole_rows_and_new_classes(stored):
     rows = "message,intent\nmy parcel is lost,lost\nwhere did it go,lost\n"
     assert "--yes" in give(rows).err

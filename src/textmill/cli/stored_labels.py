@@ -13,7 +13,7 @@ from textmill.data.output_files import check_output
 from textmill.errors import InputError
 from textmill.feedback.database import LabelStore
 from textmill.feedback.files import ColumnFlags, Known, read_label_file, write_label_file
-from textmill.feedback.intake import describe_unknown, find_rows, match_classes
+from textmill.feedback.intake import UnknownIdError, describe_unknown, find_rows, match_classes
 from textmill.feedback.location import URL_VARIABLE
 from textmill.feedback.origins import MIN_LABELLED_SHARE, current_labels
 from textmill.feedback.records import IdConflictError
@@ -45,8 +45,15 @@ def add(
             _ask_for_classes(name, new_classes, known)
         added = stored.add(labels, ["doubts" if each.mended else "file" for each in feedback])
     except IdConflictError as error:
-        advice = " To store these rows without their ids, give --id none." * bool(file.text_columns)
+        advice = (
+            " To store the rows without their ids, give --id none." if file.text_columns else ""
+        )
         raise InputError(f"{error} Nothing was stored.{advice}") from None
+    except UnknownIdError as error:
+        advice = (
+            "" if file.text_columns else " If the file has them, name their column with --text."
+        )
+        raise InputError(f"{error}{advice}") from None
     if not known.inputs:
         stored.set_text_columns(file.text_columns)
         stored.set_multilabel(file.multilabel)

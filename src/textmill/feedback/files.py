@@ -83,7 +83,7 @@ def read_label_file(
     ours = [name for name in table.columns if name.startswith(columns.PREFIX)]
     id_column = flags.id or match_column(columns.ID, ours)
     info = RowInfo.of(table, source_info(table), None if id_column == NO_ID else id_column)
-    ids = [""] * len(table) if id_column == NO_ID else list(map(unescape_formula, info.ids))
+    ids = [""] * len(table) if id_column == NO_ID else _plain_ids(info.ids.tolist())
 
     labelling = _labelling(table, known, flags, any(ids))
     labels = labelling.read(table, options, known.classes)
@@ -152,6 +152,12 @@ def _read_table(
     table = read_table(source, options, expected=list(dict.fromkeys(expected)))
     require_columns(table, named, source)
     return table
+
+
+def _plain_ids(cells: list[str]) -> list[str]:
+    """The ids as they were before a CSV writer guarded them, or pandas made floats of them."""
+    are_floats = all(re.fullmatch(r"(\d+\.0)?", cell) for cell in cells)
+    return [cell.removesuffix(".0") if are_floats else unescape_formula(cell) for cell in cells]
 
 
 def _labelling(table: pd.DataFrame, known: Known, flags: ColumnFlags, has_ids: bool) -> Labelling:
