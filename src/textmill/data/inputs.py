@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from textmill.config.limits import MAX_TEXT_CHARACTERS
@@ -90,7 +91,7 @@ class Inputs(Part, kind="inputs"):
     def names(self) -> list[str]:
         return [*self.text, *self.features]
 
-    @property
+    @cached_property
     def log_prefix(self) -> str:
         """The prefix of the columns that a prediction log adds. No input column starts with it."""
         prefix = "textmill:"

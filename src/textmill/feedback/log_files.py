@@ -91,13 +91,16 @@ class LogFile:
     def find(self, ids: Collection[str]) -> Iterator[tuple[int, bytes]]:
         """The place and bytes of each line that has one of the ids, and perhaps of a few more."""
         hashes = np.array([crc32(orjson.dumps(id)[1:-1]) for id in ids], np.uint32)
-        for offset in self._index["offset"][np.isin(self._index["hash"], hashes)].tolist():
+        column = self._index["hash"]
+        # `isin` would first copy the column, which takes longer than comparing it with one id.
+        matches = column == hashes[0] if len(hashes) == 1 else np.isin(column, hashes)
+        for offset in self._index["offset"][np.flatnonzero(matches)].tolist():
             self.stream.seek(offset)
             yield offset, self.stream.readline()
 
     def marks(self) -> dict[date, int]:
         """How many ids were marked for checking on each day."""
-        marked = self._index[self._index["marked_day"] > 0]
+        marked = self._index[np.flatnonzero(self._index["marked_day"])]
         first = np.unique(marked["hash"], return_index=True)[1]
         days, counts = np.unique(marked["marked_day"][first], return_counts=True)
         return dict(zip(map(date.fromordinal, days.tolist()), counts.tolist(), strict=True))
@@ -115,8 +118,9 @@ class LogFile:
                 hash, offset, _ = np.frombuffer(index.read(_ENTRY.itemsize), _ENTRY)[0].tolist()
                 self.stream.seek(offset)
                 if next(self._entries(), ())[:2] != (hash, offset):  # someone edited the file
-                    known = index.truncate(0)
-            if not known:
+                    self.delete_index()  # shortening it would crash a process that has mapped it
+                    return self.update_index()
+            else:
                 self.stream.seek(0)
             index.seek(known * _ENTRY.itemsize)
             index.write(np.fromiter(self._entries(), _ENTRY).tobytes())
@@ -128,7 +132,12 @@ class LogFile:
     @cached_property
     def _index(self) -> Array:
         self.update_index()
-        return np.fromfile(self._index_path, _ENTRY)
+        entries = self._index_path.stat().st_size // _ENTRY.itemsize
+        return (
+            np.memmap(self._index_path, _ENTRY, "r", shape=entries)
+            if entries
+            else np.empty(0, _ENTRY)
+        )
 
     def _entries(self) -> Iterator[tuple[int, int, int]]:
         """The index's entries for the lines from the stream's position on."""

@@ -80,6 +80,7 @@ class FeedbackService:
         self._store = store
         self._job = job
         self._log = log
+        self._is_log_recorded = False
         self._waiting = Capacity(MAX_WAITING, "waiting feedback requests")
         self._thread = ThreadPoolExecutor(1, "feedback")
         try:
@@ -117,8 +118,9 @@ class FeedbackService:
         return LabelStore(self._job.name, self._store)
 
     def _record_log(self) -> None:
-        if self._log and self._log.path.resolve() not in self._stored.logs().paths:
+        if self._log and not self._is_log_recorded:
             self._stored.add_log(self._log.path)
+            self._is_log_recorded = True
 
     def _save(self, feedback: list[Feedback], waited: float) -> FeedbackReply | None:
         """Store the labels and return the reply, or return None to wait for the log."""

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -40,6 +41,7 @@ logger = logging.getLogger(__name__)
 WRITE_SECONDS = 0.1
 _FILES = 100  # in a log that has reached its size
 _MAX_BUFFER_BYTES = 64 * 1024**2  # past this, rows are dropped so that requests go on
+_READ_BYTES = 512 * 1024  # each read of the log takes the GIL from the event loop
 _DAY_SECONDS = 24 * 60 * 60
 
 
@@ -131,7 +133,7 @@ class PredictionLog:
             with self._file_lock:
                 self._append(lines)
                 lines.clear()  # they are logged, even if the index cannot be written
-                with self.path.open("rb") as stream:
+                with self.path.open("rb", _READ_BYTES) as stream:
                     LogFile(self.path, stream, self._job.name).update_index()
             self._failing = False
         except OSError as error:
@@ -175,8 +177,10 @@ class PredictionLog:
 
 def input_cells(row: Any, names: Sequence[str], slices: Sequence[str]) -> dict[str, str | float]:
     """What is kept of a text or a row: the columns that the model reads, and the job's slices."""
-    if not isinstance(row, Mapping):
-        return dict.fromkeys(names, "") | {names[0]: json_cell(row)}
+    if type(row) is str or not isinstance(row, Mapping):  # the first test is much quicker
+        cells: dict[str, str | float] = dict.fromkeys(names, "")
+        cells[names[0]] = json_cell(row)
+        return cells
     kept = [*names, *(name for name in slices if match_column(name, row))]
     return {name: json_cell(row.get(match_column(name, row))) for name in kept}
 
@@ -208,14 +212,19 @@ def _is_log(path: Path) -> bool:
     return not first or bool(re.match(rb'\{.*"textmill:+time":', first))
 
 
+@lru_cache(1)  # a busy server logs many requests in each millisecond
+def _timestamp(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds")
+
+
 def _lines(
     loaded: LoadedModel, rows: Sequence[Any], answers: "list[Answer]", slices: Sequence[str]
 ) -> Iterator[bytes]:
     inputs = loaded.model.inputs
     names, prefix = inputs.names, inputs.log_prefix
-    slices = [name for name in slices if not name.startswith(prefix)]
+    slices = slices and [name for name in slices if not name.startswith(prefix)]
     shared: dict[str, object] = {
-        f"{prefix}time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        f"{prefix}time": _timestamp(time.time_ns() // 1_000_000),
         f"{prefix}model": loaded.version.name,
         f"{prefix}version": loaded.version.number,
     }
@@ -223,6 +232,8 @@ def _lines(
         shared[f"{prefix}text_columns"] = inputs.text
     for row, answer in zip(rows, answers, strict=True):
         record = input_cells(row, names, slices) | shared
-        record |= {prefix + key: answer[key] for key in answer if key != "explanation"}
+        for key, value in answer.items():
+            if key != "explanation":
+                record[prefix + key] = value
         record[f"{prefix}id"] = str(answer["id"]).strip()
         yield orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
