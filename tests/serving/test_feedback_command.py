@@ -120,6 +120,12 @@ def test_the_history_can_be_exported_and_a_settled_doubt_is_recorded(stored):
     assert written == [["billing", "file"], ["account", "doubts"]]
 
 
+def test_doubts_can_be_settled_before_there_is_a_model(stored):
+    header = "body,label,textmill:current,textmill:suggestion,textmill:id\n"
+    assert give(f"{header}'@me a text,b,a,b,7\n", name="new").json["new_classes"] == []
+    assert contents(LabelStore("new")) == [("7", "@me a text", ("b",), "selected")]
+
+
 def test_no_output_overwrites_the_labels_or_the_log(stored):
     give("id,label\nT-1,billing\n")
     Path("link.csv").symlink_to("mlruns/labels.db")
@@ -129,6 +135,7 @@ def test_no_output_overwrites_the_labels_or_the_log(stored):
         ["predict", "support", "--input", "given.csv", "--output", "link.csv"],
     ):
         assert "would overwrite" in run(*command).err
+    assert "database of labels" in run("serve", "support", "--prediction-log", "link.csv").err
     assert run("prune", "--keep-runs", 0, "--yes").status == 0
     assert len(stored.current()) == 1
 

@@ -38,7 +38,7 @@ def add(
         raise InputError(f"No row of {source} has a label yet.")
     for each in file.notes:
         note(each)
-    feedback, new_classes = match_classes(file.feedback, known.classes)
+    feedback, new_classes = match_classes(file.feedback, [*known.classes, *file.offered_classes])
     try:
         labels = find_rows(stored, feedback)
         if new_classes and not yes:

@@ -1,7 +1,7 @@
 """Files of labels: reading one that someone filled in, and writing the stored labels as one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import pandas as pd
 from textmill.config.job import Job
 from textmill.config.limits import MAX_LABEL_CHARACTERS
 from textmill.config.reading import ReadOptions
-from textmill.data.cells import unescape_formula
+from textmill.data.cells import cell_value, unescape_formula
 from textmill.data.column_names import match_column
 from textmill.data.inputs import Inputs
 from textmill.data.labels import Labelling, LabelSet
@@ -72,6 +72,7 @@ class LabelFile:
     blank: int  # rows with no label
     multilabel: bool
     text_columns: list[str]  # none if the file has only ids
+    offered_classes: list[str]  # those that `label` showed in the file, so they are not new
     notes: list[str]
 
 
@@ -95,7 +96,8 @@ def read_label_file(
         sets = _split_typed(sets, known.classes)
 
     cell_table = table.drop(columns=[*labelling.sources, *ours], errors="ignore")
-    text = _text_columns(cell_table, known, flags, any(ids))
+    has_only_ids = len(cell_table.columns) == (0 if id_column in ours else 1)
+    text = [] if any(ids) and has_only_ids else _text_columns(cell_table, known, flags, any(ids))
     inputs = replace(known.inputs, text=text) if known.inputs else Inputs(text)
     if text:
         _check_cells(cell_table.iloc[list(sets)], inputs, options)
@@ -115,8 +117,12 @@ def read_label_file(
         origin: Origin = "sampled" if is_sampled else "selected"
         mended = fold(record.get(columns.SOURCE, "")) == "doubts"
         feedback.append(Feedback(sets[row], ids[row], whole, origin, mended))
+    shown = [name for name in (columns.CURRENT, columns.SUGGESTION) if name in ours]
+    offered = {each for name in shown for each in _offered(table[name])}
     notes = [*source_info(table).notes, *labels.notes]
-    return LabelFile(feedback, len(table) - len(sets), labels.multilabel, text, notes)
+    return LabelFile(
+        feedback, len(table) - len(sets), labels.multilabel, text, sorted(offered), notes
+    )
 
 
 def write_label_file(labels: Sequence[StoredLabel], multilabel: bool, path: Path) -> None:
@@ -196,7 +202,7 @@ def _text_columns(
         if usual and set(usual) <= set(table.columns):
             return usual
     # Beside an id, a column of prose may well be a comment on the label.
-    if has_ids and (known.inputs or len(table.columns) < 2):
+    if has_ids and known.inputs:
         return []
     if table.columns.empty:
         raise InputError("The file has only labels. It also needs a column of ids, or of texts.")
@@ -226,6 +232,13 @@ def _split_typed(sets: dict[int, LabelSet], classes: list[str]) -> dict[int, Lab
         return (name,) if fold(name) in known or known.isdisjoint(map(fold, parts)) else parts
 
     return {row: split(each[0]) if len(each) == 1 else each for row, each in sets.items()}
+
+
+def _offered(cells: "pd.Series[str]") -> Iterator[str]:
+    """The classes in a column that `label` wrote."""
+    for cell in filter(None, cells.unique()):
+        value = cell_value(cell)
+        yield from map(str, value) if isinstance(value, list) else [unescape_formula(cell)]
 
 
 def _unescaped(cells: dict[str, str], text: list[str], id: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ from textmill.feedback.records import NewLabel, Origin, Row, check_same_text
 if TYPE_CHECKING:
     from textmill.feedback.database import LabelStore
 
-_NAMED = 10  # ids or classes in one message
+_NAMED = 5  # ids or classes in one message
 
 
 @dataclass(frozen=True)

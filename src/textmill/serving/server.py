@@ -11,6 +11,7 @@ import uvicorn
 
 from textmill.config.limits import LOG_DAYS, LOG_MEBIBYTES
 from textmill.errors import InputError
+from textmill.feedback.location import database_file
 from textmill.serving.access import access_for
 from textmill.serving.connections import IDLE_SECONDS, Connection
 from textmill.serving.prediction_log import LogSettings, log_paths
@@ -64,6 +65,8 @@ def serve(
         raise InputError(
             "--check-share needs --prediction-log FILE, where a label finds its text later."
         )
+    if prediction_log and prediction_log.resolve() == database_file(registry.store):
+        raise InputError("--prediction-log names the database of labels. Choose another file.")
     family, address = resolve_host(host)
     access = access_for(host, address, allow_no_key=allow_no_key)
     names = [served_name(registry, reference) for reference in references]
