@@ -11,6 +11,7 @@ from textmill.evaluation.metrics import Predictions
 from textmill.promotion.baselines import BaselineComparison
 from textmill.promotion.changes import Changes, ClassChange
 from textmill.promotion.comparison import ChampionComparison
+from textmill.promotion.corrections import Corrections
 from textmill.promotion.evidence import Evidence
 from textmill.promotion.gate import decide
 from textmill.promotion.new_rows import NewRows
@@ -27,6 +28,7 @@ BASELINES = BaselineComparison(
     "on the held-out rows",
     Predictions(["ham", "spam"], TARGETS, DECISIONS.astype(float), DECISIONS, False),
 )
+UNSCORED = BaselineComparison(np.nan, False, "", BASELINES.predictions[np.arange(0)])
 HARDER, DRIFTED = NewRows("harder", 1, 0.1), NewRows("drifted", 0.5, 0.1)
 
 
@@ -46,6 +48,11 @@ def champion(**differences):
 def changed(spam=None, **differences):
     classes = GROWN.classes | ({"spam": spam} if spam else {})
     return champion(changes=replace(GROWN, classes=classes, **differences))
+
+
+def corrected(points, unseen_gain, rows=100):
+    known = gain(points, points - 2, points + 2)
+    return champion(gain=known, corrections=Corrections(rows, unseen_gain))
 
 
 def earlier(points):
@@ -72,6 +79,7 @@ NEED_A_PERSON = [
     (champion(below_record=True), "far below its own record"),
     (champion(copied_share=0.9), "90% of the known texts now have a near copy"),
     (champion(new_rows=DRIFTED, gain=gain(-4, -5, -3)), "worse on the earlier ones"),
+    (corrected(-9, gain(20, 10, 30)), "contradict the earlier rows"),
     ({"checks": [Check("Texts are as long", False, "0.2", "ask")]}, "Texts are as long"),
 ]
 
@@ -99,6 +107,11 @@ NEED_A_PERSON = [
         changed(ClassChange(1, relabelled=1), lost_classes=["spam"], relabelled=1),
         JUNK_GONE | earlier(0),
         earlier(-2),
+        corrected(-1.8, None) | earlier(-3),
+        corrected(-3.5, gain(6, 1, 11)),
+        champion(gain=replace(gain(-2, -8, 4), rows=80)),
+        champion(gain=None, is_provisional=True, rough_gain=gain(-5, -20, 10)),
+        {"champion": None, "baselines": replace(BASELINES, is_clear=False, may_be_good=True)},
     ],
 )
 def test_a_good_model_is_promoted(differences):
@@ -118,6 +131,17 @@ def test_a_good_model_is_promoted(differences):
         (champion(answered_gain=gain(-6, -7, -5)), "by -6.0 points"),
         (champion(worse_slices={"lang = 'de'": gain(-9, -14, -4)}), "worse where lang = 'de'"),
         (champion(changes=SAME, gain=gain(-0.8, -1, -0.6), **FASTER), "worse than the champion"),
+        ({"has_labels": False, "baselines": UNSCORED}, "nothing shows that it is good"),
+        (
+            {"job": job_of(min_score=0.5), "baselines": replace(UNSCORED, may_be_good=True)},
+            "floors",
+        ),
+        (corrected(-2.5, None), "Check the stored labels"),
+        (corrected(-1.5, None, rows=3), "worse than the champion"),
+        (corrected(0, gain(-3, -7, 1)), "rows that the champion did not learn from"),
+        (corrected(-1.5, None) | earlier(-5.5), "below a recent champion"),
+        (champion(gain=None, is_provisional=True, rough_gain=gain(-30, -50, -10)), "worse"),
+        (champion(gain=gain(-2, -3, -1), began_holding_out=True), "some are now held out"),
         ({"on_hold": True}, "textmill promote model 3"),
         (champion(gain=None), "Too few rows"),
         (champion(forgotten_classes=("spam",)), "never finds 'spam'"),

@@ -38,7 +38,8 @@ class LabelledRows:
     @property
     def has_label(self) -> Array:
         """True for each row that has a label, even one that cannot be read."""
-        return np.array([each is not None for each in self.labels.sets], bool) | self.labels.unclear
+        readable = [each is not None for each in self.labels.sets]
+        return np.asarray(np.logical_or(readable, self.labels.unclear))
 
     def dataset(self, rows: Rows | None = None) -> Dataset:
         """The dataset of these rows, or else of all the rows whose label can be read."""

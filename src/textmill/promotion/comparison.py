@@ -11,9 +11,11 @@ import numpy as np
 
 from textmill.arrays import Array
 from textmill.config.job import Job
+from textmill.data.lineage import Lineage
 from textmill.evaluation.metrics import Predictions, direction
 from textmill.promotion.changes import Changes
 from textmill.promotion.copies import copied_share
+from textmill.promotion.corrections import Corrections, count_corrections
 from textmill.promotion.floors import floors_of, missed_floors, misses_precision, withholding_of
 from textmill.promotion.gains import answered_gain, score_gain, worse_slices
 from textmill.promotion.models import FEWEST_COMPARED_ROWS, Challenger, Champion
@@ -44,8 +46,11 @@ class ChampionComparison:
     held_out_gain: Gain | None = None  # on the held-out rows among those of `gain`
     known_gain: Gain | None = None
     new_gain: Gain | None = None
+    corrections: Corrections | None = None  # if selected rows bias `gain` against the challenger
     is_provisional: bool = False  # the champion had too few sampled rows to be compared on
     rough_gain: Gain | None = None  # over a provisional champion, if there is no `gain`
+    # Rows are held out for the first time, so the challenger learned from fewer than the champion.
+    began_holding_out: bool = False
     # Whether the champion scores far lower here than when it was trained. It is checked only if
     # there are too few known rows to compare on.
     below_record: bool = False
@@ -61,6 +66,11 @@ class ChampionComparison:
     # Hashes of the texts that seem to have been added because a champion got them wrong. The
     # challenger stores them, so that later comparisons can leave them out.
     selected_keys: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+
+    @property
+    def fairest_gain(self) -> Gain | None:
+        """The gain that is recorded with the version."""
+        return (self.corrections and self.corrections.gain) or self.gain
 
     @property
     def answers_more(self) -> bool:
@@ -81,6 +91,7 @@ def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionCom
         champion.version,
         changes,
         is_provisional=champion.is_provisional,
+        began_holding_out=_began_holding_out(challenger.lineage, champion.lineage),
         selected_keys=_still_selected(challenger, champion),
     )
     pair = pair_answers(job, challenger, champion, changes.renamed)
@@ -97,11 +108,18 @@ def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionCom
     if champion.model is None:
         return replace(result, gain=known_gain, known_gain=known_gain)
 
-    new_rows = examine_new_rows(pair) if known_gain else NewRows()
+    corrected = count_corrections(challenger, champion, pair) if known_gain else None
+    # Beside corrections, rows that were drawn at random always look easier than the known ones.
+    drawn = ~pair.known & pair.stored & (corrected is not None)
+    new_rows = examine_new_rows(pair, ~pair.known & ~drawn) if known_gain else NewRows()
     fair = _fair_rows(pair, known if known_gain else None, new_rows, changes.new_classes)
     rows, held_out = np.flatnonzero(fair), np.flatnonzero(fair & pair.held_out)
     ours, theirs = pair.challenger[rows], pair.champion[rows]
     gain = known_gain if np.array_equal(fair, known) else gain_on(fair)
+    corrections = None
+    if corrected is not None and new_rows.kind == "ordinary":
+        unseen = np.flatnonzero(drawn | (fair & pair.held_out & ~pair.learned))
+        corrections = Corrections(corrected, score_gain(job, pair, unseen, _FEWEST_ROUGH_ROWS))
     is_rough = gain is None and champion.is_provisional
     timed = challenger.scored.data
     champion_speed = Speed.of(champion.model, champion_batch(champion, timed, job) or timed.batch)
@@ -122,6 +140,7 @@ def compare(job: Job, challenger: Challenger, champion: Champion) -> ChampionCom
         result,
         selected_keys=selected,
         new_rows=new_rows,
+        corrections=corrections,
         gain=gain,
         rough_gain=score_gain(job, pair, rows, _FEWEST_ROUGH_ROWS) if is_rough else None,
         held_out_gain=score_gain(job, pair, held_out),
@@ -144,11 +163,19 @@ def _fair_rows(
 ) -> Mask:
     """The rows to compare the models on. `known` is None if there are too few known rows."""
     if known is None:
-        return pair.held_out | (pair.held_out.sum() < FEWEST_COMPARED_ROWS)
+        has_enough = pair.held_out.sum() >= FEWEST_COMPARED_ROWS
+        return pair.held_out if has_enough else np.ones_like(pair.held_out)
     if new_rows.kind != "ordinary":
         return known
     # The champion cannot answer a new class, so its rows would hide a loss in the others.
     return known | (~pair.known & pair.held_out & ~_in_classes(pair, new_classes))
+
+
+def _began_holding_out(ours: Lineage, theirs: Lineage) -> bool:
+    learned_all = np.isin(theirs.keys, theirs.learned_keys).all()
+    return bool(learned_all) and (
+        len(ours.learned_keys) < len(theirs.learned_keys) <= len(np.unique(ours.keys))
+    )
 
 
 def _still_selected(challenger: Challenger, champion: Champion) -> Array:

@@ -7,14 +7,16 @@ docs/gate.md gives the reasons.
 from collections.abc import Callable
 
 from textmill.promotion import reasons
+from textmill.promotion.comparison import ChampionComparison
 from textmill.promotion.evidence import Evidence
 from textmill.promotion.floors import missed_floors, misses_precision
 from textmill.promotion.large_changes import changed_rows, lost_classes
 from textmill.promotion.models import FEWEST_COMPARED_ROWS
-from textmill.promotion.verdict import Verdict
+from textmill.promotion.verdict import Gain, Verdict
 
 _MOST_LOSS = 0.005  # against the champion
 _MOST_TOTAL_LOSS = 0.01  # against any of the champions before it
+_MOST_TOTAL_BIAS = 0.04  # added to that after corrections, which the known rows judge harshly
 # After drift, the loss allowed on the known rows is this share of the gain on the new ones, within
 # these bounds. The share is small because swapped labels lose about as much as they gain.
 _DRIFT_SHARE, _DRIFT_LOSS_BOUNDS = 0.2, (0.015, 0.05)
@@ -34,7 +36,7 @@ def decide(evidence: Evidence) -> Verdict:
     if objection and champion.champion_misses:
         reason += f" The champion misses the job's floors: {'; '.join(champion.champion_misses)}."
     reason += f" Since version {champion.version}: {champion.changes}."
-    return Verdict(not objection, reason, champion.gain, champion.changes)
+    return Verdict(not objection, reason, champion.fairest_gain, champion.changes)
 
 
 def loads_back(evidence: Evidence) -> str | None:
@@ -221,11 +223,36 @@ def keeps_what_was_known(evidence: Evidence) -> str | None:
     )
 
 
+def corrections_do_no_harm(evidence: Evidence) -> str | None:
+    """After corrections, the known rows may score a little lower, but unseen rows may not."""
+    champion = evidence.champion
+    if not (champion and champion.gain and champion.corrections) or evidence.mends_a_floor:
+        return None
+    known, unseen = champion.gain, champion.corrections.unseen_gain
+    # On a few dozen rows, one more mistake is already a standard error.
+    is_telling = unseen and (unseen.rows >= FEWEST_COMPARED_ROWS or unseen.high < 0)
+    if unseen and is_telling and unseen.gain < -max(_MOST_LOSS, unseen.standard_error):
+        claim = "It is worse on the rows that the champion did not learn from."
+        return reasons.not_good_enough(claim, unseen, evidence)
+    if known.gain >= -_loss_allowed(known, champion) - champion.corrections.loss_allowed(known):
+        return None
+    if champion.corrections.is_clear_gain:
+        if evidence.job.accept_changes:
+            return None
+        return (
+            "A person must accept this change, as the stored labels contradict the earlier rows. "
+            f"{reasons.describe_gain(known, evidence)} If the stored labels are how things are "
+            "now, train again with --accept-changes."
+        )
+    advice = "Check the stored labels. If they are right, `serve --check-share` helps to show it."
+    return reasons.not_good_enough("It is worse than the champion.", known, evidence, advice)
+
+
 def is_no_worse(evidence: Evidence) -> str | None:
     champion = evidence.champion
     if not (champion and champion.gain) or evidence.mends_a_floor:
         return None
-    if champion.new_rows.kind == "drifted":  # `keeps_what_was_known` has judged it
+    if champion.new_rows.kind == "drifted" or champion.corrections:  # a rule above has judged it
         return None
     # Easier new rows may be near copies of known ones, which would inflate both figures below.
     if champion.new_rows.kind != "easier" and (
@@ -244,9 +271,7 @@ def is_no_worse(evidence: Evidence) -> str | None:
             return reasons.not_good_enough("It is worse than the champion.", each, evidence)
     # The user asked for this change, so a loss that could be chance does not block it.
     is_asked_for = champion.changes.renamed_by_job or champion.withholding_changed
-    is_noisy = gain.rows < _NOISY_ROWS and champion.changes.added
-    most_loss = max(_MOST_LOSS, gain.standard_error if is_noisy else 0)
-    if gain.gain < -most_loss and not is_asked_for:
+    if gain.gain < -_loss_allowed(gain, champion) and not is_asked_for:
         return reasons.not_good_enough(
             "It is over half a point below the champion.", gain, evidence
         )
@@ -262,12 +287,19 @@ def losses_do_not_add_up(evidence: Evidence) -> str | None:
         return None
     if champion.new_rows.kind == "drifted" or evidence.undone_to or champion.answers_more:
         return None
+    corrections = champion.corrections
+    most = _MOST_TOTAL_LOSS + (_MOST_TOTAL_BIAS if corrections and corrections.rows else 0)
     gains = [each.gain for each in evidence.earlier if each.gain]
     gains = [g for g in gains if g.rows >= _NOISY_ROWS or g.gain < -g.standard_error]
     worst = min(gains, key=lambda each: each.gain, default=None)
-    if worst is None or worst.gain >= -_MOST_TOTAL_LOSS:
+    if worst is None or worst.gain >= -most or (corrections and corrections.is_clear_gain):
         return None
     return reasons.not_good_enough("It is over a point below a recent champion.", worst, evidence)
+
+
+def _loss_allowed(gain: Gain, champion: ChampionComparison) -> float:
+    is_noisy = gain.rows < _NOISY_ROWS and champion.changes.added
+    return max(_MOST_LOSS, gain.standard_error if is_noisy else 0)
 
 
 RULES: list[Callable[[Evidence], str | None]] = [
@@ -285,6 +317,7 @@ RULES: list[Callable[[Evidence], str | None]] = [
     answers_as_much,
     is_better_on_unchanged_data,
     keeps_what_was_known,
+    corrections_do_no_harm,
     is_no_worse,
     losses_do_not_add_up,
 ]

@@ -33,9 +33,9 @@ class NewRows:
         return self.kind == "harder" and self.champion_error >= (1 + self.usual_error) / 2
 
 
-def examine_new_rows(pair: PairedAnswers) -> NewRows:
-    """Compare each model's errors on the new rows with its errors on the known ones."""
-    known, new = pair.known, ~pair.known
+def examine_new_rows(pair: PairedAnswers, new: Mask) -> NewRows:
+    """Compare each model's errors on these new rows with its errors on the known ones."""
+    known = pair.known
     if not new.any():
         return NewRows()
     theirs, ours = pair.champion.is_wrong, pair.challenger.is_wrong

@@ -36,6 +36,8 @@ class PairedAnswers:
     units: Array  # equal for rows that are not independent: those of one group, or of one text
     known: Mask  # the champion's own data or test files had the row
     held_out: Mask  # the challenger's answer is from its final model, not from cross-validation
+    learned: Mask  # the champion learned from it, so its answer is from cross-validation
+    stored: Mask  # the row is in the label database alone, where it was drawn at random
     slices: pd.DataFrame  # the job's `slices` columns
 
 
@@ -74,9 +76,12 @@ def pair_answers(
                 resampling_units(data, job),
                 known,
                 np.full(len(rows), part is held_out),
+                np.isin(data.keys, champion.lineage.learned_keys),
+                ~data.rows.in_file,
             )
         )
-    targets, *answers, units, known, is_held_out = map(np.concatenate, zip(*columns, strict=True))
+    joined = map(np.concatenate, zip(*columns, strict=True))
+    targets, *answers, units, known, is_held_out, learned, is_stored = joined
     ours = replace(
         held_out.predictions,
         classes=classes,
@@ -88,7 +93,15 @@ def pair_answers(
     )
     champions = replace(ours, probabilities=answers[2], decisions=answers[3], withheld=answers[5])
     return PairedAnswers(
-        champion.version, ours, champions, units, known, is_held_out, pd.concat(slices)
+        champion.version,
+        ours,
+        champions,
+        units,
+        known,
+        is_held_out,
+        learned,
+        is_stored,
+        pd.concat(slices),
     )
 
 

@@ -24,6 +24,11 @@ def why_promoted(evidence: Evidence) -> str:
     if evidence.mends_a_floor:
         misses = "; ".join(champion.champion_misses)
         claim = f"It meets the job's floors, and the champion does not: {misses}."
+    elif (corrections := champion.corrections) and corrections.rows:
+        gain = corrections.gain or gain
+        claim = f"It has learned {corrections.rows:,} more corrections or chosen rows."
+        if not corrections.gain and gain.gain < 0:
+            claim += " The earlier rows understate what such labels are worth."
     elif champion.new_rows.kind == "drifted":
         claim = "It has learned new rows that the champion has not."
         if champion.new_gain:
@@ -47,10 +52,17 @@ def why_promoted(evidence: Evidence) -> str:
     return " ".join(sentences) + _left_out(champion)
 
 
-def not_good_enough(claim: str, gain: Gain, evidence: Evidence) -> str:
+def not_good_enough(
+    claim: str,
+    gain: Gain,
+    evidence: Evidence,
+    advice: str = "More rows or a larger --budget may help.",
+) -> str:
     assert evidence.champion
-    advice = _left_out(evidence.champion) or " More rows or a larger --budget may help."
-    return f"{claim} {describe_gain(gain, evidence)}{advice} {how_to_override(evidence)}"
+    advice = _left_out(evidence.champion).strip() or advice
+    if evidence.champion.began_holding_out:
+        advice = f"It learned from fewer rows than the champion, as some are now held out. {advice}"
+    return f"{claim} {describe_gain(gain, evidence)} {advice} {how_to_override(evidence)}"
 
 
 def describe_gain(gain: Gain, evidence: Evidence) -> str:
