@@ -10,6 +10,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -57,9 +58,13 @@ class Problem:
     def classes(self) -> dict[str, str]:
         return dict.fromkeys(sorted(self.train["label"].unique()), "")
 
-    @property
+    @cached_property
     def answers(self) -> dict[str, str]:
         return dict(zip(self.train["text"], self.train["label"], strict=True))
+
+    def examples(self, tasks: list[Task]) -> list[Example]:
+        answers = self.answers
+        return [Example(t.row.text, (answers[t.row.text],), t.origin == "sampled") for t in tasks]
 
     def pool(self) -> Pool:
         texts = as_text_frame(self.train[["text"]])
@@ -74,12 +79,12 @@ class Problem:
 
 def chosen_rows(problem: Problem, classes: dict[str, str]) -> Iterator[Task]:
     """The rows as the page would offer them, if it began with these classes."""
-    pool, answers = problem.pool(), problem.answers
+    pool = problem.pool()
     known = Snapshot([], classes, multilabel=False, done=frozenset())
     chooser = problem.chooser(pool, known)
     while tasks := next_tasks(pool, chooser, known, BATCH, len(known.examples)):
         yield from tasks
-        new = [Example(task.row.text, (answers[task.row.text],)) for task in tasks]
+        new = problem.examples(tasks)
         known = replace(
             known,
             examples=known.examples + new,
@@ -96,12 +101,12 @@ def random_rows(problem: Problem, seed: int) -> list[Task]:
 
 def quick_scores(problem: Problem, orders: list[list[Task]]) -> list[float]:
     """The quick model's accuracy at each size, as the mean over these orders of rows."""
-    test, answers = problem.dataset.read(problem.data, "test"), problem.answers
+    test = problem.dataset.read(problem.data, "test")
     known = Snapshot([], problem.classes, multilabel=False, done=frozenset())
     chooser = problem.chooser(problem.pool(), known)
 
     def score(tasks: list[Task]) -> float:
-        examples = [Example(task.row.text, (answers[task.row.text],)) for task in tasks]
+        examples = problem.examples(tasks)
         predicted = chooser.predict(replace(known, examples=examples), test["text"].tolist())
         return float(([name for (name,) in predicted] == test["label"]).mean())
 
@@ -111,8 +116,7 @@ def quick_scores(problem: Problem, orders: list[list[Task]]) -> list[float]:
 def shown_accuracy(problem: Problem, tasks: list[Task]) -> list[str]:
     """The accuracy so far and its interval, as the page would show them at each size."""
     known = Snapshot([], problem.classes, multilabel=False, done=frozenset())
-    chooser, answers, shown = problem.chooser(problem.pool(), known), problem.answers, []
-    examples = [Example(t.row.text, (answers[t.row.text],), t.origin == "sampled") for t in tasks]
+    chooser, examples, shown = problem.chooser(problem.pool(), known), problem.examples(tasks), []
     for size in SIZES:
         so_far = replace(known, examples=examples[:size])
         right = [r for fold in range(CHECK_FOLDS) for r in chooser.check(so_far, fold).values()]

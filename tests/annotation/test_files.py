@@ -89,6 +89,20 @@ def test_the_random_rows_do_not_depend_on_what_was_picked_or_on_the_order(monkey
     assert selected_a != selected_b
 
 
+def test_picks_do_not_depend_on_the_random_rows_that_score_them(monkeypatch, folder):
+    ROWS[["text"]].to_csv("texts.csv", index=False)
+    (folder / "classes.txt").write_text("\n".join(TOPICS))
+    answers, picks = dict(zip(ROWS["text"], ROWS["label"], strict=True)), []
+    for name in TOPICS[:2]:
+        monkeypatch.setenv("TEXTMILL_HOME", str(folder / name))
+        (folder / "sheet.csv").unlink(missing_ok=True)
+        sheet = label("--input", "texts.csv", "--classes", "classes.txt", "--next", 30)
+        is_sampled = sheet["textmill:origin"] == "sampled"
+        send_back(sheet, sheet["text"].map(answers).mask(is_sampled, name))
+        picks.append(list(label("--input", "texts.csv", "--next", 20)["text"]))
+    assert picks[0] == picks[1]
+
+
 def test_picks_are_unlike_each_other_and_find_what_has_no_example(folder):
     known = corpus(120, TOPICS[:2], vocabulary=6)
     copies = [f"please unsubscribe me from this newsletter now{' ' + '.' * n}" for n in range(60)]
@@ -195,7 +209,7 @@ def test_doubts_need_only_stored_labels_and_take_several_for_a_row():
         (["--input", "texts.csv", "--next", 5], "--output FILE"),
         (["--input", "texts.csv", "--output", "a.csv"], "--next N"),
         (["--input", "texts.csv", "--next", 5, "--output", "texts.csv"], "would overwrite"),
-        (["--input", "texts.csv", "--next", 5, "--output", "a.csv"], "no text without a label"),
+        (["--input", "texts.csv", "--next", 5, "--output", "a.csv"], "nothing to label"),
         (["--next", 5, "--output", "a.csv"], "--input FILE"),
         (["--doubts", "--output", "a.csv"], "no labels yet"),
         (["--input", "texts.csv", "--host", "0.0.0.0"], "needs an API key"),

@@ -9,7 +9,7 @@ import numpy as np
 from textmill.annotation.classifier import blend_with_lda, class_texts, decisions, fit_logistic
 from textmill.annotation.features import Features, FeatureTable
 from textmill.annotation.known import Example, Snapshot
-from textmill.annotation.pool import Pool, Reason, Task
+from textmill.annotation.pool import SAMPLE_EVERY, Pool, Reason, Task
 from textmill.annotation.selection import herd, likely_examples, nearest_to_names, uncertainty
 from textmill.arrays import Floats
 from textmill.data.dataset import stable_hashes
@@ -22,6 +22,7 @@ CHECK_FOLDS = 3
 _MOST_EXAMPLES, _MOST_COVERING = 10_000, 3_000  # the newest
 _MOST_CANDIDATES, _MOST_SCORES = 25_000, 5_000_000  # another random sample in each round
 _PICKS_A_ROUND = 250
+_SPARE_CHECKS = 10  # the page hands out random rows while it starts
 _FEWEST_ENCODED = 1_000  # candidates, before vectors are used
 _CHUNK_CHARACTERS = 20_000  # about a second of encoding
 
@@ -58,7 +59,7 @@ class Chooser:
 
     def choose(self, known: Snapshot, count: int, passed: Collection[str] = ()) -> list[Task]:
         """Up to `count` rows, the best first. They are unlike the rows with the `passed` keys."""
-        encoder, pool = self._encoder, self._pool
+        encoder, pool, known = self._encoder, self._pool, _without_checks(known)
         head = self._fit(known, known.examples[-_MOST_EXAMPLES:], encoder)
         waiting = [n for n in range(pool.fixed, len(pool.keys)) if pool.keys[n] not in known.done]
         aside = [n for n in waiting if pool.keys[n] in passed]
@@ -167,3 +168,16 @@ def next_tasks(pool: Pool, chooser: Chooser, known: Snapshot, count: int, turn: 
         first, second = (drawn, chosen) if is_fixed else (chosen, drawn)
         tasks += list(islice(first, 1)) or islice(second, 1)
     return tasks
+
+
+def _without_checks(known: Snapshot) -> Snapshot:
+    """What the picks may depend on.
+
+    Picks avoid the neighbours of the labelled rows. If those included the random rows, each would
+    lie in a gap, and every score on them would be too low. But random rows far beyond their usual
+    share are kept, or there could be little to learn from.
+    """
+    checks = [n for n, each in enumerate(known.examples) if each.is_check]
+    usual = 2 * (len(known.examples) - len(checks)) // SAMPLE_EVERY + _SPARE_CHECKS
+    hidden = set(checks[-usual:])
+    return replace(known, examples=[e for n, e in enumerate(known.examples) if n not in hidden])

@@ -131,7 +131,7 @@ def open_pool(project: Project, job: Job) -> tuple[Pool, KnownLabels]:
         pool = log_pool(log.answers(), labelled)
     if not pool.keys:
         where = job.data or "The prediction log"
-        raise InputError(f"{where} has no text without a label. --doubts checks the known labels.")
+        raise InputError(f"{where} has nothing to label: each text is blank, or has a label.")
     if pool.left_out:
         note(f"Choosing among {len(pool.keys):,} of the {len(pool.keys) + pool.left_out:,} texts.")
     return pool, known
