@@ -66,6 +66,8 @@ def cases(split: Files, official: Files) -> Iterator[list[str]]:
             yield [name, "the test file", *version.measure(official.read(name, "test"))]
     for name in ("banking77", "hwu64"):
         rows, traffic = split.read(name, "train"), split.read(name, "test")
+        version = Version.trained_on(name, rows.sample(1_000, random_state=0))
+        yield [f"{name}, 1,000 rows", "like the training rows", *version.measure(traffic)]
         unknown = np.random.default_rng(1).permutation(sorted(set(rows["label"])))
         unknown = unknown[: max(NEW_CLASSES)]
         version = Version.trained_on(name, rows[~rows["label"].isin(unknown)])

@@ -30,12 +30,12 @@ def score_served(registry: Registry, job: Job) -> None:
     if not result.periods:
         return
     run = log_result(registry.store, result, Periods(), job.min_score)
-    headline = f"lately {describe(result.recent, result.metric)}"
+    headline = f"recent answers: {describe(result.recent, result.metric)}"
     if misses := floors_missed(result, job):
         notify.raise_alarm(job, "score", "floor", " ".join(misses), run.url)
     elif result.recent.score is not None:
         notify.clear_alarm(job, "score", "floor")
-    tell(" ".join(misses) or f"Lately it scores {describe(result.recent, result.metric)}.")
+    tell(" ".join(misses) or f"{headline[0].upper()}{headline[1:]}.")
     publish(job, "live", headline, misses + result.notes, run.url)
 
 

@@ -87,7 +87,7 @@ def _show_estimates(result: LiveResult, periods: Periods) -> None:
     show_table([str(periods).capitalize(), "Estimated accuracy"], rows)
     error = result.estimate_error
     if error.score is None or error.low is None or error.high is None:
-        show("It is not a measurement. It is too high if texts of a new kind have arrived.")
+        show("It can be a few points too high, and more if texts of a new kind have arrived.")
     else:
         show(
             f"On the checked answers, this estimate minus the accuracy is {100 * error.score:+.1f} "

@@ -213,7 +213,9 @@ class LiveEvaluation:
             )
         if deleted := len(labelled) - len(self._checked):
             notes.append(f"{deleted:,} labels are left out, as their versions were deleted.")
-        if len(self._checked) < FEWEST_LABELS:
+        if not any(each.answers for each in traffic.values()):
+            notes.append("The prediction log has no answer to count.")
+        elif len(self._checked) < FEWEST_LABELS:
             advice = (
                 f"{marked:,} answers are marked. `textmill label {self.version.name}` shows them."
                 if marked

@@ -21,7 +21,7 @@ _MOST_TICKS = 5
 def describe(score: LiveScore, metric: Metric) -> str:
     """A score as text: `macro_f1 84.1% on 212 checked answers (95% interval 78.6% to 88.4%)`."""
     if score.score is None:
-        return f"no {metric} from {score.rows:,} checked answers"
+        return f"no score yet, with {score.rows:,} checked answers"
     return (
         f"{metric} {format_score(metric, score.score)} on {score.rows:,} checked answers "
         f"(95% interval {score.interval(metric)})"
