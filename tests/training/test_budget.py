@@ -8,7 +8,7 @@ from textmill.training.budget import Budget, command_clock
 
 @pytest.mark.parametrize(
     ("start", "scoring", "left"),
-    [(5, 0, 300), (40, 0, 220), (4, 60, 250), (1_000, 0, 150)],
+    [(5, 0, 300), (40, 0, 240), (5, 60, 250), (1_000, 0, 150)],
     ids=["quick", "slow start", "long held-out texts", "half is kept"],
 )
 def test_the_search_leaves_time_for_the_rest_of_the_command(monkeypatch, start, scoring, left):

@@ -8,9 +8,9 @@ from contextvars import ContextVar
 from textmill.config.job import PRESET_SECONDS, Job
 
 _LEEWAY_SECONDS = 20  # the whole command may take this much longer than its budget
-# Choosing, saving and judging a model take up to this many times as long as the start did. Both
+# Choosing, saving and judging a model take about this many times as long as the start did. Both
 # grow with the data, and on a slow machine.
-_FINISH_TO_START = 1.5
+_FINISH_TO_START = 1.0
 _LEAST_SHARE = 0.5  # of the budget, which the search keeps however slow the rest is
 _command_started = ContextVar[float]("command_started")
 
