@@ -80,7 +80,7 @@ def train(source: Path, data_set: DataSet, folder: Path, args: argparse.Namespac
         (folder / "store" / "cache").symlink_to(folder.parent / "vectors")
         options = data_set.train_arguments(sampled(data_set, args, folder))
         options += ["--trials", str(args.trials)] if args.trials else []
-        options += ["--encoder", args.encoder] if args.encoder else []
+        options += [f"--set=encoder={args.encoder}"] if args.encoder else []
         trained = run(*TEXTMILL, "train", *options, "--json")
         saved.write_text(json.dumps(trained.json() | {"seconds": trained.seconds}))
     result = json.loads(saved.read_text())
