@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.browser import PHONE, page  # noqa: F401
 from tests.models_by_hand import fit_model
 from tests.serving.conftest import use_store
-from tests.serving.running import ODD_LABELS, register, running
+from tests.serving.running import ODD_LABELS, eventually, register, running
 from textmill.data.inputs import Inputs
 
 expect.set_options(timeout=20_000)
@@ -116,7 +116,7 @@ def test_other_columns_keep_their_guesses_and_a_bad_value_is_shown_when_it_is_wh
 
 def test_the_page_follows_the_champion_and_outlasts_faults(posts, registry, page):
     assert "hashtags" not in posts.http.get("/openapi.json").text
-    alert = page.get_by_role("alert")
+    alert, key = page.get_by_role("alert"), {"X-API-Key": KEY}
     page.goto(posts.url)
     unlock(page, f"“{KEY}”")
     expect(alert).to_contain_text("cannot hold the character “")
@@ -152,3 +152,10 @@ def test_the_page_follows_the_champion_and_outlasts_faults(posts, registry, page
     expect(page.locator("#unlock")).to_be_hidden()
     page.get_by_role("button", name="Send").first.click()
     expect(page.get_by_role("status").first).to_contain_text("Status 200")
+
+    registry.promote("posts", 1, automatic=False)
+    eventually(lambda: posts.http.get("/models", headers=key).json()[0]["version"] == 1)
+    page.go_back()
+    unlock(page)
+    expect(page.locator("#version")).to_have_text("version 1")
+    registry.promote("posts", 2, automatic=False)
