@@ -8,7 +8,8 @@ from textmill.store.tracking import find_run
 
 def test_a_version_that_is_promoted_by_hand_says_so_everywhere(home):  # noqa: F811
     registry, version = open_registry(), train()
-    refusal = {tags.PROMOTED: False, "reason": "It is worse."}
+    reason = "It is worse. To promote it all the same, run `textmill promote spam 1`."
+    refusal = {tags.PROMOTED: False, "reason": reason}
     registry.annotate(version, refusal, "Not promoted. It is worse.\n\nIt read my_file.csv.")
     find_run(registry.store, version.run_id).rename("version 1: f1 50.0%, not promoted")
     about = registry.resolve("spam/1").description.partition("\n\n")[2]
@@ -16,9 +17,9 @@ def test_a_version_that_is_promoted_by_hand_says_so_everywhere(home):  # noqa: F
     for _ in range(2):
         assert run("promote", "spam", 1).status == 0
     champion = registry.champion("spam")
-    assert champion.description.startswith("Promoted by hand on")
-    assert champion.description.endswith(f"The gate had said: It is worse.\n\n{about}")
+    reason = "Promoted by hand. The gate had said: It is worse."
+    assert champion.description == f"{reason}\n\n{about}"
     assert tags.was_accepted_by_hand(champion)
     assert find_run(registry.store, version.run_id).name == "version 1: f1 50.0%, promoted by hand"
     [listed] = run("models", "spam", "--json").json
-    assert listed["promoted"] and listed["reason"].startswith("Promoted by hand.")
+    assert listed["promoted"] and listed["reason"] == reason

@@ -2,7 +2,6 @@
 
 import html
 import re
-from datetime import date
 
 from textmill.promotion import tags
 from textmill.store.registry import Registry
@@ -15,11 +14,12 @@ def promote_by_hand(registry: Registry, name: str, number: int) -> None:
     verdict = version.tags.get(tags.PROMOTED)
     if verdict not in ("False", tags.WAITING):
         return
-    state = {tags.PROMOTED: tags.BY_HAND if verdict == "False" else True}
+    reason = tags.by_hand_reason(version)
+    # A version that was only waiting has passed the gate.
+    facts = {tags.PROMOTED: tags.BY_HAND if verdict == "False" else True, "reason": reason}
     # The description's first paragraph is the verdict, and the rest is about the model.
     about = html.unescape(version.description.partition("\n\n")[2])
-    headline = f"Promoted by hand on {date.today()}. The gate had said: {version.reason}"
-    registry.annotate(version, state, f"{headline}\n\n{about}".strip())
+    registry.annotate(version, facts, f"{reason}\n\n{about}".strip())
     if run := find_run(registry.store, version.run_id):
-        run.set_tags(state)
+        run.set_tags(facts)
         run.rename(re.sub(", (not promoted|waiting)$", ", promoted by hand", run.name))

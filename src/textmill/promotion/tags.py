@@ -4,6 +4,7 @@ MLflow cannot move an alias and write a tag in one step. So the verdict is writt
 pending, and the alias then says whether the promotion took place.
 """
 
+import re
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -58,11 +59,19 @@ def was_accepted_by_hand(champion: Version) -> bool:
     return champion.tags.get(ACCEPTED) == "True" or _overrode_the_gate(champion)
 
 
+def by_hand_reason(version: Version) -> str:
+    """The reason for a version that a person promoted, without the gate's advice on doing so."""
+    if version.tags.get(PROMOTED) == BY_HAND:  # then this is already its reason
+        return version.reason
+    said = re.sub(r" To promote it[^`]*`textmill promote [^`]*`\.", "", version.reason)
+    return f"Promoted by hand. The gate had said: {said}"
+
+
 def summary_of(version: Version) -> VersionSummary:
     tags, promoted = version.tags, was_promoted(version)
     reason = version.reason or "The gate has not judged it."
     if _overrode_the_gate(version):
-        promoted, reason = True, f"Promoted by hand. The gate had said: {reason}"
+        promoted, reason = True, by_hand_reason(version)
     return VersionSummary(
         version.name,
         version.number,
