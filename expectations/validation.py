@@ -46,7 +46,7 @@ def validate(
         notes.append(f"Set aside {_rows(len(reasons))}. {_by_reason(set_aside)}")
 
     data, usable = None, np.setdiff1d(rows, list(reasons)).astype(int)
-    if len(usable) or read.listed_classes:
+    if len(usable) or len(read.listed_classes) > 1:
         data, more_notes = with_unlabelled_files(read.dataset(usable), job)
         notes += more_notes
         checks += _check_dataset(data, notes)

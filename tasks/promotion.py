@@ -230,5 +230,5 @@ def _description(job: Job, evaluation: Evaluation, verdict: Verdict) -> str:
         f"{verdict.outcome.capitalize()}. {verdict.reason}\n\n"
         f"This is {evaluation.tuned.description}, which learned {len(train.classes)} classes "
         f"from {len(train):,} labelled rows. Its data is {job.model_dump(mode='json')['data']}. "
-        f"Its score: {score}."
+        f"It has {score}."
     )

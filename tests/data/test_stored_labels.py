@@ -174,3 +174,9 @@ def test_a_prediction_log_gives_unlabelled_rows_before_it_exists_and_while_it_is
     lines = [json.dumps({"text": text} | answer) for text in ROWS.text[10:31]]
     log.write_text("\n".join(lines)[:-30])
     assert set(with_unlabelled_files(data, job)[0].unlabelled.batch.texts) == set(ROWS.text[20:30])
+
+
+def test_the_champions_listed_classes_stay_unless_their_rows_were_taken_away():
+    champion = lineage(dataset(ROWS[:60], StoredLabels(classes=dict.fromkeys([*TOPICS, "x"], ""))))
+    data = dataset(ROWS[:60].query("label != 'billing'"), champion=champion)
+    assert data.classes == ["delivery", "returns", "x"]

@@ -6,7 +6,7 @@ import pytest
 
 import textmill
 from tests.commands import run
-from tests.corpus import corpus
+from tests.corpus import TOPICS, corpus
 from textmill.api import open_registry
 from textmill.feedback.database import LabelStore
 from textmill.feedback.records import NewLabel, Row
@@ -74,6 +74,7 @@ def test_a_champion_with_no_stored_answers_is_compared_with_a_cross_validated_ch
     assert (better.promoted, better.cross_validated) == (True, True)
 
 
+@pytest.mark.integration
 def test_a_challenger_that_passes_can_be_left_waiting():
     train(ROWS[:100])
     waiting = train(ROWS[:400], no_promote=True)
@@ -83,3 +84,14 @@ def test_a_challenger_that_passes_can_be_left_waiting():
     assert waiting_challenger(open_registry(), "topics").number == 2
     assert run("promote", "topics", 2).status == 0
     assert waiting_challenger(open_registry(), "topics") is None
+
+
+def test_class_names_alone_make_a_version_that_only_a_test_file_can_promote(project):
+    meanings = {topic: " ".join(ROWS.text[ROWS.label == topic][:20]) for topic in TOPICS}
+    (project / "classes.txt").write_text("".join(f"{k}: {v}\n" for k, v in meanings.items()))
+    (project / "texts.txt").write_text("\n".join(ROWS.text[100:400]))
+    first = train("texts.txt", classes="classes.txt")
+    assert (first.version, first.promoted, first.score) == (1, False, None)
+    assert textmill.load("topics/1").classes == list(TOPICS)
+    tested = train("texts.txt", classes="classes.txt", test=ROWS[300:500])
+    assert (tested.promoted, tested.held_out_rows, tested.unlabelled_rows) == (True, 200, 200)

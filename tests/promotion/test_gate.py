@@ -108,6 +108,7 @@ NEED_A_PERSON = [
         JUNK_GONE | earlier(0),
         earlier(-2),
         corrected(-1.8, None) | earlier(-3),
+        champion(changes=replace(GROWN, added=0, stored_removed=1), gain=gain(-0.7, -1.5, 0.1)),
         corrected(-3.5, gain(6, 1, 11)),
         champion(gain=replace(gain(-2, -8, 4), rows=80)),
         champion(gain=None, is_provisional=True, rough_gain=gain(-5, -20, 10)),

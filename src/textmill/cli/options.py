@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 Source = Annotated[
-    str, Argument(help="A labelled file, glob or URL, or a job file.", metavar="DATA|JOB.yaml")
+    str, Argument(help="A file, glob or URL, or a job file.", metavar="DATA|JOB.yaml")
 ]
 Reference = Annotated[
     str, Argument(help="NAME (its champion), NAME@alias or NAME/3.", metavar="NAME")

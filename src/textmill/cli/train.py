@@ -111,8 +111,8 @@ def _summarise(result: TrainResult) -> None:
     show(f"{result.name} version {result.version}: {scored}", style="bold")
     if result.answered:
         show(str(result.answered), style="bold")
-    taught = f"{result.training_rows:,} rows" if result.training_rows else "the classes' names"
-    show(f"The model is {result.description}, trained on {taught}. Trials: {result.trials}.")
+    taught = f", trained on {result.training_rows:,} rows" if result.training_rows else ""
+    show(f"The model is {result.description}{taught}. Trials: {result.trials}.")
     if result.stored_labels:
         show(f"It used {result.stored_labels:,} stored label{'s' * (result.stored_labels > 1)}.")
     if len(result.standings) > 1:

@@ -88,6 +88,10 @@ def read_rows(
         table, labels, info = merge(table, labels, info, inputs, stored.labels, known, job)
     renamed = {labelling.current_name(name): meaning for name, meaning in listed.items()}
     renamed.pop("", None)
+    if champion and not job.classes:  # a class whose rows were all taken away is meant to go
+        used = {name for each in set(labels.sets) for name in each or ()} | stored.classes.keys()
+        gone = champion.class_sizes(in_file=True).keys() - used
+        renamed = {name: meaning for name, meaning in renamed.items() if name not in gone}
     return LabelledRows(job, table, inputs, labels, info, renamed, superseded, champion)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -29,8 +30,8 @@ _TITLE_NAME = re.compile(
 )
 _PARTS = re.compile("[|,;]")  # of a cell that lists several classes
 NO_LABELS_YET = (
-    "If the texts have no labels yet, list the classes with --classes FILE, or label some with "
-    "`textmill label`."
+    "If the texts have no labels yet, list two or more classes with --classes FILE, or label "
+    "some texts with `textmill label`."
 )
 _SAMPLE_ROWS = 2_000
 _MOST_CATEGORIES = 100
@@ -120,6 +121,15 @@ def assign_roles(
         for name in job.feature
     }
     return Inputs.from_table(table, text, kinds, job), labelling
+
+
+def with_text_column(table: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
+    """The table, with its text column under the model's name for it if it has another."""
+    if len(inputs.text) == 1 and inputs.text[0] not in table:
+        with suppress(InputError):  # the caller then says which column is needed
+            theirs = _guess_text(table, _sample(table), source_info(table).text)[-1]
+            return table.rename(columns={theirs: inputs.text[0]})
+    return table
 
 
 def label_columns(table: pd.DataFrame, inputs: Inputs, classes: Sequence[str]) -> list[str]:

@@ -71,6 +71,7 @@ class DataSummary:
         stored = f"{self.stored_labels:,}"
         if self.selected_rows:
             stored += f" ({self.selected_rows:,} were not drawn at random, so they only train)"
+        unlabelled = f"{self.unlabelled_rows:,}, which the model may learn from too"
         facts = {
             "Format": self.format + (f", {self.files:,} files" if self.files > 1 else ""),
             "Text": _columns(self.text),
@@ -80,7 +81,7 @@ class DataSummary:
             "Rows used": f"{self.rows_used:,} of {self.rows_read:,}",
             "Rows left out": left_out,
             "Stored labels": stored if self.stored_labels else "",
-            "Unlabelled texts": f"{self.unlabelled_rows:,}" if self.unlabelled_rows else "",
+            "Unlabelled texts": unlabelled if self.unlabelled_rows else "",
             "Classes": f"{len(sizes):,}, {kind}: {_listed(sizes)}" if sizes else "",
         }
         return {heading: text for heading, text in facts.items() if text}

@@ -114,7 +114,7 @@ def format_score(metric: str, score: float | None) -> str:
 def describe_score(metric: str, score: float | None, rows: int, cross_validated: bool) -> str:
     """A version's score with the rows that it rests on: `accuracy 91.0% on 400 held-out rows`."""
     if not rows:
-        return "not scored, as no row with a label was drawn at random"
+        return "no score, as there are no labelled rows to test it on"
     where = (
         f"in cross-validation on {rows:,} rows" if cross_validated else f"on {rows:,} held-out rows"
     )

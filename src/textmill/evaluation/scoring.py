@@ -17,7 +17,7 @@ from textmill.data.inputs import Inputs
 from textmill.data.labels import Labelling, LabelSet, indicators
 from textmill.data.labels.separators import joined_classes
 from textmill.data.reading import read_table
-from textmill.data.roles import label_columns, require_columns
+from textmill.data.roles import label_columns, require_columns, with_text_column
 from textmill.data.rows import RowInfo
 from textmill.data.source_info import SourceInfo, source_info
 from textmill.data.summary import DataSummary
@@ -52,7 +52,9 @@ def read_test_files(
     options, name = inputs.default_options(options), without_secrets(", ".join(sources))
     if not labelling.sources:  # the model learned from class names or stored labels
         first = read_table(sources[0], options, expected=inputs.names)
-        labelling = replace(labelling, columns=label_columns(first, inputs, classes))
+        labelling = replace(
+            labelling, columns=label_columns(with_text_column(first, inputs), inputs, classes)
+        )
     tables = [_read_columns(each, inputs, labelling, options, columns) for each in sources]
     infos = [source_info(each) for each in tables]
     source = SourceInfo(
@@ -103,6 +105,8 @@ def _read_columns(
     for theirs, ours in ((info.text, inputs.text), (info.label, labelling.columns)):
         if theirs and theirs not in expected and len(ours) == 1 and ours[0] not in table:
             table = table.rename(columns={theirs: ours[0]})
+    if inputs.text[0].isdecimal():  # the model's own data had no header, so no name can match
+        table = with_text_column(table, inputs)
     require_columns(table, expected, without_secrets(source))
     return table
 

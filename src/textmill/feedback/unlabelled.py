@@ -13,7 +13,7 @@ from textmill.config.limits import MAX_LINE_CHARACTERS, MAX_UNLABELLED_ROWS
 from textmill.data.dataset import Dataset, Unlabelled
 from textmill.data.inputs import Inputs
 from textmill.data.reading import CHUNK_ROWS, read_chunks
-from textmill.data.roles import text_columns
+from textmill.data.roles import with_text_column
 from textmill.data.stored_labels import table_of
 from textmill.errors import InputError
 from textmill.feedback.log_files import parse_line
@@ -61,8 +61,4 @@ def _log_tables(source: str, inputs: Inputs, job: Job) -> Iterator[pd.DataFrame]
 def _file_tables(source: str, inputs: Inputs, job: Job) -> Iterator[pd.DataFrame]:
     """The rows of a file, whose text column may have another name than in the job's data."""
     for table in read_chunks(source, job, expected=inputs.names):
-        if len(inputs.text) == 1 and inputs.text[0] not in table:
-            with suppress(InputError):  # the caller then says which column is needed
-                name = text_columns(table, Job(name=job.name, data=source))[-1]
-                table = table.rename(columns={name: inputs.text[0]})
-        yield table
+        yield with_text_column(table, inputs)

@@ -42,6 +42,8 @@ class Evidence:
             return "It has the job's new class names."
         if champion.withholding_changed:
             return "It withholds answers as the job now asks."
+        if champion.changes.stored_removed:
+            return "It has not learned from the stored labels that were deleted."
         if champion.speed.is_twice_as_fast_as(champion.champion_speed):
             times = champion.champion_speed.cost_ms / champion.speed.cost_ms
             return f"It is {times:.1f} times as fast as the champion."

@@ -271,6 +271,7 @@ def is_no_worse(evidence: Evidence) -> str | None:
             return reasons.not_good_enough("It is worse than the champion.", each, evidence)
     # The user asked for this change, so a loss that could be chance does not block it.
     is_asked_for = champion.changes.renamed_by_job or champion.withholding_changed
+    is_asked_for |= champion.changes.stored_removed > 0 and not champion.changes.added
     if gain.gain < -_loss_allowed(gain, champion) and not is_asked_for:
         return reasons.not_good_enough(
             "It is over half a point below the champion.", gain, evidence

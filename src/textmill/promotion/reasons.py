@@ -12,7 +12,10 @@ def why_promoted(evidence: Evidence) -> str:
     if evidence.broken_champion:
         return f"It replaces a champion that does not load. {lead_over_baselines(evidence)}"
     if champion is None:
-        return f"It is the first champion. {lead_over_baselines(evidence)}"
+        first = (
+            "There is no champion yet." if evidence.job.no_promote else "It is the first champion."
+        )
+        return f"{first} {lead_over_baselines(evidence)}"
     if champion.gain is None and champion.is_provisional:
         return (
             "It has learned the latest labels, and too few rows were drawn at random to tell it "
