@@ -20,7 +20,7 @@ class DecisionRule(Part, kind="decision_rule"):
     @property
     def thresholds(self) -> Floats:
         """With several labels, the probability over which each one is given."""
-        return 1 / (1 + np.exp(self.offsets))
+        return np.asarray(1 / (1 + np.exp(self.offsets)))
 
     def decide(self, probabilities: Floats) -> Indicators:
         if self.multilabel:
