@@ -21,8 +21,10 @@ demo: setup
 	$(BIN)/textmill train examples/support-messages.yaml
 	$(BIN)/textmill predict support --explain "I was charged twice for the same order"
 
+# By default, xdist runs the files with the fewest tests last. Here those are the slowest, so one
+# core would finish alone.
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 integration: setup
 	$(BIN)/pytest -m integration

@@ -1,9 +1,11 @@
 import os
+import shutil
 import tempfile
 
 import pytest
 
 from tests.commands import prefect_url
+from textmill.store import internals
 
 
 def pytest_configure(config):
@@ -15,6 +17,23 @@ def pytest_configure(config):
     config.add_cleanup(folder.cleanup)
     os.environ["TEXTMILL_HOME"] = f"{folder.name}/mlruns"
     os.environ["PREFECT_HOME"] = folder.name
+
+
+@pytest.fixture(scope="session", autouse=True)
+def migrate_once(tmp_path_factory):
+    """MLflow's migrations take a second, so a process's later stores copy the first's tables."""
+    create_tables, empty = internals._create_tables, tmp_path_factory.mktemp("tables") / "mlflow.db"
+
+    def copy_tables(path):
+        if empty.exists():
+            shutil.copyfile(empty, path)
+        else:
+            create_tables(path)
+            shutil.copyfile(path, empty)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(internals, "_create_tables", copy_tables)
+        yield
 
 
 @pytest.fixture
