@@ -12,7 +12,7 @@ def test_a_bolder_member_does_not_outvote_the_other():
     targets = np.eye(3, dtype=bool)[random.integers(3, size=2000)]
     scores = 2.0 * targets + random.normal(size=targets.shape)
     goal = Goal(["a", "b", "c"], False, "accuracy")
-    workspace = Workspace(Batch([]), targets, np.ones(2000), [], goal, {}, None, 0)
+    workspace = Workspace(Batch([]), targets, np.ones(2000), None, [], goal, {}, None, 0)
     meek, bold = (
         ValidatedModel("network", "", {}, None, rows, scale * scores[rows])
         for rows, scale in ((np.arange(1000), 1), (np.arange(1000, 2000), 10))

@@ -32,6 +32,11 @@ class Calibration(Part, kind="calibration"):
             for label in range(targets.shape[1])
         ]
         slopes, intercepts = map(np.concatenate, zip(*fits, strict=True))
+        # A label that only selected rows have would be calibrated away. It gets the others' fit.
+        is_seen = targets.any(axis=0)
+        if sizes is not None and is_seen.any() and (unseen := ~is_seen & (sizes > 0)).any():
+            cells = scores[:, is_seen].reshape(-1, 1), targets[:, is_seen].reshape(-1, 1)
+            slopes[unseen], intercepts[unseen] = fit_likelihood([cells[0]], cells[1], multilabel)
         return cls(slopes, intercepts, multilabel)
 
     @classmethod

@@ -22,6 +22,7 @@ class Candidate(Features):
     standardise: bool = False
     pca: int | None = Field(None, ge=1)
     class_weight: Literal["none", "balanced"] = "none"
+    selected_weight: float = Field(1, ge=0)
     model: str = "svm"
     params: dict[str, Any] = {}  # the family's hyperparameters
 

@@ -23,7 +23,7 @@ _NGRAM_WEIGHTS = ("word_weight", "title_weight")
 SPARSE_PORTFOLIO: list[dict[str, Any]] = [
     {"model": "svm", "C": 0.2, "nb_weight": 0.4, "word_weight": 0.8, "class_weight": "balanced"},
     {"model": "svm", "C": 0.5, "nb_weight": 0.0, "word_weight": 0.5},
-    {"model": "logistic", "C": 2.0, "nb_weight": 0.7},
+    {"model": "logistic", "C": 2.0, "nb_weight": 0.7, "selected_weight": 0.2},
     {"model": "svm", "C": 0.2, "nb_weight": 0.4, "word_weight": 0.4, "class_weight": "balanced"},
     {"model": "svm", "C": 0.1, "nb_weight": 0.5, "k": 50_000},
     {"model": "multinomial_nb", "alpha": 0.02},
@@ -32,7 +32,7 @@ SPARSE_PORTFOLIO: list[dict[str, Any]] = [
 ENCODER_PORTFOLIO: list[dict[str, Any]] = [
     {"model": "svm", "C": 0.08, "nb_weight": 0.4, "encoder_weight": 2, "class_weight": "balanced"},
     {"model": "svm", "C": 0.3, "nb_weight": 0, "encoder_weight": 2, "class_weight": "balanced"},
-    {"model": "logistic", "C": 1.5, "nb_weight": 0.4, "encoder_weight": 3},
+    {"model": "logistic", "C": 1.5, "nb_weight": 0.4, "encoder_weight": 3, "selected_weight": 0.2},
     {"model": "svm", "C": 0.1, "nb_weight": 0.6, "encoder_weight": 1.2},
 ]
 
@@ -81,6 +81,9 @@ def _defaults(job: Job, data: Dataset) -> dict[str, Any]:
         settings["word_weight"] = {"low": 0.25, "high": 1.25, "log": True}
     if not job.variants and job.search.get("title", has_titles(data)):
         settings |= {"title": True, "title_weight": {"low": 0.2, "high": 1.2, "log": True}}
+    if data.rows.selected.any():
+        # Where labels are noisy, corrections are mostly the noise, and should count for less.
+        settings["selected_weight"] = {"low": 0.05, "high": 1.0, "log": True}
     if data.inputs.features:
         settings |= {"length": True, "column_weight": {"low": 0.2, "high": 2.0, "log": True}}
     return settings

@@ -6,6 +6,7 @@ of the search. Each weight has a prior, which is all there is to go by when no r
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -115,11 +116,13 @@ class _Learner:
         )
         examples = few_shot.with_names(labelled, features.names)
         has_rows, shares = labelled.targets.any(axis=0), self._shares(rows)
-        learn = few_shot.fit_ridge if data.multilabel else few_shot.fit_lda
-        learn = learn if features.are_vectors else few_shot.fit_svm
+        learn: few_shot.Learner = few_shot.fit_svm
+        if features.are_vectors:
+            lda = partial(few_shot.fit_lda, labelled=len(rows))
+            learn = few_shot.fit_ridge if data.multilabel else lda
         heads = [few_shot.standardised(learn(examples), features.typical)]
         if _self_trains(data, features):
-            pool, worth = features.unlabelled, max(_POOL_ROWS_A_CLASS * len(shares), len(rows))
+            pool, worth = features.unlabelled, _POOL_ROWS_A_CLASS * len(shares)
             head = few_shot.self_train(
                 learn,
                 examples,
@@ -139,11 +142,13 @@ class _Learner:
 
     def expected_weights(self) -> Floats:
         """The usual weight of each of the `heads`. The more classes, the more a top score means."""
-        slope = (0.45 if self.features.are_vectors else 0.3) * np.log(max(len(self.is_named), 3))
+        slope = (0.45 if self.features.are_vectors else 0.2) * np.log(max(len(self.is_named), 3))
         if self.data.multilabel:  # its last head is a constant, which keeps the shares as they are
             return np.array([slope, 1, slope**2 / 2])
         if _self_trains(self.data, self.features):
-            return np.array([0.1 * slope, 0.75 * slope, 0.5])
+            # Self-training is overconfident, and matters less as the labels grow.
+            guessed = 1 / (1 + len(self.data) / (_POOL_ROWS_A_CLASS * len(self.is_named)))
+            return np.array([(1 - guessed) * slope, 0.8 * guessed * slope, 0.5])
         return np.array([slope, 0.5])
 
     def _shares(self, rows: Rows) -> Floats:

@@ -19,7 +19,8 @@ from textmill.models.solver import solve
 _WORD_BREAK = regex.compile(r"[\s_\-./:]+|(?<=\p{Ll})(?=\p{Lu})")
 _WORD = regex.compile(r"[A-Za-z]{2}|[^\P{L}A-Za-z]")  # one letter can be a word in other scripts
 _EXPECTED_SEPARATION, _MOST_NAME_ROWS = 2.0, 3.0
-_SHRINKAGE = 0.004  # added to each eigenvalue of a covariance whose eigenvalues sum to 1
+# Shrinkage is added to each eigenvalue of a covariance whose eigenvalues sum to 1.
+_SHRINKAGE, _SHRINKAGE_ROWS = (0.001, 0.004), 1.8
 _SHARPNESS = 3.0  # turns standardised scores into log-odds
 _FIRST_SCORES_KEPT = 0.15  # in each round of self-training, so that classes do not drift
 _BALANCING = 0.5  # 1 would force the expected shares on the classes, and 0 would ignore them
@@ -71,17 +72,19 @@ def with_names(examples: Examples, names: Matrix) -> Examples:
     return examples + Examples(names, np.eye(len(sizes), dtype=bool), weights * is_named)
 
 
-def fit_lda(examples: Examples) -> Linear:
+def fit_lda(examples: Examples, labelled: int = 0) -> Linear:
     """Shrunk linear discriminant analysis, for vectors with one label each.
 
     Each class's direction is scaled to unit length. So a class is not favoured for having many
-    rows, and one that has only its name can compete.
+    rows, and one that has only its name can compete. The more `labelled` rows there are, the less
+    the covariance is shrunk.
     """
+    shrinkage = float(np.clip(_SHRINKAGE_ROWS / (labelled + 1), *_SHRINKAGE))
     sums, sizes, scatter = _moments(examples)
     means = sums / np.maximum(sizes, 1e-6)
     within = scatter - means @ sums.T
     # With one example of each class, rounding errors are all that is left within the classes.
-    directions = _solve(within / max(np.trace(within), 1e-2), _SHRINKAGE, means)
+    directions = _solve(within / max(np.trace(within), 1e-2), shrinkage, means)
     lengths = np.sqrt(np.maximum((means * directions).sum(axis=0), 1e-9))
     return Linear(directions / lengths, np.zeros_like(sizes))
 

@@ -55,10 +55,10 @@ _FEW_LABELS_WITH_ENCODERS: list[Stage] = [
     partial(plan_encoder, encoding_share=0.5),
     search_sparse,
     load_encoder,
-    announce_test_time,
     partial(encode_rows, share=0.6),
     partial(search_with_encoder, search_share=0.2),
     learn_from_few_labels,
+    announce_test_time,
 ]
 # These take the place of `PRESETS` when labels are few (see `scarcity.py`).
 FEW_LABEL_PRESETS: dict[Preset, list[Stage]] = {

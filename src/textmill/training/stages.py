@@ -71,13 +71,14 @@ def announce_test_time(state: SearchState) -> None:
     """Say how long the test file will take to score, since that is not taken from the budget."""
     if not state.job.test:
         return
-    batch = state.split.held_out.batch
-    seconds = sum(seconds_for_all(model.scorer.scores, batch) for model in state.models)
-    if state.encoder:
-        seconds += seconds_for_all(state.encoder.transform, batch)
+    batch, few = state.split.held_out.batch, state.few_label_model
+    models, encoder = ([few], None) if few else (state.models, state.encoder)
+    seconds = sum(seconds_for_all(model.scorer.scores, batch) for model in models)
+    if encoder:
+        seconds += seconds_for_all(encoder.transform, batch)
     state.listener.on_note(
         f"Scoring the {len(batch):,} test rows will add about {math.ceil(seconds):,} s to the run"
-        + (", less for each text that the n-grams answer alone." if state.encoder else ".")
+        + (", less for each text that the n-grams answer alone." if encoder else ".")
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from textmill.arrays import Floats, Indicators, Matrix, Rows
+from textmill.arrays import Array, Floats, Indicators, Matrix, Rows
 from textmill.config.job import Job
 from textmill.data.batch import Batch
 from textmill.data.split import Fold, Split
@@ -43,6 +43,7 @@ class FoldFeatures:
     train: Matrix
     targets: Indicators
     row_weights: Floats
+    selected: Array
     validation: list[Matrix]
     seconds: float  # to fit the blocks and encode the rows
     statistics: Memo = field(default_factory=Memo)
@@ -66,6 +67,7 @@ class Workspace:
     batch: Batch
     targets: Indicators
     row_weights: Floats
+    selected: Array  # true for a row that was picked because a model was unsure or wrong
     folds: list[Fold]
     goal: Goal
     chains: dict[tuple[str, ...], Chain]  # by the names of their steps
@@ -89,8 +91,8 @@ class Workspace:
         factory = BlockFactory(data.inputs)
         for candidate in candidates:
             factory.blocks(candidate)  # reads its files
-        weights = data.rows.weights
-        return cls(data.batch, data.targets, weights, folds, goal, chains, factory, job.seed)
+        rows = data.batch, data.targets, data.rows.weights, data.rows.selected
+        return cls(*rows, folds, goal, chains, factory, job.seed)
 
     def with_encoder(self, encoder: Encoder, vectors: Floats) -> "Workspace":
         """A copy that can use this encoder, given its vector for each row."""
@@ -147,9 +149,9 @@ class Workspace:
         if not sum(widths):
             raise UnfitError("no feature is left: loosen `min_df`, `max_df` or the text steps")
         rows = slice(None) if fold is None else self.folds[fold].train
-        targets, weights = self.targets[rows], self.row_weights[rows]
+        labels = self.targets[rows], self.row_weights[rows], self.selected[rows]
         matrix, seconds = side_by_side(train), time.monotonic() - started
-        return FoldFeatures(blocks, widths, matrix, targets, weights, validation, seconds)
+        return FoldFeatures(blocks, widths, matrix, *labels, validation, seconds)
 
     def _fit_head(
         self, candidate: Candidate, features: FoldFeatures, labels: Indicators | None
@@ -166,9 +168,8 @@ class Workspace:
             class_weights = self.class_weights(candidate, labels)
         else:
             multilabel, class_weights = True, np.ones(labels.shape[1])
-        problem = Problem(
-            matrix, labels, multilabel, class_weights, self.seed, features.row_weights
-        )
+        weights = features.row_weights * np.where(features.selected, candidate.selected_weight, 1)
+        problem = Problem(matrix, labels, multilabel, class_weights, self.seed, weights)
         head = family.fit(problem, **candidate.params)
         return with_rescaling(rescaling, Reduced(projection, head) if projection else head)
 
