@@ -13,10 +13,14 @@ def _words(count, seed):
     return ["".join(pick.choices(_SYLLABLES, k=3)) for _ in range(count)]
 
 
+def telling_words(topic, vocabulary=150):
+    return _words(vocabulary, topic)
+
+
 def corpus(rows, topics=TOPICS, seed=0, vocabulary=150):
     """`text` and `label`. More rows teach more, and a longer corpus starts with the shorter one."""
     pick, common = random.Random(seed), _words(300, "common")
-    telling = {topic: _words(vocabulary, topic) for topic in topics}
+    telling = {topic: telling_words(topic, vocabulary) for topic in topics}
     records = []
     for _ in range(rows):
         topic = pick.choice(topics)

@@ -11,7 +11,7 @@ from textmill.data.split import TINY_CLASS
 from textmill.errors import InputError
 from textmill.evaluation.metrics import Predictions
 from textmill.evaluation.precision import lower_bound
-from textmill.models.calibration import Calibration
+from textmill.models.calibration import RARE_LABEL, Calibration
 from textmill.models.decision import DecisionRule
 
 # How strongly to favour rare classes: 0 suits accuracy, 1 suits macro recall, and macro F1 lies
@@ -155,13 +155,16 @@ class Goal:
         offsets = np.zeros(len(self.classes))
         if self.metric != "accuracy":
             thresholds = 1 / (1 + np.exp(_LABEL_OFFSETS))
-            for label, target in enumerate(p.targets.T):
-                chosen = p.probabilities[:, label] > thresholds[:, None]
-                f1 = chosen[:, target].sum(axis=1) / (chosen.sum(axis=1) + target.sum() + 1e-9)
-                # A threshold must beat giving the label to every text, which scores a little too.
-                always_f1 = target.sum() / (len(target) + target.sum())
-                if target.sum() >= TINY_CLASS and f1.max() > min(2 * always_f1, always_f1 + 0.01):
-                    offsets[label] = _LABEL_OFFSETS[f1.argmax()]
+            sizes = p.targets.sum(axis=0)
+            chosen = (p.probabilities > threshold for threshold in thresholds)
+            f1 = np.array([(c & p.targets).sum(0) / (c.sum(0) + sizes + 1e-9) for c in chosen])
+            always_f1 = sizes / (len(p) + sizes)
+            if (is_rare := sizes < RARE_LABEL).any():
+                f1[:, is_rare] = f1[:, is_rare].mean(axis=1, keepdims=True)
+                always_f1[is_rare], sizes[is_rare] = always_f1[is_rare].mean(), sizes[is_rare].sum()
+            # A threshold must beat giving the label to every text, which scores a little too.
+            gains = f1.max(axis=0) > np.minimum(2 * always_f1, always_f1 + 0.01)
+            offsets = np.where(gains & (sizes >= TINY_CLASS), _LABEL_OFFSETS[f1.argmax(axis=0)], 0)
         return DecisionRule(offsets, multilabel=True)
 
     def _within_all_floors(self, rule: DecisionRule, p: Predictions) -> DecisionRule:

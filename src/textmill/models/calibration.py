@@ -1,12 +1,16 @@
 """Calibration, which turns raw scores into probabilities."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from textmill.arrays import Array, Floats, Indicators
 from textmill.parts import Part
 
+# Labels with fewer validation rows share one calibration and one threshold. Their own would fit
+# noise, and would silence a label that only selected rows have.
+RARE_LABEL = 15
 _MOST_CELLS = 500_000  # rows x classes; a few slopes and intercepts need no more
 _SHRINKAGE = 10.0  # a class's own intercept is expected to lie within 1 / sqrt(this) of zero
 _SLOPE_SHRINKAGE = 6.0  # likewise for the slope of standardised scores, around its usual value
@@ -27,16 +31,13 @@ class Calibration(Part, kind="calibration"):
         """Fit to out-of-fold scores, since a model is overconfident on its own training rows."""
         if not multilabel:
             return cls(*fit_likelihood([scores], targets, multilabel, sizes), multilabel)
-        fits = [
-            fit_likelihood([scores[:, [label]]], targets[:, [label]], multilabel)
-            for label in range(targets.shape[1])
-        ]
-        slopes, intercepts = map(np.concatenate, zip(*fits, strict=True))
-        # A label that only selected rows have would be calibrated away. It gets the others' fit.
-        is_seen = targets.any(axis=0)
-        if sizes is not None and is_seen.any() and (unseen := ~is_seen & (sizes > 0)).any():
-            cells = scores[:, is_seen].reshape(-1, 1), targets[:, is_seen].reshape(-1, 1)
-            slopes[unseen], intercepts[unseen] = fit_likelihood([cells[0]], cells[1], multilabel)
+        sizes = targets.sum(axis=0)
+        slopes, intercepts = np.empty((2, len(sizes)))
+        for label in np.flatnonzero(sizes >= RARE_LABEL):
+            slopes[[label]], intercepts[[label]] = _fit_together(scores, targets, [label])
+        if (is_rare := sizes < RARE_LABEL).any():
+            pooled = is_rare if sizes[is_rare].sum() >= RARE_LABEL else slice(None)
+            slopes[is_rare], intercepts[is_rare] = _fit_together(scores, targets, pooled)
         return cls(slopes, intercepts, multilabel)
 
     @classmethod
@@ -50,6 +51,13 @@ class Calibration(Part, kind="calibration"):
     def probabilities(self, scores: Floats) -> Floats:
         logits = self.logits(scores)
         return np.exp(logits - _normaliser(logits, self.multilabel))
+
+
+def _fit_together(scores: Floats, targets: Indicators, labels: Any) -> tuple[Floats, Floats]:
+    """One slope and one intercept for these labels of a multi-label model."""
+    return fit_likelihood(
+        [scores[:, labels].reshape(-1, 1)], targets[:, labels].reshape(-1, 1), True
+    )
 
 
 def fit_likelihood(

@@ -31,9 +31,9 @@ _FEW_TRIALS = 8  # on few rows, the best of more trials is only the luckiest
 _MOST_FOLDS = 20
 _GRAPH_CLASSES = 10  # neighbours share a topic, which helps only where classes are as narrow
 _POOL_ROWS_A_CLASS = 20  # unlabelled rows count for about this many labelled ones, at most
-# Added to the standardised score of a class that has no row. A name is further from its class's
-# texts than they are from each other. A class with no name either is never chosen.
-_NAME_ONLY_BONUS, _UNKNOWN_CLASS_PENALTY = 0.5, -3.0
+# Added to the standardised score of a class that has no row, without and with self-training. A name
+# is further from its class's texts than they are from each other.
+_NAME_ONLY_BONUSES, _UNKNOWN_CLASS_PENALTY = (1.0, 0.5), -3.0
 _FEWEST_ROWS_TO_BLEND = 100  # with fewer, the search's model earns its weight by luck
 _LEAST_SHARE = 0.1  # the search's model is not worth running for less of the blend
 
@@ -133,9 +133,11 @@ class _Learner:
                 graph=self.graph,
             )
             heads.append(head)
-        bonus = _NAME_ONLY_BONUS * has_rows.mean()  # if no class has rows, none is at a loss
-        shifts = np.where(self.is_named, bonus, _UNKNOWN_CLASS_PENALTY) * ~has_rows
-        heads = [replace(head, intercepts=head.intercepts + shifts) for head in heads]
+        for index, bonus in enumerate(_NAME_ONLY_BONUSES[: len(heads)]):
+            # The fewer classes have rows, the less of a handicap it is to have none.
+            shifts = np.where(self.is_named, bonus * has_rows.mean(), _UNKNOWN_CLASS_PENALTY)
+            intercepts = heads[index].intercepts + shifts * ~has_rows
+            heads[index] = replace(heads[index], intercepts=intercepts)
         constants = [np.log(shares / (1 - shares)), -np.ones_like(shares)]
         constants = constants if data.multilabel else [np.log(shares * len(shares))]
         return heads + [Linear(np.zeros_like(heads[0].weights), each) for each in constants]
