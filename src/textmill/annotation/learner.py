@@ -1,5 +1,7 @@
 """Keeps a queue of chosen rows and the accuracy up to date, on threads of its own."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +18,7 @@ from textmill.system.terminal import note
 _QUEUE_ROWS = 50  # they last until the next round, however fast people are
 _POLL_SECONDS = 1.0  # for labels that another process stores
 _STOP_SECONDS = 10
+_ENCODING_NICENESS = 10  # so that answering and relearning come first
 
 
 class Learner:
@@ -28,6 +31,7 @@ class Learner:
         self.learned: int | None = None  # how many stored labels `chosen` has learned from
         self.uses_vectors = False
         self._pool, self._known = pool, known
+        self._snapshot = known.snapshot()  # that `chosen` was made from
         self._passed: set[str] = set()
         self._changed, self._stopping = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
@@ -57,7 +61,7 @@ class Learner:
 
     def _keep_learning(self, load_encoder: Callable[[], Encoder | None]) -> None:
         self.status = "Reading the texts"
-        chooser = Chooser(self._pool, self._known.snapshot())
+        chooser = Chooser(self._pool, self._snapshot)
         self._start(partial(self._encode, chooser, load_encoder))
         self._changed.set()
         while not self._stopping.is_set():
@@ -89,13 +93,13 @@ class Learner:
             self._fold, self._folds_due = (self._fold + 1) % CHECK_FOLDS, self._folds_due - 1
             self._results |= chooser.check(known, self._fold)
             right = [self._results[each.text] for each in checks if each.text in self._results]
-            self.accuracy = (
-                Estimate.of_share(sum(right) / max(len(right), 1), len(right)),
-                len(right),
-            )
+            share = sum(right) / max(len(right), 1)
+            self.accuracy = Estimate.of_share(share, len(right)), len(right)
 
     def _encode(self, chooser: Chooser, load_encoder: Callable[[], Encoder | None]) -> None:
         self.status = "Loading the encoder"
+        if sys.platform == "linux":  # only there does this affect just one thread and its children
+            os.nice(_ENCODING_NICENESS)
         try:
             encoder, used_vectors = load_encoder(), False
             for share in chooser.encode(encoder) if encoder else ():
