@@ -12,13 +12,14 @@ from textmill.config import limits
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.data.findings import Check, Validation
+from textmill.data.guessing import NO_LABELS_YET, unused_texts
 from textmill.data.labelled_rows import NO_STORED_LABELS, LabelledRows, read_rows
 from textmill.data.labels import Labels
 from textmill.data.labels.class_names import suspect_classes
 from textmill.data.labels.separators import joined_classes
 from textmill.data.leaks import leaking_features
 from textmill.data.lineage import Lineage
-from textmill.data.roles import NO_LABELS_YET, named_columns, unused_texts
+from textmill.data.roles import named_columns
 from textmill.data.rows import RowInfo
 from textmill.data.source_info import SourceInfo, source_info
 from textmill.data.stored_labels import StoredLabels

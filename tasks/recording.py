@@ -163,8 +163,9 @@ def _notes(checked: Checked, evaluation: Evaluation, verdict: Verdict) -> list[s
         notes.append(
             f"{learned:,} held-out texts are in the training rows too, which raises the score."
         )
-    if verdict.changes and verdict.changes.new_classes:
-        notes.append(f"New classes since the champion: {verdict.changes.new_classes[:20]}.")
+    changes = verdict.changes
+    if changes and (new := sorted(set(changes.new_classes) - set(changes.listed_classes))):
+        notes.append(f"New classes since the champion: {new[:20]}.")
     for each in notes:
         note(each)
     return checked.validation.notes + evaluation.tuned.notes + notes

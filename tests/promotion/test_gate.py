@@ -29,6 +29,7 @@ BASELINES = BaselineComparison(
     Predictions(["ham", "spam"], TARGETS, DECISIONS.astype(float), DECISIONS, False),
 )
 UNSCORED = BaselineComparison(np.nan, False, "", BASELINES.predictions[np.arange(0)])
+DOUBTFUL = replace(BASELINES, is_clear=False, may_be_good=True)
 HARDER, DRIFTED = NewRows("harder", 1, 0.1), NewRows("drifted", 0.5, 0.1)
 
 
@@ -112,7 +113,7 @@ NEED_A_PERSON = [
         corrected(-3.5, gain(6, 1, 11)),
         champion(gain=replace(gain(-2, -8, 4), rows=80)),
         champion(gain=None, is_provisional=True, rough_gain=gain(-5, -20, 10)),
-        {"champion": None, "baselines": replace(BASELINES, is_clear=False, may_be_good=True)},
+        {"champion": None, "baselines": DOUBTFUL},
     ],
 )
 def test_a_good_model_is_promoted(differences):
@@ -134,7 +135,7 @@ def test_a_good_model_is_promoted(differences):
         (champion(changes=SAME, gain=gain(-0.8, -1, -0.6), **FASTER), "worse than the champion"),
         ({"has_labels": False, "baselines": UNSCORED}, "nothing shows that it is good"),
         (
-            {"job": job_of(min_score=0.5), "baselines": replace(UNSCORED, may_be_good=True)},
+            {"job": job_of(min_score=0.5), "baselines": DOUBTFUL},
             "floors",
         ),
         (corrected(-2.5, None), "Check the stored labels"),
@@ -143,6 +144,7 @@ def test_a_good_model_is_promoted(differences):
         (corrected(-1.5, None) | earlier(-5.5), "below a recent champion"),
         (champion(gain=None, is_provisional=True, rough_gain=gain(-30, -50, -10)), "worse"),
         (champion(gain=gain(-2, -3, -1), began_holding_out=True), "some are now held out"),
+        ({"baselines": replace(UNSCORED, may_be_good=True)}, "drawn at random"),
         ({"on_hold": True}, "textmill promote model 3"),
         (champion(gain=None), "Too few rows"),
         (champion(forgotten_classes=("spam",)), "never finds 'spam'"),

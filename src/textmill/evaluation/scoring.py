@@ -84,6 +84,7 @@ def read_test_files(
         raise InputError(f"{name} has {len(data.classes):,} classes; the limit is {MAX_CLASSES:,}.")
     left_out = {"not labelled yet": len(table) - len(rows) - unclear, "unclear label": unclear}
     summary = DataSummary.of(table, source, inputs, labels, data.class_sizes, left_out)
+    summary = replace(summary, unlabelled_rows=len(data.unlabelled))
     if reasons := summary.facts().get("Rows left out"):
         notes.append(f"Rows of {name} that are not scored: {reasons}.")
     if unknown := [label for label in data.classes if label not in classes]:

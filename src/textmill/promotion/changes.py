@@ -38,6 +38,7 @@ class Changes:
     stored: int = 0  # the champion's labels that were only in the label database
     stored_removed: int = 0
     new_classes: list[str] = field(default_factory=list)
+    listed_classes: list[str] = field(default_factory=list)  # the champion had these, with no row
     lost_classes: list[str] = field(default_factory=list)
     new_columns: list[str] = field(default_factory=list)
     renamed: dict[str, str] = field(default_factory=dict)  # a lost class, and its rows' new label
@@ -81,6 +82,7 @@ class Changes:
             stored=len(old.stored_keys),
             stored_removed=len(deleted),
             new_classes=sorted(new_sizes.keys() - old_sizes.keys() - set(renamed.values())),
+            listed_classes=sorted(_listed(old)),
             lost_classes=[label for label in lost if label not in by_job],
             new_columns=[name for name in new.columns if name not in old.columns],
             renamed=renamed,

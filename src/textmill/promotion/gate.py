@@ -45,13 +45,13 @@ def loads_back(evidence: Evidence) -> str | None:
     return "Its saved files do not predict what it did in memory. Check the store, and train again."
 
 
-def is_backed_by_labels(evidence: Evidence) -> str | None:
-    if evidence.has_labels or len(evidence.baselines.predictions):
+def can_be_scored(evidence: Evidence) -> str | None:
+    if len(evidence.baselines.predictions):
         return None
-    name = evidence.job.name
+    lack = "None of its labels was drawn at random" if evidence.has_labels else "It has no labels"
     return (
-        "It has no labelled rows, so nothing shows that it is good. Pass --test, or label some "
-        f"with `textmill label {name} --input FILE`. {reasons.how_to_override(evidence)}"
+        f"{lack}, so nothing shows that it is good. Pass --test, or label some rows with "
+        f"`textmill label {evidence.job.name} --input FILE`. {reasons.how_to_override(evidence)}"
     )
 
 
@@ -305,7 +305,7 @@ def _loss_allowed(gain: Gain, champion: ChampionComparison) -> float:
 
 RULES: list[Callable[[Evidence], str | None]] = [
     loads_back,
-    is_backed_by_labels,
+    can_be_scored,
     beats_baselines,
     meets_floors,
     is_precise_enough,

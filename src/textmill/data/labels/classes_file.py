@@ -52,4 +52,4 @@ def _parse(line: str) -> tuple[str, str]:
         line = line[1:-1].replace('""', '"')
     match = match or _PLAIN_NAME.match(line)
     assert match
-    return " ".join(match["name"].split()), match["meaning"].strip()
+    return " ".join(match["name"].split()), " ".join(match["meaning"].split())
