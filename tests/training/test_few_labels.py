@@ -96,6 +96,11 @@ def test_fast_learns_from_descriptions_and_unlabelled_rows_and_downloads_nothing
     assert not server.downloads
 
 
+def test_one_unlabelled_row_gives_no_certainty():
+    model = search(corpus(1), labelled=0, classes=DESCRIBED).chosen.model
+    assert model.predict_proba(UNSEEN).max(axis=1).mean() < 0.7
+
+
 def test_unlabelled_rows_add_to_a_few_labels():
     alone, helped = search(corpus(60)), search(corpus(1_500), labelled=60)
     assert accuracy(helped, UNSEEN) > accuracy(alone, UNSEEN) + 0.05

@@ -6,11 +6,11 @@ from textmill.data.split import Split
 from textmill.training.few_shot import class_text
 
 FEWEST_VALIDATION_ROWS = 20  # fewer can neither compare trials nor set a threshold
+FEWEST_UNLABELLED_ROWS = 50
 FEW_ROWS = 1_000
 MANY_ROWS = 5_000  # with more labelled rows, unlabelled ones add little
 _FEW_ROWS_A_CLASS = 20
 _MANY_CLASSES = 10
-_FEWEST_UNLABELLED_ROWS = 50
 
 
 def has_few_labels(job: Job, split: Split) -> bool:
@@ -34,7 +34,7 @@ def has_few_labels(job: Job, split: Split) -> bool:
 
 def has_enough_unlabelled(data: Dataset) -> bool:
     """Whether the unlabelled rows could add anything to the labelled ones."""
-    fewest = max(_FEWEST_UNLABELLED_ROWS, len(data) / 2)
+    fewest = max(FEWEST_UNLABELLED_ROWS, len(data) / 2)
     return len(data) <= MANY_ROWS and len(data.unlabelled) >= fewest
 
 

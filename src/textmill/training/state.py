@@ -44,7 +44,8 @@ class SearchState:
         self.workspace = Workspace.of(job, split, self.space.corners())
         self.has_few_labels = has_few_labels(job, split)
         # The rows by which an encoder is chosen and a model is timed.
-        self.examples = max(split.train.batch, split.train.unlabelled.batch[:100], key=len)
+        examples = max(split.train.batch, split.train.unlabelled.batch[:100], key=len)
+        self.examples = examples or split.held_out.batch[:100]
 
         self.models: list[ValidatedModel] = []  # the winner is chosen from these
         self.middle_stage: ValidatedModel | None = None  # between n-grams and a large encoder
