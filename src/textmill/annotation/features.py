@@ -59,7 +59,7 @@ class Features:
         if self.vectors is not None:
             return self.vectors
         ngrams = self.ngrams
-        signs = np.random.default_rng(0).choice(np.float32([-1, 1]), ngrams.shape[1])
+        signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), ngrams.shape[1])
         entries = (ngrams.data * signs[ngrams.indices], ngrams.indices % _WIDTH, ngrams.indptr)
         return np.asarray(sparse.csr_array(entries, shape=(len(self), _WIDTH)).toarray())
 

@@ -79,7 +79,7 @@ class Project:
         stored = read_stored_labels(self.labels.name, self.registry.store)
         if not (text := stored.text_columns):
             raise InputError(f"{job.name} has no labels yet. --input FILE names a labelled file.")
-        table = as_text_frame(pd.DataFrame(columns=text))
+        table = as_text_frame(pd.DataFrame(columns=list(text)))
         return read_rows(table, job.model_copy(update={"text": text}), None, stored)
 
     def known(self, source: Source, job: Job, tables: list[LabelledRows]) -> KnownLabels:
