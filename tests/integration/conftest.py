@@ -23,6 +23,12 @@ class Team:
         return {item["Key"] for page in pages for item in page.get("Contents", [])}
 
 
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
 @pytest.fixture(scope="session")
 def team(tmp_path_factory):
     """PostgreSQL, with MLflow's and Prefect's servers on it, and an S3-compatible server."""

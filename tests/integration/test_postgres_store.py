@@ -4,7 +4,6 @@ import uuid
 
 import pytest
 
-from tests.integration.services import Postgres
 from tests.store.samples import train
 from textmill.api import open_registry
 from textmill.errors import InputError
@@ -13,12 +12,6 @@ from textmill.store import prune
 pytestmark = pytest.mark.integration
 ROOT = "MLFLOW_DEFAULT_ARTIFACT_ROOT"
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with Postgres() as server:
-        yield server
 
 
 @pytest.fixture

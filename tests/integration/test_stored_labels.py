@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from tests.feedback.any_database import AnyDatabase, label, labels_by_id
-from tests.integration.services import Postgres
 from tests.models_by_hand import fit_model, sample
 from tests.serving.running import eventually, register, running
 from textmill.api import open_registry
@@ -20,12 +19,6 @@ from textmill.errors import UnavailableError
 from textmill.feedback.database import LabelStore
 
 pytestmark = pytest.mark.integration
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with Postgres() as server:
-        yield server
 
 
 @pytest.fixture
