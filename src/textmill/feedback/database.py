@@ -252,7 +252,7 @@ class LabelStore:
         """Queries that together find every label of the rows with these ids, or of all rows."""
         rows, labels = tables.rows, tables.labels
         query = (
-            sa.select(rows, labels.c["number", "labels", "time", "source"])
+            sa.select(rows, labels.c.number, labels.c.labels, labels.c.time, labels.c.source)
             .join(labels, (labels.c.model == rows.c.model) & (labels.c.id == rows.c.id))
             .where(rows.c.model == self.name)
         )

@@ -134,16 +134,18 @@ def write_label_file(labels: Sequence[StoredLabel], multilabel: bool, path: Path
         moved = {} if row.text_columns == text else dict.fromkeys(text, "") | {text[0]: row.text}
         return {**row.cells, **moved}
 
-    table = pd.DataFrame([cells(each.row) for each in labels], dtype=object).fillna("")
-    table = table.drop(columns=columns.LABEL, errors="ignore").assign(
-        **{
-            columns.LABEL: [list(each.labels) if multilabel else each.labels[0] for each in labels],
-            columns.ID: [each.row.id for each in labels],
-            columns.ORIGIN: [each.origin for each in labels],
-            columns.SOURCE: [each.source for each in labels],
-            columns.TIME: [each.time.isoformat(timespec="seconds") for each in labels],
+    records = [
+        {
+            **cells(each.row),
+            columns.LABEL: list(each.labels) if multilabel else each.labels[0],
+            columns.ID: each.row.id,
+            columns.ORIGIN: each.origin,
+            columns.SOURCE: each.source,
+            columns.TIME: each.time.isoformat(timespec="seconds"),
         }
-    )
+        for each in labels
+    ]
+    table = pd.DataFrame(records, dtype=object).fillna("")
     write_chunks([table], path)
 
 

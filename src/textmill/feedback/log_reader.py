@@ -13,7 +13,7 @@ import orjson
 from textmill.data.cells import as_text
 from textmill.errors import TextmillError
 from textmill.feedback.log_files import LogFile, file_numbers, older_file, open_files, parse_line
-from textmill.feedback.records import NewLabel, Prediction, Row
+from textmill.feedback.records import NewLabel, Origin, Prediction, Row
 
 _ERASED = b"{ "  # an erased line is padded to its old length, so that no other line moves
 
@@ -29,7 +29,7 @@ class LoggedAnswer:
 
     def labelled(self, labels: tuple[str, ...]) -> NewLabel:
         """A label for this row, which is sampled only if it was marked for checking."""
-        origin = "sampled" if self.prediction.check else "selected"
+        origin: Origin = "sampled" if self.prediction.check else "selected"
         return NewLabel(self.row, labels, origin, self.prediction)
 
 

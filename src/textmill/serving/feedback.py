@@ -173,7 +173,9 @@ class FeedbackService:
 
     def _with_row(self, item: FeedbackItem, feedback: Feedback) -> Feedback:
         id = read_id(item["id"]) if "id" in item else ""
-        given = [each for each in (item.get("text"), item.get("row")) if each is not None]
+        given: list[Any] = [
+            each for each in (item.get("text"), item.get("row")) if each is not None
+        ]
         if len(given) > 1 or not (given or id):
             raise InputError('Give the "id" of an answer, or else one of "text" and "row".')
         if not given:
