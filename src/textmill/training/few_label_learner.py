@@ -46,11 +46,14 @@ class FewShotLearner:
         )
         examples = few_shot.with_names(labelled, features.names)
         has_rows, shares = labelled.targets.any(axis=0), self._shares(rows)
-        learn: few_shot.Learner = few_shot.fit_svm
-        if features.are_vectors:
-            lda = partial(few_shot.fit_lda, labelled=len(rows))
-            learn = few_shot.fit_ridge if data.multilabel else lda
-        heads = [few_shot.standardised(learn(examples), features.typical)]
+        learn: few_shot.Learner
+        if features.are_vectors and not data.multilabel:
+            learn = partial(few_shot.fit_lda, labelled=len(rows))
+            head = few_shot.fit_lda(examples, len(rows), refine=True)
+        else:
+            learn = few_shot.fit_ridge if features.are_vectors else few_shot.fit_svm
+            head = learn(examples)
+        heads = [few_shot.standardised(head, features.typical)]
         if self.self_trains:
             pool, worth = features.unlabelled, _POOL_ROWS_A_CLASS * len(shares)
             head = few_shot.self_train(

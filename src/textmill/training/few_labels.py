@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from textmill.arrays import Array, Floats, Rows
+from textmill.data.dataset import Dataset
 from textmill.data.split import Fold
 from textmill.errors import InputError
 from textmill.models.calibration import fit_with_prior
@@ -28,6 +29,7 @@ from textmill.training.workers import local_workers, map_in_order
 _FEW_TRIALS = 8  # on few rows, the best of more trials is only the luckiest
 _MOST_FOLDS = 20
 _FEWEST_ROWS_TO_BLEND = 100  # with fewer, the search's model earns its weight by luck
+_NAME_ONLY_SHARE = 0.2  # of an average class's rows, which each class that has none may take
 _LEAST_SHARE = 0.1  # the search's model is not worth running for less of the blend
 
 
@@ -40,9 +42,13 @@ class _ValidatedHeads:
     rows: Rows
     scores: Floats  # heads x rows x classes
 
-    def summed(self, weights: Floats, intercepts: Floats, state: SearchState) -> ValidatedModel:
-        """One linear model: the weighted sum of the heads, plus these intercepts."""
+    def summed(
+        self, weights: Floats, intercepts: Floats, state: SearchState, others: Floats | float = 0
+    ) -> ValidatedModel:
+        """The weighted sum of the heads as one model. Its scores include those of any `others`."""
         features, heads = self.learner.features, self.heads
+        scores = np.tensordot(weights, self.scores, 1) + others
+        intercepts = intercepts + _name_only_shifts(scores + intercepts, self.learner.data)
         pairs = list(zip(weights.tolist(), heads, strict=True))
         head = Linear(
             np.asarray(sum(w * each.weights for w, each in pairs), np.float32),
@@ -58,7 +64,7 @@ class _ValidatedHeads:
             {"model": "few_shot", "unlabelled_rows": unlabelled},
             Pipeline(state.workspace.chains[()], features.blocks, head),
             self.rows,
-            np.tensordot(weights, self.scores, 1) + intercepts,
+            scores + intercepts,
         )
 
 
@@ -115,6 +121,20 @@ def _check_known(state: SearchState, is_known: Array) -> None:
         state.note(f"{problem}, so they will never be predicted. {advice}")
 
 
+def _name_only_shifts(logits: Floats, data: Dataset) -> Floats:
+    """What to add to the logits of the classes that have no row, so that they are ever chosen.
+
+    No validation row has such a class, so the more rows there are, the more surely it is ruled
+    out. Instead, let it take a small share of those rows. Its own texts score higher than most.
+    """
+    is_name_only = np.isin(data.classes, known_by_name_only(data))
+    if len(logits) < _FEWEST_ROWS_TO_BLEND or not is_name_only.any():
+        return np.zeros(len(data.classes))
+    to_beat = 0 if data.multilabel else logits[:, ~is_name_only].max(axis=1, keepdims=True)
+    share = _NAME_ONLY_SHARE / max(len(data.classes), 10)
+    return np.asarray(max(np.quantile(to_beat - logits[:, is_name_only], share), 0) * is_name_only)
+
+
 def _alone(validated: _ValidatedHeads, state: SearchState) -> ValidatedModel:
     """The sum of the heads, with the likeliest weights."""
     learner, scores = validated.learner, validated.scores
@@ -134,13 +154,9 @@ def _with_searched_model(validated: _ValidatedHeads, state: SearchState) -> Vali
     common = np.isin(validated.rows, other.rows)
     validated = replace(validated, rows=validated.rows[common], scores=validated.scores[:, common])
     theirs = other.scores_on(validated.rows)
-    # That model votes against every class that has no row. Let it abstain instead, with the score
-    # that it gives a class when it is in doubt.
-    doubt = 0 if data.multilabel else np.quantile(theirs.max(axis=1), 0.05)
-    shifts = (doubt - theirs.mean(axis=0)) * np.isin(data.classes, known_by_name_only(data))
     spread = (theirs - theirs.mean(axis=0)).std() + 1e-9
     weights, intercepts = fit_with_prior(
-        np.concatenate([validated.scores, [(theirs + shifts) / spread]]),
+        np.concatenate([validated.scores, [theirs / spread]]),
         data.targets[validated.rows],
         data.multilabel,
         np.r_[learner.expected_weights(), 0],
@@ -148,11 +164,10 @@ def _with_searched_model(validated: _ValidatedHeads, state: SearchState) -> Vali
     if weights[-1] <= _LEAST_SHARE * weights[: 1 + learner.self_trains].sum():
         return None
     weight = float(weights[-1] / spread)
-    ours = validated.summed(weights[:-1], intercepts + weight * shifts, state)
+    ours = validated.summed(weights[:-1], intercepts, state, weight * theirs)
     blend = replace(
         ours,
         description=f"{ours.description}, blended with the {other.name} model",
         scorer=Blend([ours.scorer, other.scorer], [1.0, weight]),
-        scores=ours.scores + weight * theirs,
     )
     return blend if state.is_fast_enough(blend.scorer.scores, times=1.2) else None

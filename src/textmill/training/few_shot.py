@@ -5,7 +5,7 @@ training files of intent, sentiment and spam data sets.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import regex
@@ -21,6 +21,7 @@ _WORD = regex.compile(r"[A-Za-z]{2}|[^\P{L}A-Za-z]")  # one letter can be a word
 _EXPECTED_SEPARATION, _MOST_NAME_ROWS = 2.0, 3.0
 # Shrinkage is added to each eigenvalue of a covariance whose eigenvalues sum to 1.
 _SHRINKAGE, _SHRINKAGE_ROWS = (0.001, 0.004), 1.8
+_COSINE_SCALE = 16  # turns cosines into log-odds
 _SHARPNESS = 3.0  # turns standardised scores into log-odds
 _FIRST_SCORES_KEPT = 0.15  # in each round of self-training, so that classes do not drift
 _BALANCING = 0.5  # 1 would force the expected shares on the classes, and 0 would ignore them
@@ -72,27 +73,44 @@ def with_names(examples: Examples, names: Matrix) -> Examples:
     return examples + Examples(names, np.eye(len(sizes), dtype=bool), weights * is_named)
 
 
-def fit_lda(examples: Examples, labelled: int = 0) -> Linear:
+def fit_lda(examples: Examples, labelled: int = 0, *, refine: bool = False) -> Linear:
     """Shrunk linear discriminant analysis, for vectors with one label each.
 
     Each class's direction is scaled to unit length. So a class is not favoured for having many
     rows, and one that has only its name can compete. The more `labelled` rows there are, the less
-    the covariance is shrunk.
+    the covariance is shrunk. `refine` then moves classes that are confused further apart.
     """
-    shrinkage = float(np.clip(_SHRINKAGE_ROWS / (labelled + 1), *_SHRINKAGE))
     sums, sizes, scatter = _moments(examples)
     means = sums / np.maximum(sizes, 1e-6)
     within = scatter - means @ sums.T
     # With one example of each class, rounding errors are all that is left within the classes.
-    directions = _solve(within / max(np.trace(within), 1e-2), shrinkage, means)
-    lengths = np.sqrt(np.maximum((means * directions).sum(axis=0), 1e-9))
-    return Linear(directions / lengths, np.zeros_like(sizes))
+    within /= max(np.trace(within), 1e-2)
+    shrinkage = np.clip(_SHRINKAGE_ROWS / (labelled + 1), *_SHRINKAGE)
+    root = linalg.cholesky(within + np.float32(shrinkage) * np.eye(len(within), dtype=np.float32))
+    directions = _unit(linalg.solve_triangular(root, means, trans="T").T)  # once whitened
+    if refine:
+        whitened = linalg.solve_triangular(root, examples.features.T, trans="T").T
+        directions = _refined(directions, replace(examples, features=_unit(whitened)))
+    weights = np.ascontiguousarray(linalg.solve_triangular(root, directions.T), np.float32)
+    return Linear(weights, np.zeros_like(sizes))
+
+
+def _refined(directions: Floats, examples: Examples) -> Floats:
+    """The directions after a few steps of softmax regression on cosines, with classes balanced."""
+    points, targets = examples.features, examples.targets
+    sizes = examples.weights @ targets
+    weights = (examples.weights / np.maximum(targets @ sizes, 1e-6)).astype(np.float32)[:, None]
+    for _ in range(30):
+        errors = targets - softmax(_COSINE_SCALE * points @ directions.T, axis=1)
+        directions = _unit(directions + 0.15 * (errors * weights).T @ points) * (sizes > 0)[:, None]
+    return directions
 
 
 def fit_ridge(examples: Examples) -> Linear:
     """Ridge regression on each label, for vectors with any number of labels."""
     sums, sizes, scatter = _moments(examples)
-    return Linear(_solve(scatter, 1.0, sums), np.zeros_like(sizes))
+    weights = linalg.cho_solve(linalg.cho_factor(scatter + np.eye(len(scatter))), sums)
+    return Linear(np.ascontiguousarray(weights, np.float32), np.zeros_like(sizes))
 
 
 def fit_svm(examples: Examples) -> Linear:
@@ -147,8 +165,7 @@ def neighbour_graph(vectors: Floats) -> Matrix:
     rows, width = vectors.shape
     kept = [max(width - _GRAPH_DIMENSIONS, 0), width - 1]
     variances, axes = linalg.eigh(vectors.T @ vectors, subset_by_index=kept)
-    points = vectors @ axes / np.maximum(variances, 1e-3) ** 0.25  # half-way to whitened
-    points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-9
+    points = _unit(vectors @ axes / np.maximum(variances, 1e-3) ** 0.25)  # half-way to whitened
     count = min(_NEIGHBOURS + 1, rows)  # a row is its own nearest neighbour
     nearest = [
         np.argpartition(-chunk @ points.T, count - 1, axis=1)[:, :count].copy()
@@ -186,9 +203,8 @@ def _moments(examples: Examples) -> tuple[Floats, Floats, Floats]:
     return vectors.T @ targets, (targets * roots).sum(axis=0), vectors.T @ vectors
 
 
-def _solve(matrix: Floats, ridge: float, right: Floats) -> Floats:
-    factor = linalg.cho_factor(matrix + np.float32(ridge) * np.eye(len(matrix), dtype=np.float32))
-    return np.ascontiguousarray(linalg.cho_solve(factor, right), np.float32)
+def _unit(rows: Floats) -> Floats:
+    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9))
 
 
 def _dense(matrix: Matrix) -> Floats:
