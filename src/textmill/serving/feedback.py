@@ -38,7 +38,7 @@ MAX_WAITING = 256
 # Another worker may not have written an id to the log yet. An id that came with its row is more
 # often the client's own, and the row can be stored without the log, so that wait is shorter.
 _WAIT_SECONDS = 2.0
-_WAIT_SECONDS_WITH_ROW = 3 * WRITE_SECONDS
+_WAIT_SECONDS_WITH_ROW = 2 * WRITE_SECONDS
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -108,7 +108,7 @@ class FeedbackService:
         while not (
             reply := await run(self._thread, self._save, feedback, time.monotonic() - start)
         ):
-            await asyncio.sleep(WRITE_SECONDS)
+            await asyncio.sleep(WRITE_SECONDS / 2)
         return reply
 
     @cached_property

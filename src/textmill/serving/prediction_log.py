@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-WRITE_SECONDS = 0.1
+WRITE_SECONDS = 0.2
 _FILES = 100  # in a log that has reached its size
 _MAX_BUFFER_BYTES = 64 * 1024**2  # past this, rows are dropped so that requests go on
 _READ_BYTES = 512 * 1024  # each read of the log takes the GIL from the event loop
