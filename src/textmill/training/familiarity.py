@@ -82,7 +82,8 @@ def _summarise(
 def class_centres(vectors: Floats, labels: Rows) -> tuple[Floats, Rows]:
     """The centres of k-means clusters within each class, and their classes, in order."""
     size = max(_CLUSTER_ROWS, len(vectors) / _MOST_CENTRES)
-    centres, classes = [], []
+    centres: list[Floats] = []
+    classes: list[int] = []
     for label in np.unique(labels):
         members = vectors[labels == label]
         count = int(np.clip(len(members) / size, 1, _MOST_CENTRES_A_CLASS))
