@@ -21,6 +21,7 @@ from sets import DEFAULT_SPEED_SETS
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 
 from textmill.arrays import Floats
 from textmill.neural.checkpoint import ONNX, find_checkpoint
@@ -66,8 +67,8 @@ def main() -> None:
     if not saved.exists():
         train, test = data_set.read(data, "train"), data_set.read(data, "test")
         scorer = get_scorer(SCORERS.get(data_set.metric, data_set.metric))
-        choices = {"C": [1, 10, 100]}
-        search = GridSearchCV(LogisticRegression(max_iter=300), choices, scoring=scorer, cv=3)
+        choices = {"C": [3, 30]}
+        search = GridSearchCV(LogisticRegression(max_iter=300), choices, scoring=scorer, cv=2)
         head = search.fit(encoder.encode(train["text"].tolist()), train["label"]).best_estimator_
         score = scorer(head, encoder.encode(test["text"].tolist()), test["label"])
         joblib.dump((head, score), saved)
@@ -81,4 +82,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):  # spinning BLAS threads would be charged as its processor time
+        main()
