@@ -122,7 +122,7 @@ def fit_with_prior(
     """
     from scipy.optimize import minimize
 
-    count, free = len(members), targets.any(axis=0)
+    count, free = len(members), targets.sum(axis=0) > 0
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         slopes, own = parameters[:count], parameters[count:]
@@ -134,7 +134,7 @@ def fit_with_prior(
         return value, np.r_[np.tensordot(members, errors), errors.sum(axis=0)] + pulls
 
     start = np.r_[expected, np.zeros(len(free))]
-    bounds = [(0, None)] * count + [(None, None) if is_free else (0, 0) for is_free in free]
+    bounds = [*[(0, None)] * count, *((None, None) if is_free else (0, 0) for is_free in free)]
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return best[:count], best[count:]
 

@@ -96,8 +96,8 @@ def _encode_pool(state: SearchState, encoders: list[Encoder], pool: list[str]) -
     encoders = [spread_encoder(each, state.workers) for each in encoders]
     while texts := pool[done : done + int(np.clip(done, 100, 1_000))]:
         state.listener.on_status(f"Encoding {done:,} of {len(pool):,} unlabelled texts")
-        chunk = [embed(each, texts, deadline=deadline) for each in encoders]
-        if len(chunk := [each for each in chunk if each is not None]) < len(encoders):
+        found = (embed(each, texts, deadline=deadline) for each in encoders)
+        if len(chunk := [each for each in found if each is not None]) < len(encoders):
             state.note(
                 f"There was time to encode {done:,} of {len(pool):,} unlabelled texts. "
                 "Raise --budget to learn from more."
