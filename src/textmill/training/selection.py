@@ -21,12 +21,12 @@ from textmill.training.blending import common_rows, judge_together
 from textmill.training.cascade import cascade
 from textmill.training.folds import with_unseen_classes
 from textmill.training.records import FittedModel, SearchResult, ValidatedModel
-from textmill.training.scarcity import FEWEST_VALIDATION_ROWS, known_by_name_only
+from textmill.training.scarcity import FEW_ROWS, FEWEST_VALIDATION_ROWS, known_by_name_only
 from textmill.training.state import SearchState
 from textmill.training.withholding import add_withholding
 
 _LATENCY_LEEWAY = 1.1  # the winner then gains its familiarity, and must still meet the limit
-_ROWS_TO_TRUST = 300  # validation rows; with fewer, the few-label model has the benefit of doubt
+_ROWS_TO_TRUST = 300  # validation rows, from which n-grams can displace the few-label model
 
 
 def choose_model(state: SearchState, interrupted: bool) -> SearchResult:
@@ -116,13 +116,16 @@ def _winner(state: SearchState, latencies: list[float]) -> int:
 def _keeps_few_label(best: ValidatedModel, state: SearchState) -> bool:
     """Whether to choose the few-label model, given the one that validates best.
 
-    No other model can predict a class that has no row. And on few rows, another can lead by luck.
+    No other model can predict a class that has no row. And on few rows, a model that was tuned on
+    them often leads by luck.
     """
     ours = state.few_label_model
     if ours is None or known_by_name_only(state.split.train):
         return ours is not None
-    is_noisy = len(ours.rows) < _ROWS_TO_TRUST
-    return is_noisy and (best is ours or not _is_clearly_better(best, ours, state))
+    has_rival_encoder = best is not ours and _adds_encoder(best, state)
+    if len(ours.rows) >= (FEW_ROWS if has_rival_encoder else _ROWS_TO_TRUST):
+        return False
+    return best is ours or not _is_clearly_better(best, ours, state, errors=2)
 
 
 def _best(models: list[ValidatedModel], state: SearchState) -> ValidatedModel:
@@ -134,15 +137,17 @@ def _best(models: list[ValidatedModel], state: SearchState) -> ValidatedModel:
     ]
 
 
-def _is_clearly_better(model: ValidatedModel, rival: ValidatedModel, state: SearchState) -> bool:
-    """Whether `model` scores better by more than the standard error of the difference."""
+def _is_clearly_better(
+    model: ValidatedModel, rival: ValidatedModel, state: SearchState, errors: float = 1
+) -> bool:
+    """Whether `model` scores better by more than this many standard errors of the difference."""
     ours, theirs = judge_together([model, rival], state.workspace)
     units = resampling_units(state.split.train, state.job)[common_rows([model, rival])]
     resampled = resampled_objectives(
         [ours.predictions, theirs.predictions], state.job.metric, units
     )
     noise = np.std(resampled[0] - resampled[1]) if resampled.size else 0
-    return bool(ours.objective - theirs.objective > noise)
+    return bool(ours.objective - theirs.objective > errors * noise)
 
 
 def _in_stages(model: ValidatedModel, state: SearchState) -> ValidatedModel:
