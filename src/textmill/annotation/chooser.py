@@ -24,7 +24,7 @@ _MOST_CANDIDATES, _MOST_SCORES = 25_000, 5_000_000  # another random sample in e
 _PICKS_A_ROUND = 250
 _SPARE_CHECKS = 10  # the page hands out random rows while it starts
 _FEWEST_ENCODED = 1_000  # candidates, before vectors are used
-_CHUNK_CHARACTERS = 20_000  # about a second of encoding
+_CHUNK_CHARACTERS = 10_000  # about half a second of encoding
 
 
 class Chooser:

@@ -1,7 +1,5 @@
 """Keeps a queue of chosen rows and the accuracy up to date, on threads of its own."""
 
-import os
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +16,6 @@ from textmill.system.terminal import note
 _QUEUE_ROWS = 50  # they last until the next round, however fast people are
 _POLL_SECONDS = 1.0  # for labels that another process stores
 _STOP_SECONDS = 10
-_ENCODING_NICENESS = 10  # so that answering and relearning come first
 
 
 class Learner:
@@ -34,6 +31,7 @@ class Learner:
         self._snapshot = known.snapshot()  # that `chosen` was made from
         self._passed: set[str] = set()
         self._changed, self._stopping = threading.Event(), threading.Event()
+        self._resting = threading.Event()  # set while no relearning is under way
         self._threads: list[threading.Thread] = []
         self._results: dict[str, bool] = {}  # by text
         self._checked: object = None
@@ -80,7 +78,9 @@ class Learner:
         if self._known.refresh() or was_asked:
             learned, self._snapshot = self._known.count, self._known.snapshot()
             uses_vectors = chooser.uses_vectors
+            self._resting.clear()
             self.chosen = chooser.choose(self._snapshot, _QUEUE_ROWS, self._passed)
+            self._resting.set()
             self.learned, self.uses_vectors = learned, uses_vectors
         self._score(chooser, self._snapshot)
 
@@ -98,8 +98,6 @@ class Learner:
 
     def _encode(self, chooser: Chooser, load_encoder: Callable[[], Encoder | None]) -> None:
         self.status = "Loading the encoder"
-        if sys.platform == "linux":  # only there does this affect just one thread and its children
-            os.nice(_ENCODING_NICENESS)
         try:
             encoder, used_vectors = load_encoder(), False
             for share in chooser.encode(encoder) if encoder else ():
@@ -109,6 +107,7 @@ class Learner:
                 if chooser.uses_vectors and not used_vectors:
                     used_vectors = True
                     self._changed.set()
+                self._resting.wait(_POLL_SECONDS)  # encoding takes every core
         except TextmillError as error:
             note(f"The rest of the texts are not encoded. {error}")
         self.status = ""
