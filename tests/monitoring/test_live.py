@@ -133,6 +133,12 @@ def test_a_multi_label_answer_must_be_wholly_right():
     send_labels("tags", rows := log_week(version, tagged(traffic(1)), 0, 1))
     assert live("tags").accuracy.score == pytest.approx((rows.answer == rows.label).mean())
 
+    # A withheld answer is scored by the labels that it would have had, not by its top score.
+    version = register("shy", training.assign(label=training["label"].map(repr)), 0.999)
+    send_labels("shy", log_week(version, tagged(traffic(1)), 0, 1, top_k=1))
+    assert live("shy").share_withheld > 0.5
+    assert live("shy").accuracy.score == live("tags").accuracy.score
+
 
 def test_the_floors_apply_to_the_recent_answers():
     result = live("m")

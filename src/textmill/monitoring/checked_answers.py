@@ -1,8 +1,9 @@
 """The server's answers whose labels may judge it: those that were drawn at random for checking."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from textmill.evaluation.metrics import Predictions
 from textmill.feedback.database import LabelStore
 from textmill.feedback.origins import current_labels
 from textmill.feedback.records import Prediction, StoredLabel
+from textmill.models.withholding import Classification
 from textmill.store.registry import Registry
 
 NEEDS_PROBABILITIES = ("roc_auc", "average_precision", "log_loss")
@@ -75,7 +77,7 @@ class CheckedAnswers:
             return tuple(each if each in known else names.get(each) or each for each in labels)
 
         truth = [renamed(each.labels) for each in self.labels]
-        given = [renamed(each.labels) for each in self.answers]
+        given = [*map(renamed, self._decisions(registry, name))]
         classes = sorted(known.union(*truth, *given))
         decisions, withheld = indicators(given, classes), [e.withheld for e in self.answers]
         needed = lineage.metric in NEEDS_PROBABILITIES
@@ -91,13 +93,29 @@ class CheckedAnswers:
             withheld=np.array(withheld) if any(withheld) else None,
         )
 
+    def _decisions(self, registry: Registry, name: str) -> list[LabelSet]:
+        """The answers' labels. A log lacks the withheld ones, so those are worked out again."""
+        labels, kept = [e.labels for e in self.answers], {e.number for e in registry.versions(name)}
+        withheld = [row for row, e in enumerate(self.answers) if e.withheld and e.version in kept]
+        for rows, classes, result in self._classified(registry, name, withheld):
+            for row, decisions in zip(rows, result.decisions, strict=True):
+                labels[row] = tuple(compress(classes, decisions))
+        return labels
+
     def _probabilities(self, registry: Registry, name: str, classes: list[str]) -> Floats:
         """Each version scores its rows again, since a log may have only the best few scores."""
         probabilities = np.zeros((len(self), len(classes)))
-        by_version = sorted(range(len(self)), key=lambda row: self.answers[row].version)
-        for number, group in groupby(by_version, lambda row: self.answers[row].version):
-            rows, model = list(group), registry.load(registry.resolve(f"{name}/{number}"))
-            scores = model.predict_proba([self.labels[row].row.cells for row in rows])
-            table = pd.DataFrame(scores, columns=model.classes)
+        for rows, theirs, result in self._classified(registry, name, range(len(self))):
+            table = pd.DataFrame(result.probabilities, columns=theirs)
             probabilities[rows] = table.reindex(columns=classes, fill_value=0.0)
         return probabilities
+
+    def _classified(
+        self, registry: Registry, name: str, rows: Iterable[int]
+    ) -> Iterator[tuple[list[int], list[str], Classification]]:
+        """For each version that answered any of the rows: its rows, its classes and its results."""
+        by_version = sorted(rows, key=lambda row: self.answers[row].version)
+        for number, group in groupby(by_version, lambda row: self.answers[row].version):
+            own, model = list(group), registry.load(registry.resolve(f"{name}/{number}"))
+            batch = model.inputs.batch([self.labels[row].row.cells for row in own])
+            yield own, model.classes, model.classify(batch)
