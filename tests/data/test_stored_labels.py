@@ -10,6 +10,7 @@ import pytest
 from tests.corpus import TOPICS, corpus
 from tests.training.searching import job_of
 from textmill.config.reading import ReadOptions
+from textmill.data.cells import as_text
 from textmill.data.labelled_rows import read_rows
 from textmill.data.labels.classes_file import read_classes
 from textmill.data.lineage import Lineage
@@ -180,3 +181,11 @@ def test_the_champions_listed_classes_stay_unless_their_rows_were_taken_away():
     champion = lineage(dataset(ROWS[:60], StoredLabels(classes=dict.fromkeys([*TOPICS, "x"], ""))))
     data = dataset(ROWS[:60].query("label != 'billing'"), champion=champion)
     assert data.classes == ["delivery", "returns", "x"]
+
+
+def test_a_number_that_came_as_json_joins_a_file_with_decimal_commas():
+    sent = pd.DataFrame(
+        {"text": "new", "amount": [as_text(1.234)], "label": "billing"}, dtype=object
+    )
+    data = dataset(ROWS[:50].assign(amount="2,5"), stored(sent), feature=["amount"])
+    assert data.batch.columns["amount"][-2:].tolist() == [2.5, 1.234]

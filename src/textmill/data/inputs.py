@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 from textmill.config.limits import MAX_TEXT_CHARACTERS
 from textmill.config.reading import ColumnKind, ReadOptions
 from textmill.data.batch import Batch
-from textmill.data.cells import as_text
+from textmill.data.cells import TypedNumber, as_text
 from textmill.data.column_names import match_column, plain_name
 from textmill.data.columns import parse_cells
 from textmill.data.columns.kinds import column_format, given_format
@@ -86,6 +86,15 @@ class Inputs(Part, kind="inputs"):
         kind = self.features[name]
         saved = self.formats.get(name) or (self.date_order if kind == "date" else None)
         return given_format(kind, options) or saved
+
+    def as_written(self, cells: Mapping[str, str]) -> dict[str, str]:
+        """The cells as text for a table: a real number gets its column's decimal mark."""
+        return {
+            name: cell.replace(".", ",")
+            if isinstance(cell, TypedNumber) and self.formats.get(name) == ","
+            else cell
+            for name, cell in cells.items()
+        }
 
     @property
     def names(self) -> list[str]:

@@ -98,7 +98,7 @@ def table_of(rows: Sequence["Row"], columns: list[str], inputs: Inputs) -> pd.Da
         cells = {name: row.cells[theirs] if theirs else "" for name, theirs in found.items()}
         if not all(found[name] for name in inputs.text):  # it came with other text columns
             cells |= dict.fromkeys(inputs.text, "") | {inputs.text[0]: row.text}
-        records.append(cells)
+        records.append(inputs.as_written(cells))
     return pd.DataFrame(records, np.zeros(len(records), int), columns, "str")
 
 
