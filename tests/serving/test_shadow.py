@@ -38,6 +38,7 @@ def offer(shadow, registry, texts, min_confidence=0.0):
 
 def test_compare_reports_on_what_a_real_server_shadowed(registry, tmp_path):
     assert "has not shadowed" in run("compare", "m", "m@challenger").err
+    assert "the same version" in run("compare", "m", "m@champion").err
     log = tmp_path / "log.jsonl"
     with running(
         registry, ["m"], prediction_log=log, check_share=1, shadow="m@challenger"

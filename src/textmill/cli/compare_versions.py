@@ -75,10 +75,16 @@ def compare_shadow(references: list[str], output: Path | None, as_json: bool) ->
     """Print how two versions differ on the traffic that one has served and the other shadowed."""
     registry = open_registry()
     first, second = map(registry.resolve, references)
+    if str(first) == str(second):
+        raise InputError(
+            f"{references[0]} and {references[1]} are the same version, {first}. "
+            f"`textmill models {first.name}` lists the others."
+        )
     traffic = ShadowTraffic.find(registry, first, second)
     if not (traffic := traffic or ShadowTraffic.find(registry, second, first)):
         raise InputError(
-            f"{second} has not shadowed {first}. Give a file to compare them on, or run: "
+            f"{second} has not shadowed any request to {first} yet. Give a file to compare them "
+            "on, or send requests to this server: "
             f"textmill serve {references[0]} --shadow {references[1]}"
         )
     if output:
