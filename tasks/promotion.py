@@ -116,6 +116,8 @@ def register(
     }
     if evaluation.score is not None:
         facts["score"] = evaluation.score
+    if job.split.group:
+        facts[tags.GROUP] = job.split.group
     selected = comparison.selected_keys if comparison else np.empty(0, np.uint64)
     extras = [
         challenger.lineage,

@@ -22,8 +22,8 @@ GAIN = "gain"  # over the champion of the time, whose number is in COMPARED_WITH
 COMPARED_WITH = "compared_with"
 SCORED_ROWS, SCORED_FINGERPRINT = "scored_rows", "scored_fingerprint"
 CROSS_VALIDATED = "cross_validated"  # whether the score comes from cross-validation
-# The server reads these two job keys from the newest version.
-SLICES, ALLOW_NEW_CLASSES = "slices", "allow_new_classes"
+# The server reads these job keys from the newest version.
+SLICES, GROUP, ALLOW_NEW_CLASSES = "slices", "split.group", "allow_new_classes"
 UNREACHABLE = "unreachable_"  # the prefix for each pretrained model that could not be downloaded
 
 CUT_SHORT = "It passed the gate, but its run was stopped before it was promoted. Train again."

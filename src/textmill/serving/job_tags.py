@@ -17,7 +17,7 @@ class JobTags:
 
     def __init__(self, registry: Registry, watcher: AliasWatcher) -> None:
         self.name = watcher.loaded.version.name
-        self.slices: list[str] = []
+        self.slices: list[str] = []  # and the group, which tells training whose row a label is
         self.allow_new_classes = False
         self._registry = registry
         self._watcher = watcher
@@ -35,5 +35,6 @@ class JobTags:
             others = [] if self._watcher.is_export else self._registry.versions(self.name)
             tags = [version, *others][-1].tags
             self.allow_new_classes = tags.get("allow_new_classes") == "True"
-            self.slices = list(map(str, json.loads(tags.get("slices", "[]"))))
+            names = [*json.loads(tags.get("slices", "[]")), tags.get("split.group")]
+            self.slices = list(dict.fromkeys(map(str, filter(None, names))))
         return self
