@@ -8,7 +8,13 @@ import pytest
 
 from tests.commands import run
 from textmill.api import open_registry
+from textmill.config.reading import ReadOptions
+from textmill.data.inputs import Inputs
+from textmill.data.labels import Labelling
 from textmill.feedback.database import LabelStore
+from textmill.feedback.file_columns import ColumnFlags, Known
+from textmill.feedback.files import read_label_file
+from textmill.promotion import tags
 from textmill.serving.job_tags import JobTags
 from textmill.serving.metrics import Metrics
 from textmill.serving.prediction_log import LogSettings, PredictionLog
@@ -51,6 +57,8 @@ def contents(stored):
     [
         "id,label\nT-1,billing\nT-2,\n",
         "Ticket ID;Answer\n T-1 ;Billing\nT-2;\n",
+        "Right,Ticket\nbilling,T-1\n,T-2\n",
+        "id,key,predicted,actual\n1,T-1,account,billing\n2,T-2,account,\n",
         "id,label,comment\nT-1,billing,the model was wrong again\nT-2,,not sure about it\n",
         "text,label,textmill:id\n'@bank where is my refund,billing,T-1\n'=private words,,T-2\n",
     ],
@@ -69,6 +77,9 @@ def test_an_id_finds_its_text_even_after_the_project_has_moved(stored, monkeypat
         ("id,label\nT-1,billing\nT-2,biling\n", "The nearest to 'biling' is 'billing'"),
         ("id,text,label\nT-1,other words,billing\n", "--id none"),
         ("text,label\nfine,billing\n,billing\n", "row 3, but no id and no text"),
+        ("id,label,correct label\nT-1,account,billing\n", "in 'label' or in 'correct label'"),
+        ("id,label,should be\nT-1,account,billing\n", "in 'label' or in 'should be'"),
+        ("id,text\nT-1,no label here\n", "Say which column holds the label"),
         ("id,label\nT-1,\n", "has a label yet"),
         ('id,label\nT-1,"[""billing"", ""account""]"\n', "is not one class"),
     ],
@@ -154,3 +165,35 @@ def test_a_deleted_text_is_in_no_file(stored):
     assert {each.row.id for each in stored.history()} == {"T-3"}
     assert stored.logs().find(TEXTS).keys() == {"T-1", "T-3"}
     assert len(pd.read_json("seen.jsonl", lines=True)) == 3
+
+
+def test_a_name_that_is_mistyped_or_left_out_is_an_error(stored):
+    assert "It has: odd, support" in give("id,label\nT-1,billing\n", name="suport").err
+    for name, message in (("suport", "It has: odd, support"), ("given.csv", "NAME given.csv")):
+        output = run("feedback", name)
+        assert output.status == 2 and message in " ".join(output.err.split())
+
+
+def test_an_export_does_not_replace_the_training_data(stored):
+    give("id,label\nT-1,billing\n")
+    with open_registry().store.client() as client:
+        client.set_model_version_tag("support", "1", "data", "given.csv")
+    assert "would overwrite" in run("feedback", "support", "--output", "given.csv").err
+
+
+def test_the_group_is_logged_with_the_slices(stored):
+    registry = open_registry()
+    with registry.store.client() as client:
+        client.set_model_version_tag("support", "1", tags.SLICES, '["plan"]')
+        client.set_model_version_tag("support", "1", tags.GROUP, "customer")
+    job = JobTags(registry, AliasWatcher(registry, "support", Metrics()))
+    assert job.slices == ["plan", "customer"]
+
+
+@pytest.mark.parametrize("content", ["id,labels\nT-1,a; b; c; d\n", "id,A,B,C,D\nT-1,1,1,1,1\n"])
+def test_a_model_of_0_1_columns_takes_those_or_joined_classes(stored, content):
+    Path("given.csv").write_text(content)
+    labelling = Labelling([*"abcd"], multilabel=True)
+    known = Known([*"abcd"], True, Inputs(["text"]), labelling, [], stored.logs())
+    (read,) = read_label_file("given.csv", known, ColumnFlags(), ReadOptions()).feedback
+    assert (read.id, read.labels) == ("T-1", tuple("abcd"))

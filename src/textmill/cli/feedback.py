@@ -41,7 +41,7 @@ def feedback(
 ) -> None:
     """Store labels for the next training. With no file, count the labels that are stored."""
     from textmill.cli import stored_labels
-    from textmill.feedback.files import ColumnFlags
+    from textmill.feedback.file_columns import ColumnFlags
 
     if sum(map(bool, (file, output, delete))) > 1:
         raise InputError("Give only one of FILE, --output and --delete.")

@@ -9,14 +9,16 @@ from typer import confirm
 from textmill.api import open_registry, store_files
 from textmill.cli.tables import show_json
 from textmill.config.reading import ReadOptions
-from textmill.data.output_files import check_output
+from textmill.data.output_files import check_output, source_files
 from textmill.errors import InputError
 from textmill.feedback.database import LabelStore
-from textmill.feedback.files import ColumnFlags, Known, read_label_file, write_label_file
+from textmill.feedback.file_columns import ColumnFlags, Known
+from textmill.feedback.files import read_label_file, write_label_file
 from textmill.feedback.intake import UnknownIdError, describe_unknown, find_rows, match_classes
 from textmill.feedback.location import URL_VARIABLE
 from textmill.feedback.origins import MIN_LABELLED_SHARE, current_labels
 from textmill.feedback.records import IdConflictError
+from textmill.store.registry import Registry
 from textmill.system.terminal import note, show
 
 
@@ -33,6 +35,8 @@ def add(
     registry = open_registry()
     stored = LabelStore(name, registry.store)
     known = Known.of(registry, stored)
+    if unknown_name := _describe_unknown_name(registry, stored):
+        note(unknown_name)
     file = read_label_file(source, known, flags, options, sampled=sampled)
     if not file.feedback:
         raise InputError(f"No row of {source} has a label yet.")
@@ -71,7 +75,7 @@ def add(
 
 def count(name: str, as_json: bool, **more: object) -> None:
     """Say how many labels are stored, and how many of them may judge a model."""
-    stored = LabelStore(name)
+    stored = _existing(open_registry(), name)
     labels = current_labels(stored)
     origins = Counter(label.origin for label in labels)
     waiting = sum(
@@ -98,14 +102,15 @@ def count(name: str, as_json: bool, **more: object) -> None:
 
 def export(name: str, output: Path, history: bool, as_json: bool) -> None:
     """Write each row's label to a file or, with `history`, every label that it has had."""
-    store = open_registry().store
-    stored = LabelStore(name, store)
-    check_output(output, [*store_files(store), *stored.logs().files()])
+    registry = open_registry()
+    stored = _existing(registry, name)
+    sources = {version.tags.get("data", "") for version in registry.versions(name)} - {""}
+    data = [file for source in sources for file in source_files(source)]
+    check_output(output, [*store_files(registry.store), *stored.logs().files(), *data])
     labels = current_labels(stored, history=history)
     if not labels:
         raise InputError(f"No labels are stored for {name} in {stored.database}.")
-    multilabel = stored.is_multilabel() or any(len(label.labels) != 1 for label in labels)
-    write_label_file(labels, multilabel, output)
+    write_label_file(labels, Known.of(registry, stored), output)
     if as_json:
         return show_json({"name": name, "rows": len(labels), "output": str(output)})
     show(f"Labels written to {output}: {len(labels):,}.")
@@ -113,7 +118,8 @@ def export(name: str, output: Path, history: bool, as_json: bool) -> None:
 
 def delete(name: str, ids: list[str], as_json: bool) -> None:
     """Erase rows. An unknown id is an error, but the others are erased first."""
-    stored, wanted = LabelStore(name), list(dict.fromkeys(id.strip() for id in ids))
+    stored = _existing(open_registry(), name)
+    wanted = list(dict.fromkeys(id.strip() for id in ids))
     texts = {label.row.text for label in stored.current(wanted)}
     erased = stored.delete(wanted)
     if as_json:
@@ -126,11 +132,25 @@ def delete(name: str, ids: list[str], as_json: bool) -> None:
         raise InputError(f"{name} has no row with the id {', '.join(map(repr, unknown[:20]))}.")
 
 
+def _existing(registry: Registry, name: str) -> LabelStore:
+    """The labels of a name that has a model or labels. Any other name is a mistake."""
+    stored = LabelStore(name, registry.store)
+    if problem := _describe_unknown_name(registry, stored):
+        advice = f" To store the labels in that file, run: textmill feedback NAME {name}"
+        raise InputError(problem + (advice if Path(name).is_file() else ""))
+    return stored
+
+
+def _describe_unknown_name(registry: Registry, stored: LabelStore) -> str | None:
+    if stored.revision() or registry.versions(stored.name):
+        return None
+    others = f" It has: {', '.join(names)}." if (names := registry.names()) else ""
+    return f"The store at {registry.store} has no model or labels named {stored.name!r}.{others}"
+
+
 def _ask_for_classes(name: str, new_classes: list[str], known: Known) -> None:
     """Raise an error unless the user agrees to the new classes."""
     problem = describe_unknown(name, new_classes, known.classes)
-    if not known.classes:
-        problem = f"There is no model named {name} yet. {problem}"
     if not sys.stdin.isatty():
         raise InputError(f"{problem} Nothing was stored. To add new classes, give --yes.")
     note(problem)

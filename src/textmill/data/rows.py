@@ -39,7 +39,7 @@ class RowInfo:
         if source and len(source.files) > 1:
             files, sizes = source.row_files(), [rows for _, rows in source.files]
             numbers = np.where((np.repeat(sizes, sizes) == 1) & (numbers == 1), 0, numbers)
-        if id_column := id_column or _find_id_column(table):
+        if id_column := id_column or id_column_by_name(table):
             ids = table[id_column].str.strip().to_numpy(object)
         no = np.zeros(len(table), bool)
         return cls(ids, files, numbers, np.ones(len(table)), no, no, ~no, no)
@@ -72,7 +72,7 @@ class RowInfo:
         return f"row {self.place(row)}" + (f" (id {self.ids[row]:.40})" if self.ids[row] else "")
 
 
-def _find_id_column(table: pd.DataFrame) -> str | None:
+def id_column_by_name(table: pd.DataFrame) -> str | None:
     """The column `id`, or else the first that is named like an id and has no repeats."""
     first = table.head(_ID_SAMPLE_ROWS)
     likely = (name for name in first.columns if _ID_NAME.fullmatch(name) and first[name].is_unique)

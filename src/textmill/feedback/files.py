@@ -7,61 +7,31 @@ from pathlib import Path
 
 import pandas as pd
 
-from textmill.config.job import Job
 from textmill.config.limits import MAX_LABEL_CHARACTERS
 from textmill.config.reading import ReadOptions
 from textmill.data.cells import cell_value, unescape_formula
 from textmill.data.column_names import match_column
 from textmill.data.inputs import Inputs
-from textmill.data.labels import Labelling, LabelSet
+from textmill.data.labels import LabelSet
 from textmill.data.labels.class_names import fold
-from textmill.data.lineage import Lineage, read_lineage
 from textmill.data.reading import read_table
-from textmill.data.roles import assign_roles, require_columns
+from textmill.data.roles import require_columns
 from textmill.data.rows import RowInfo
 from textmill.data.source_info import source_info
 from textmill.data.writing import write_chunks
 from textmill.errors import InputError
 from textmill.feedback import columns
-from textmill.feedback.database import LabelStore
+from textmill.feedback.file_columns import (
+    NO_ID,
+    ColumnFlags,
+    Known,
+    find_id_column,
+    find_labelling,
+    find_text,
+    plain_ids,
+)
 from textmill.feedback.intake import Feedback
 from textmill.feedback.records import Origin, Row, StoredLabel
-from textmill.store.registry import Registry
-
-NO_ID = "none"
-
-
-@dataclass(frozen=True)
-class Known:
-    """What a model's champion and its stored labels say about its rows. It may be nothing."""
-
-    classes: list[str]
-    multilabel: bool | None
-    inputs: Inputs | None
-    labelling: Labelling | None
-    text_columns: list[str]  # of the rows that were offered for labelling
-
-    @classmethod
-    def of(cls, registry: Registry, stored: LabelStore) -> "Known":
-        classes, text = sorted(stored.known_classes()), stored.text_columns()
-        versions = registry.versions(stored.name)
-        if not versions:
-            multilabel = stored.is_multilabel() or (False if text else None)
-            return cls(classes, multilabel, Inputs(text) if text else None, None, text)
-        version = registry.champion(stored.name) or versions[-1]
-        model, folder = registry.load(version), registry.folder(version)
-        labelling = read_lineage(folder).labelling if (folder / Lineage.kind).is_dir() else None
-        return cls([*model.classes, *classes], model.multilabel, model.inputs, labelling, text)
-
-
-@dataclass(frozen=True)
-class ColumnFlags:
-    """The columns that the user named."""
-
-    text: Sequence[str] = ()
-    label: Sequence[str] = ()
-    id: str | None = None
-    separator: str | None = None
 
 
 @dataclass(frozen=True)
@@ -82,11 +52,11 @@ def read_label_file(
     """Read ids with labels, whole rows with labels, or a file that textmill wrote."""
     table = _read_table(source, known, flags, options)
     ours = [name for name in table.columns if name.startswith(columns.PREFIX)]
-    id_column = flags.id or match_column(columns.ID, ours)
-    info = RowInfo.of(table, source_info(table), None if id_column == NO_ID else id_column)
-    ids = [""] * len(table) if id_column == NO_ID else _plain_ids(info.ids.tolist())
+    id_column = find_id_column(table, known, flags)
+    info = RowInfo.of(table, source_info(table), id_column)
+    ids = plain_ids(table[id_column]) if id_column else [""] * len(table)
 
-    labelling = _labelling(table, known, flags, any(ids))
+    labelling = find_labelling(table, known, flags, id_column)
     labels = labelling.read(table, options, known.classes)
     if True in labels.unclear:
         wanted = "a list of classes" if labels.multilabel else "one class"
@@ -97,7 +67,7 @@ def read_label_file(
 
     cell_table = table.drop(columns=[*labelling.sources, *ours], errors="ignore")
     has_only_ids = len(cell_table.columns) == (0 if id_column in ours else 1)
-    text = [] if any(ids) and has_only_ids else _text_columns(cell_table, known, flags, any(ids))
+    text = [] if any(ids) and has_only_ids else find_text(cell_table, known, flags, any(ids))
     inputs = replace(known.inputs, text=text) if known.inputs else Inputs(text)
     if text:
         _check_cells(cell_table.iloc[list(sets)], inputs, options)
@@ -125,14 +95,15 @@ def read_label_file(
     )
 
 
-def write_label_file(labels: Sequence[StoredLabel], multilabel: bool, path: Path) -> None:
+def write_label_file(labels: Sequence[StoredLabel], known: Known, path: Path) -> None:
     """Write labels with their rows, as a file that `read_label_file` takes back."""
-    text = labels[0].row.text_columns
+    text, inputs = labels[0].row.text_columns, known.inputs or Inputs([])
+    multilabel = known.multilabel or any(len(label.labels) != 1 for label in labels)
 
     def cells(row: Row) -> dict[str, str]:
         """The row's cells, with its text in the same columns as every other row's."""
         moved = {} if row.text_columns == text else dict.fromkeys(text, "") | {text[0]: row.text}
-        return {**row.cells, **moved}
+        return {**inputs.as_written(row.cells), **moved}
 
     records = [
         {
@@ -155,65 +126,15 @@ def _read_table(
     named = [*flags.text, *flags.label, *([flags.id] if flags.id and flags.id != NO_ID else [])]
     expected = [*named, *known.text_columns]
     expected += known.inputs.names if known.inputs else []
-    expected += known.labelling.sources if known.labelling else []
-    expected += [columns.ID, columns.ORIGIN, columns.SOURCE, columns.LABEL, "id"]
+    sources = known.labelling.sources if known.labelling else []
+    # If 0/1 columns were expected, a cell such as `card; urgent` would pass for the header.
+    expected += sources if len(sources) == 1 else []
+    expected += [columns.ID, columns.ORIGIN, columns.SOURCE, columns.LABEL, "labels", "id"]
     table = read_table(source, options, expected=list(dict.fromkeys(expected)))
     require_columns(table, named, source)
+    spelled = {match_column(name, table.columns): name for name in sources if name not in named}
+    table.columns = pd.Index([spelled.get(name, name) for name in table.columns])
     return table
-
-
-def _plain_ids(cells: list[str]) -> list[str]:
-    """The ids as they were before a CSV writer guarded them, or pandas made floats of them."""
-    are_floats = all(re.fullmatch(r"(\d+\.0)?", cell) for cell in cells)
-    return [cell.removesuffix(".0") if are_floats else unescape_formula(cell) for cell in cells]
-
-
-def _labelling(table: pd.DataFrame, known: Known, flags: ColumnFlags, has_ids: bool) -> Labelling:
-    """How to read the labels: as training did, unless they are in another column."""
-    trained = known.labelling
-    is_ours = columns.LABEL in table and (columns.ID in table or columns.ORIGIN in table)
-    if (
-        trained
-        and not is_ours
-        and trained.sources
-        and set(trained.sources) <= set(table.columns)
-        and list(flags.label) in ([], trained.columns)
-    ):
-        separator = flags.separator or trained.separator
-        return replace(trained, multilabel=known.multilabel, separator=separator)
-    found = match_column(columns.LABEL, table.columns) or match_column("labels", table.columns)
-    if has_ids and len(table.columns) == 2 and not found:
-        found = table.columns[1]
-    return Labelling(
-        list(flags.label) or ([found] if found else _guess_roles(table, flags)[1].columns),
-        class_names=trained.class_names if trained and not is_ours else {},
-        separator=flags.separator,
-        multilabel=known.multilabel,
-        vectors=None,
-        blank_is_zero=None,
-    )
-
-
-def _text_columns(
-    table: pd.DataFrame, known: Known, flags: ColumnFlags, has_ids: bool
-) -> list[str]:
-    """The columns that hold the text, or none if the rows are to be found by their ids."""
-    if flags.text:
-        return list(flags.text)
-    for usual in (known.inputs.text if known.inputs else [], known.text_columns):
-        if usual and set(usual) <= set(table.columns):
-            return usual
-    # Beside an id, a column of prose may well be a comment on the label.
-    if has_ids and known.inputs:
-        return []
-    if table.columns.empty:
-        raise InputError("The file has only labels. It also needs a column of ids, or of texts.")
-    with_label = table.assign(**{columns.LABEL: ""})
-    return _guess_roles(with_label, ColumnFlags(label=[columns.LABEL]))[0].text
-
-
-def _guess_roles(table: pd.DataFrame, flags: ColumnFlags) -> tuple[Inputs, Labelling]:
-    return assign_roles(table, Job(name="any", data="", text=[*flags.text], label=[*flags.label]))
 
 
 def _check_cells(table: pd.DataFrame, inputs: Inputs, options: ReadOptions) -> None:
