@@ -23,7 +23,7 @@ from textmill.data.roles import named_columns
 from textmill.data.rows import RowInfo
 from textmill.data.source_info import SourceInfo, source_info
 from textmill.data.stored_labels import StoredLabels
-from textmill.data.summary import DataSummary
+from textmill.data.summary import NOT_LABELLED, DataSummary
 from textmill.expectations.profile import check_against_champion
 from textmill.expectations.suites import Result, built_in, run_suite
 from textmill.feedback.unlabelled import with_unlabelled_files
@@ -69,7 +69,7 @@ def validate(
 def _summary(
     read: LabelledRows, source: SourceInfo, data: Dataset | None, set_aside: int
 ) -> DataSummary:
-    left_out = {"not labelled yet": int((~read.has_label).sum()), "set aside": set_aside}
+    left_out = {NOT_LABELLED: int((~read.has_label).sum()), "set aside": set_aside}
     superseded = {"replaced by a later row with the same id": read.superseded}
     source = replace(source, left_out={**source.left_out, **superseded})
     sizes, others = {} if data is None else data.class_sizes, named_columns(read.job)

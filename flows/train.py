@@ -26,6 +26,7 @@ def train(job: Job) -> TrainResult:
         champion = history.champion_lineage(registry, job)
         stored = data.stored_labels(registry, job)
         checked = data.add_test_files(job, data.check(job, table, stored, champion))
+        data.store_classes(registry, job, checked, stored)
         fingerprint = history.fingerprint(job, checked)
         if result := history.unchanged_result(registry, job, checked, fingerprint):
             return announcing.outcome(registry, job, result)

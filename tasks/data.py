@@ -7,6 +7,7 @@ import pandas as pd
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.data.findings import Validation
+from textmill.data.labels.classes_file import read_classes
 from textmill.data.lineage import Lineage
 from textmill.data.roles import read_job_data
 from textmill.data.split import Split, split
@@ -14,6 +15,7 @@ from textmill.data.stored_labels import StoredLabels
 from textmill.errors import InputError
 from textmill.evaluation.scoring import read_test_files
 from textmill.expectations.validation import validate
+from textmill.feedback.database import LabelStore
 from textmill.feedback.for_training import read_stored_labels
 from textmill.store.registry import Registry
 from textmill.system.terminal import tell
@@ -52,6 +54,17 @@ def check(job: Job, table: pd.DataFrame, stored: StoredLabels, champion: Lineage
     usable, validation = validate(table, job, champion, stored)
     tell("\n".join(validation.summary.lines()), style=None)
     return Checked(usable, validation)
+
+
+@step("store the classes", retry=True)
+def store_classes(registry: Registry, job: Job, checked: Checked, stored: StoredLabels) -> None:
+    """Keep the job's classes for later runs, unless a labelled file is all that the model has."""
+    if not job.classes or checked.validation.problem:
+        return
+    if stored.classes or not checked.data.rows.in_file.any():
+        labels = LabelStore(job.name, registry.store)
+        labels.set_classes(read_classes(job.classes, job))
+        labels.set_multilabel(checked.data.multilabel)
 
 
 @step("read test files", retry=True)

@@ -132,3 +132,11 @@ def test_the_server_has_the_access_rules_of_serve(start, serve, monkeypatch):
         for path in ("/next", "/progress", "/label", "/skip", "/undo"):
             assert client.post(path, json=body).status_code == 401
         assert client.post("/next", json=body, headers={"x-api-key": "sesame"}).is_success
+
+
+def test_a_class_that_leaves_the_classes_file_leaves_the_page_unless_it_has_labels(start):
+    texts = corpus(30)[["text"]]
+    first = start(texts, ["billing", "retruns", "used"])
+    first.label("a", first.next("a")["task"]["id"], ["used"])
+    classes = start(texts, ["returns", "billing"]).progress("a")["classes"]
+    assert [each["name"] for each in classes] == ["returns", "billing", "used"]

@@ -189,3 +189,12 @@ def test_a_number_that_came_as_json_joins_a_file_with_decimal_commas():
     )
     data = dataset(ROWS[:50].assign(amount="2,5"), stored(sent), feature=["amount"])
     assert data.batch.columns["amount"][-2:].tolist() == [2.5, 1.234]
+
+
+def test_the_latest_list_of_classes_replaces_the_earlier_ones(tmp_path):
+    mistyped = StoredLabels(classes=dict.fromkeys([*TOPICS, "retruns"], ""))
+    champion, texts = lineage(dataset(ROWS[:60], mistyped)), ROWS[:60][["text"]]
+    assert dataset(texts, LISTED, champion).classes == list(TOPICS)
+    (tmp_path / "classes.txt").write_text("\n".join(TOPICS))
+    mended = dataset(texts, mistyped, champion, classes=str(tmp_path / "classes.txt"))
+    assert mended.classes == list(TOPICS)

@@ -72,8 +72,8 @@ class AnyDatabase:
 
     def test_classes_keep_their_order_and_descriptions(self, stored):
         assert (stored.classes(), stored.is_multilabel()) == ({}, False)
-        stored.add_classes({"z": "last letter", "a": ""})
-        stored.add_classes({"m": "", "z": "", "a": "first"})
+        stored.set_classes({"mistyped": "", "a": ""})
+        stored.set_classes({"z": "last letter", "a": "first", "m": ""})
         stored.set_multilabel(True)
         assert list(stored.classes().items()) == [("z", "last letter"), ("a", "first"), ("m", "")]
         assert stored.is_multilabel()

@@ -93,5 +93,5 @@ def test_class_names_alone_make_a_version_that_only_a_test_file_can_promote(proj
     first = train("texts.txt", classes="classes.txt")
     assert (first.version, first.promoted, first.score) == (1, False, None)
     assert textmill.load("topics/1").classes == list(TOPICS)
-    tested = train("texts.txt", classes="classes.txt", test=ROWS[300:500])
+    tested = train("texts.txt", test=ROWS[300:500])  # the classes are remembered
     assert (tested.promoted, tested.held_out_rows, tested.unlabelled_rows) == (True, 200, 200)

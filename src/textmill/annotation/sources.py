@@ -15,6 +15,7 @@ from textmill.config.job import Job
 from textmill.config.loading import load_job
 from textmill.data.labelled_rows import LabelledRows, read_rows
 from textmill.data.labels import Labelling
+from textmill.data.labels.class_names import fold
 from textmill.data.labels.classes_file import read_classes
 from textmill.data.lineage import Lineage, read_lineage
 from textmill.data.reading import as_text_frame
@@ -88,22 +89,26 @@ class Project:
             [], class_names=job.class_names, multilabel=self._is_multi(job, tables)
         )
         if job.classes:
-            self.labels.add_classes(read_classes(job.classes, job))
+            self.labels.set_classes(read_classes(job.classes, job))
         if labelling.multilabel != self.labels.is_multilabel():
             self.labels.set_multilabel(labelling.multilabel is True)
-        classes = dict(self.lineage.descriptions) if self.lineage else {}
-        for rows in tables:
-            classes |= rows.listed_classes
-        if self.lineage:
-            classes |= {
-                name: "" for name in sorted(self.lineage.class_sizes()) if name not in classes
-            }
+        classes = self._classes(labelling)
         examples = {key: each for rows in tables for key, each in _file_examples(rows).items()}
         for key in self.held_out_keys.tolist():
             examples.pop(str(key), None)
         # In order of their hashes, any part of them is a fair sample.
         in_files = dict(sorted(examples.items(), key=lambda item: item[0][::-1]))
         return KnownLabels(self.labels, source, in_files, classes, labelling)
+
+    def _classes(self, labelling: Labelling) -> dict[str, str]:
+        """The listed classes in their order, and then the others that the model has rows of."""
+        lineage = self.lineage
+        listed = self.labels.classes() or (lineage.descriptions if lineage else {})
+        learned = sorted(lineage.class_sizes()) if lineage else []
+        spelling = {fold(name): name for name in learned}
+        renamed = {labelling.current_name(name): meaning for name, meaning in listed.items()}
+        classes = {spelling.get(fold(n), n): meaning for n, meaning in renamed.items() if n}
+        return classes | {name: "" for name in learned if name not in classes}
 
     def _is_multi(self, job: Job, tables: list[LabelledRows]) -> bool:
         if job.multilabel is not None:

@@ -69,7 +69,7 @@ def serve_page(request: Request, host: str, port: int, allow_no_key: bool) -> No
             tell("Each label is saved at once. Ctrl-C stops the page.")
             serve(Session(pool, known, learner))
         if (stored := known.count - before) > 0:
-            show(f"New labels: {stored:,}. The next `textmill train` of {job.name} learns them.")
+            show(f"New labels: {stored:,}. `textmill train DATA --name {job.name}` learns them.")
 
 
 def write_rows(request: Request, count: int | None, output: Path, as_json: bool) -> None:

@@ -22,7 +22,7 @@ _TITLE_NAME = re.compile(
 _PARTS = re.compile("[|,;]")  # of a cell that lists several classes
 NO_LABELS_YET = (
     "If the texts have no labels yet, list two or more classes with --classes FILE, or label "
-    "some texts with `textmill label`."
+    "some texts with `textmill label`. If you have done that, give the same name with --name."
 )
 _SAMPLE_ROWS = 2_000
 _MOST_CATEGORIES = 100

@@ -11,7 +11,6 @@ from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.data.inputs import Inputs
 from textmill.data.labels import Labels, LabelSet
-from textmill.data.labels.class_names import fold
 from textmill.data.labels.classes_file import read_classes
 from textmill.data.lineage import Lineage
 from textmill.data.roles import assign_roles, keeps_reading
@@ -96,17 +95,10 @@ def read_rows(
 
 
 def _listed_classes(job: Job, champion: Lineage | None, stored: StoredLabels) -> dict[str, str]:
-    """The stored classes and those of the job's file or, if it has none, of the champion's."""
+    """The classes in the job's file, else the stored ones, else those listed for the champion."""
     if job.classes:
-        lists = [stored.classes, read_classes(job.classes, job)]
-    else:
-        lists = [champion.descriptions if champion else {}, stored.classes]
-    classes: dict[str, str] = {}
-    spelling: dict[str, str] = {}
-    for name, meaning in (item for each in lists for item in each.items()):
-        name = spelling.setdefault(fold(name), name)
-        classes[name] = meaning or classes.get(name, "")
-    return classes
+        return read_classes(job.classes, job)
+    return dict(stored.classes or (champion.descriptions if champion else {}))
 
 
 def _superseded(table: pd.DataFrame, id_column: str | None) -> Array:

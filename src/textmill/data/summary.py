@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # `import textmill` loads this module, and must stay quick
     from textmill.data.labels import Labels
     from textmill.data.source_info import SourceInfo
 
+NOT_LABELLED = "not labelled yet"
 _MOST_LISTED = 20
 
 
@@ -65,7 +66,11 @@ class DataSummary:
 
     def facts(self) -> dict[str, str]:
         """The summary in words, under short headings."""
-        left_out = ", ".join(f"{rows:,} ({why})" for why, rows in self.rows_left_out.items())
+        reasons, used = dict(self.rows_left_out), "Rows used"
+        if self.unlabelled_rows and not self.label:  # they are the data, so they are not left out
+            reasons.pop(NOT_LABELLED, None)
+            used = "Labelled rows"
+        left_out = ", ".join(f"{rows:,} ({why})" for why, rows in reasons.items())
         kind = "multi-label" if self.multilabel else "single-label"
         sizes = [f"{name[:60]!r} ({rows:,})" for name, rows in self.classes.items()]
         stored = f"{self.stored_labels:,}"
@@ -78,7 +83,7 @@ class DataSummary:
             "Label": f"{_columns(self.label)} ({self.label_cells})" if self.label else "no column",
             "Features": _columns(self.features),
             "Columns left out": _columns(self.columns_left_out),
-            "Rows used": f"{self.rows_used:,} of {self.rows_read:,}",
+            used: f"{self.rows_used:,} of {self.rows_read:,}",
             "Rows left out": left_out,
             "Stored labels": stored if self.stored_labels else "",
             "Unlabelled texts": unlabelled if self.unlabelled_rows else "",

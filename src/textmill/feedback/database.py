@@ -143,9 +143,9 @@ class LabelStore:
         given = (json.loads(found["labels"]) for found in self.database.read(query))
         return set(self.classes()).union(*given)
 
-    def add_classes(self, classes: Mapping[str, str]) -> None:
-        """Declare classes. A description replaces an earlier one, unless it is blank."""
-        self._set("classes", lambda old: old | {c: classes[c] or old.get(c, "") for c in classes})
+    def set_classes(self, classes: Mapping[str, str]) -> None:
+        """Declare the classes, in place of those that were. No label changes."""
+        self._set("classes", lambda _: dict(classes))
 
     def is_multilabel(self) -> bool:
         """Whether `set_multilabel` said that a row may have any number of classes."""
