@@ -232,8 +232,9 @@ def corrections_do_no_harm(evidence: Evidence) -> str | None:
     # On a few dozen rows, one more mistake is already a standard error.
     is_telling = unseen and (unseen.rows >= FEWEST_COMPARED_ROWS or unseen.high < 0)
     if unseen and is_telling and unseen.gain < -max(_MOST_LOSS, unseen.standard_error):
-        claim = "It is worse on the rows that the champion did not learn from."
-        return reasons.not_good_enough(claim, unseen, evidence)
+        claim = "It scores lower on the rows that the champion did not learn from."
+        advice = "If that is chance, more labels from `serve --check-share` will show it."
+        return reasons.not_good_enough(claim, unseen, evidence, advice)
     if known.gain >= -_loss_allowed(known, champion) - champion.corrections.loss_allowed(known):
         return None
     if champion.corrections.is_clear_gain:
