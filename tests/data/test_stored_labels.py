@@ -198,3 +198,12 @@ def test_the_latest_list_of_classes_replaces_the_earlier_ones(tmp_path):
     (tmp_path / "classes.txt").write_text("\n".join(TOPICS))
     mended = dataset(texts, mistyped, champion, classes=str(tmp_path / "classes.txt"))
     assert mended.classes == list(TOPICS)
+
+
+def test_a_stored_cell_that_cannot_be_read_is_not_blamed_on_the_file():
+    with pytest.raises(InputError, match=r"A stored label's row .* 'many'"):
+        dataset(
+            ROWS[:50].assign(amount="2"),
+            stored(ROWS[50:51].assign(amount="many")),
+            feature=["amount"],
+        )

@@ -17,6 +17,7 @@ from textmill.data.inputs import Inputs
 from textmill.data.labels import Labels, LabelSet
 from textmill.data.labels.class_names import choose_spellings
 from textmill.data.rows import RowInfo
+from textmill.errors import CellError, InputError
 
 if TYPE_CHECKING:
     from textmill.feedback.records import Row, StoredLabel
@@ -56,7 +57,14 @@ def merge(
         len(table),
         table_of([each.row for each in stored], list(table.columns), inputs),
     )
-    ours = _identities(cells, inputs, options)
+    try:
+        ours = _identities(cells, inputs, options)
+    except CellError as error:
+        raise InputError(
+            f"A stored label's row does not fit the data. {error.problem} To find its id, run "
+            "`textmill feedback NAME --output FILE`. Then erase it with --delete.",
+            summary="A stored label's row could not be read.",
+        ) from None
     theirs = _identities(table, inputs, options)
     latest = {identity: position for position, identity in enumerate(ours.tolist())}
     added = np.array(sorted(latest[each] for each in np.setdiff1d(ours, theirs).tolist()), int)
