@@ -57,6 +57,7 @@ def contents(stored):
     [
         "id,label\nT-1,billing\nT-2,\n",
         "Ticket ID;Answer\n T-1 ;Billing\nT-2;\n",
+        "T-1,billing\nT-2,\n",
         "Right,Ticket\nbilling,T-1\n,T-2\n",
         "id,key,predicted,actual\n1,T-1,account,billing\n2,T-2,account,\n",
         "id,label,comment\nT-1,billing,the model was wrong again\nT-2,,not sure about it\n",
@@ -79,6 +80,7 @@ def test_an_id_finds_its_text_even_after_the_project_has_moved(stored, monkeypat
         ("text,label\nfine,billing\n,billing\n", "row 3, but no id and no text"),
         ("id,label,correct label\nT-1,account,billing\n", "in 'label' or in 'correct label'"),
         ("id,label,should be\nT-1,account,billing\n", "in 'label' or in 'should be'"),
+        ("id,text,plan\nT-1,no label here,free\n", "Say which column holds the label"),
         ("id,text\nT-1,no label here\n", "Say which column holds the label"),
         ("id,label\nT-1,\n", "has a label yet"),
         ('id,label\nT-1,"[""billing"", ""account""]"\n', "is not one class"),

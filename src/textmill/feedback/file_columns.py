@@ -129,7 +129,8 @@ def _label_columns(
         return [defined]
     else:
         called = [name for name in others if plain_name(name) in ("label", "labels")]
-        chosen = sources = (called or likely or (others if len(others) == 1 else []))[:1]
+        is_pair = len(table.columns) == 2 and len(others) == 1
+        chosen = sources = (called or likely or (others if is_pair else []))[:1]
     if not sources and not (id_column and known.classes):
         return _guess_roles(table, flags)[1].columns
     if not sources:

@@ -131,6 +131,8 @@ def _read_table(
     expected += sources if len(sources) == 1 else []
     expected += [columns.ID, columns.ORIGIN, columns.SOURCE, columns.LABEL, "labels", "id"]
     table = read_table(source, options, expected=list(dict.fromkeys(expected)))
+    if options.header is None and known.logs.find(list(table.columns)):  # the first row is data
+        table = read_table(source, options.model_copy(update={"header": 0}))
     require_columns(table, named, source)
     spelled = {match_column(name, table.columns): name for name in sources if name not in named}
     table.columns = pd.Index([spelled.get(name, name) for name in table.columns])
