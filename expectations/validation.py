@@ -12,7 +12,7 @@ from textmill.config import limits
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
 from textmill.data.findings import Check, Validation
-from textmill.data.guessing import NO_LABELS_YET, unused_texts
+from textmill.data.guessing import NO_LABELS_YET, quoted, unused_texts
 from textmill.data.labelled_rows import NO_STORED_LABELS, LabelledRows, read_rows
 from textmill.data.labels import Labels
 from textmill.data.labels.class_names import suspect_classes
@@ -29,6 +29,7 @@ from textmill.expectations.suites import Result, built_in, run_suite
 from textmill.feedback.unlabelled import with_unlabelled_files
 
 _FEWEST_ROWS = 10
+_ONE_CLASS_SO_FAR = "Label some texts of another class, or list the classes with --classes FILE."
 _SHOWN_ROWS = 8
 _ALWAYS_UNUSABLE = 2  # rows that may be set aside however small the table is
 
@@ -76,10 +77,11 @@ def _summary(
     summary = DataSummary.of(read.table, source, read.inputs, read.labels, sizes, left_out, others)
     if data is None:
         return summary
+    stored = data[np.flatnonzero(data.rows.stored)]  # one label covers every copy of its row
     return replace(
         summary,
-        stored_labels=int(data.rows.stored.sum()),
-        selected_rows=int(data.rows.selected.sum()),
+        stored_labels=len(np.unique(stored.row_hashes)),
+        selected_rows=len(np.unique(stored.row_hashes[stored.rows.selected])),
         unlabelled_rows=len(data.unlabelled),
     )
 
@@ -146,12 +148,15 @@ def _check_dataset(data: Dataset, notes: list[str]) -> list[Check]:
     classes = pd.DataFrame({"rows": list(data.class_sizes.values()) or [0]})
     are_listed = len(data.descriptions) > 1  # then their names stand in for rows
     in_file = {label for row in np.flatnonzero(data.rows.in_file) for label in data.labels[row]}
+    label = quoted(data.labelling.sources)
     parameters = {
         "most_classes": limits.MAX_CLASSES,
         "fewest_rows": 0 if are_listed else _FEWEST_ROWS,
         "fewest_labels": 0 if are_listed else 2,
         "fewest_in_largest": 3 if len(in_file - data.descriptions.keys()) > 1 else 0,
-        "label": ", ".join(map(repr, data.labelling.sources)) or "the label",
+        "label": label or "the label",
+        "if_one_label": f"Is {label} the right column?" if label else _ONE_CLASS_SO_FAR,
+        "if_no_labels": NO_LABELS_YET,
     }
     results = run_suite(built_in("dataset"), rows, parameters)
     results += run_suite(built_in("classes"), classes, parameters)

@@ -80,7 +80,8 @@ def unchanged_result(
     waiting = last == waiting_challenger(registry, job.name)
     if (waiting and not must_wait(job, bool(champion))) or _can_fetch_what_it_lacked(last):
         return None
-    reason = f"The data and the job are unchanged since version {last.number}"
+    what = "labelled rows" if len(checked.data) and len(checked.data.unlabelled) else "data"
+    reason = f"The {what} and the job are unchanged since version {last.number}"
     if champion and champion.number == last.number:
         reason += ", the champion. --force trains all the same."
     else:

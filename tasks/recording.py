@@ -134,7 +134,7 @@ def report(
         high=interval.high,
         scored_rows=len(scored),
         cross_validated=evaluation.cross_validated,
-        stored_labels=int(checked.data.rows.stored.sum()),
+        stored_labels=checked.validation.summary.stored_labels,
         unlabelled_rows=len(split.train.unlabelled),
         waiting=verdict.waiting,
     )

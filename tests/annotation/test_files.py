@@ -65,6 +65,20 @@ def test_rows_go_out_and_come_back_with_their_texts_ids_and_origins(folder):
     assert sorted([*rest["id"], *sheet["id"]]) == sorted(table["id"])
 
 
+def test_a_sheet_is_written_over_only_when_its_labels_are_stored_under_any_ids():
+    def write(*arguments):
+        return run("label", "tickets", "--no-encoder", "--output", "sheet.csv", *arguments)
+
+    ROWS[["text"]].assign(id=ROWS.index + 1).to_csv("texts.csv", index=False)
+    sheet = label("--input", "texts.csv", "--next", 60).assign(label=list(TOPICS * 20))
+    sheet.to_csv("sheet.csv", index=False)
+    assert run("feedback", "tickets", "sheet.csv", "--yes", "--id", "none").status == 0
+    sheet.assign(label="billing").to_csv("sheet.csv", index=False)
+    assert "not stored yet (40)" in write("--input", "texts.csv", "--next", 5).err
+    sheet.to_csv("sheet.csv", index=False)
+    assert write("--doubts").status == 0
+
+
 def test_an_id_or_a_text_that_a_spreadsheet_would_alter_still_comes_back():
     texts = ["'@shop hello", "@shop hello again", "a plain text"]
     ids = ["T-1", "1234567890123456789", "007"]

@@ -4,9 +4,11 @@ import pandas as pd
 import pytest
 
 from tests.corpus import corpus
+from tests.data.test_stored_labels import stored
 from tests.training.searching import dataset_of, job_of
 from textmill.data.lineage import Lineage
 from textmill.data.reading import as_text_frame
+from textmill.data.stored_labels import StoredLabels
 from textmill.errors import InputError
 from textmill.expectations.validation import validate
 
@@ -49,6 +51,14 @@ def test_a_few_unusable_rows_are_set_aside_with_their_numbers():
 )
 def test_data_that_cannot_be_trained_on_stops_the_run(frame, words):
     assert words in checked(frame)[1].problem
+
+
+def test_stored_labels_are_counted_once_and_one_class_of_them_asks_for_another():
+    texts = as_text_frame(pd.concat([ROWS, ROWS])[["text"]])
+    labels = StoredLabels(stored(ROWS[:12].assign(label="billing")))
+    validation = validate(texts, job_of(), None, labels)[1]
+    assert (validation.summary.stored_labels, validation.summary.selected_rows) == (12, 12)
+    assert "Label some texts of another class" in validation.problem
 
 
 def test_conflicts_are_kept_unless_an_id_settles_them():

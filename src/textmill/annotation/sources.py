@@ -13,6 +13,7 @@ from textmill.annotation.pool import Pool, joined_texts, keys_of, log_pool, tabl
 from textmill.arrays import Array
 from textmill.config.job import Job
 from textmill.config.loading import load_job
+from textmill.data.guessing import quoted
 from textmill.data.labelled_rows import LabelledRows, read_rows
 from textmill.data.labels import Labelling
 from textmill.data.labels.class_names import fold
@@ -128,8 +129,7 @@ def open_pool(project: Project, job: Job) -> tuple[Pool, KnownLabels]:
     if rows:
         labelled.update(_file_examples(rows))
         pool = table_pool(rows, labelled)
-        labels = ", ".join(map(repr, rows.labels.labelling.sources)) or "none; --label names one"
-        tell(f"Text: {', '.join(map(repr, rows.inputs.text))}. Label column: {labels}.")
+        _tell_columns(rows)
         project.labels.set_text_columns(rows.inputs.text)  # so that `feedback` need not guess
     else:
         assert log
@@ -140,6 +140,15 @@ def open_pool(project: Project, job: Job) -> tuple[Pool, KnownLabels]:
     if pool.left_out:
         note(f"Choosing among {len(pool.keys):,} of the {len(pool.keys) + pool.left_out:,} texts.")
     return pool, known
+
+
+def _tell_columns(rows: LabelledRows) -> None:
+    if len(rows.table.columns) == 1:
+        return
+    labels = "No column holds labels. If one does, name it with --label."
+    if sources := rows.labels.labelling.sources:
+        labels = f"The labels so far are in {quoted(sources)}."
+    tell(f"The texts are in {quoted(rows.inputs.text)}. {labels}")
 
 
 def _log(labels: LabelStore, source: str) -> LogReader | None:

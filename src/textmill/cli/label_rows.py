@@ -80,8 +80,8 @@ def write_rows(request: Request, count: int | None, output: Path, as_json: bool)
     check_output(
         output, [*inputs, *project.labels.logs().paths, *store_files(project.registry.store)]
     )
+    check_no_work_is_lost(output, project.labels)
     pool, known = request.open(project, job)
-    check_no_work_is_lost(output, known)
     if request.doubts or not count:
         tasks = [pool.task(n) for n in range(len(pool.keys))][:count]
     else:

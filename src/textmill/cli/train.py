@@ -112,7 +112,8 @@ def _summarise(result: TrainResult) -> None:
     if result.answered:
         show(str(result.answered), style="bold")
     taught = f", trained on {result.training_rows:,} rows" if result.training_rows else ""
-    show(f"The model is {result.description}{taught}. Trials: {result.trials}.")
+    trials = f" Trials: {result.trials}." if result.trials else ""
+    show(f"The model is {result.description}{taught}.{trials}")
     if result.stored_labels:
         show(f"It used {result.stored_labels:,} stored label{'s' * (result.stored_labels > 1)}.")
     if len(result.standings) > 1:

@@ -129,6 +129,8 @@ def _only_choice(table: pd.DataFrame, role: str, named: list[str], likely: list[
         return named[0]
     if not named and len(likely) == 1:
         return likely[0]
+    if role == "label" and len(table.columns) == 1:
+        raise InputError(f"The data has only one column, so no labels. {NO_LABELS_YET}")
     several = "several 0/1 columns" if role == "label" else "several columns"
     raise InputError(
         f"Say which column holds the {role}, with --{role}. {describe_columns(table)} "

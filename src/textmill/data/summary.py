@@ -31,7 +31,7 @@ class DataSummary:
     rows_left_out: dict[str, int]  # by reason
     multilabel: bool
     classes: dict[str, int]  # the rows of each, largest first
-    stored_labels: int = 0  # how many of the rows used have their label from the label database
+    stored_labels: int = 0  # how many labels from the label database are used
     selected_rows: int = 0  # how many of them only train, as they were not drawn at random
     unlabelled_rows: int = 0  # the distinct texts with no label that the search may learn from
 

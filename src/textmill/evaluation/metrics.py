@@ -115,10 +115,8 @@ def describe_score(metric: str, score: float | None, rows: int, cross_validated:
     """A version's score with the rows that it rests on: `accuracy 91.0% on 400 held-out rows`."""
     if not rows:
         return "no score, as there are no labelled rows to test it on"
-    where = (
-        f"in cross-validation on {rows:,} rows" if cross_validated else f"on {rows:,} held-out rows"
-    )
-    return f"{metric} {format_score(metric, score)} {where}"
+    where = f"in cross-validation on {rows:,}" if cross_validated else f"on {rows:,} held-out"
+    return f"{metric} {format_score(metric, score)} {where} row{'s' * (rows > 1)}"
 
 
 def _row_mean(values: Floats) -> Measure:
