@@ -199,3 +199,15 @@ def test_a_model_of_0_1_columns_takes_those_or_joined_classes(stored, content):
     known = Known([*"abcd"], True, Inputs(["text"]), labelling, [], stored.logs())
     (read,) = read_label_file("given.csv", known, ColumnFlags(), ReadOptions()).feedback
     assert (read.id, read.labels) == ("T-1", tuple("abcd"))
+
+
+def test_a_sheet_is_taken_back_although_its_ids_name_other_texts(stored):
+    header = "text,label,textmill:suggestion,textmill:id\n"
+    give(f"{header}first,billing,,7\n")
+    second = f"{header}second,account,,7\nthird,account,,T-1\n"
+    assert (give(second).json["new"], give(second).json["unchanged"]) == (2, 2)
+    assert [each[1:3] for each in contents(stored)] == [
+        ("first", ("billing",)),
+        ("second", ("account",)),
+        ("third", ("account",)),
+    ]

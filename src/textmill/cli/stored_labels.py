@@ -14,7 +14,13 @@ from textmill.errors import InputError
 from textmill.feedback.database import LabelStore
 from textmill.feedback.file_columns import ColumnFlags, Known
 from textmill.feedback.files import read_label_file, write_label_file
-from textmill.feedback.intake import UnknownIdError, describe_unknown, find_rows, match_classes
+from textmill.feedback.intake import (
+    UnknownIdError,
+    describe_unknown,
+    find_rows,
+    match_classes,
+    with_free_ids,
+)
 from textmill.feedback.location import URL_VARIABLE
 from textmill.feedback.origins import MIN_LABELLED_SHARE, current_labels
 from textmill.feedback.records import IdConflictError
@@ -43,6 +49,10 @@ def add(
     for each in file.notes:
         note(each)
     feedback, new_classes = match_classes(file.feedback, [*known.classes, *file.offered_classes])
+    if file.is_sheet:  # its ids are those of some input file, and another may have used them too
+        given, feedback = feedback, with_free_ids(stored, feedback)
+        if moved := sum(old.id != new.id for old, new in zip(given, feedback, strict=True)):
+            note(f"Rows that get a new id, because theirs names another text: {moved:,}.")
     try:
         labels = find_rows(stored, feedback)
         if new_classes and not yes:

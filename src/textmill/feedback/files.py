@@ -43,6 +43,7 @@ class LabelFile:
     multilabel: bool
     text_columns: list[str]  # none if the file has only ids
     offered_classes: list[str]  # those that `label` showed in the file, so they are not new
+    is_sheet: bool  # whether `label` wrote it
     notes: list[str]
 
 
@@ -90,9 +91,8 @@ def read_label_file(
     shown = [name for name in (columns.CURRENT, columns.SUGGESTION) if name in ours]
     offered = {each for name in shown for each in _offered(table[name])}
     notes = [*source_info(table).notes, *labels.notes]
-    return LabelFile(
-        feedback, len(table) - len(sets), labels.multilabel, text, sorted(offered), notes
-    )
+    blank = len(table) - len(sets)
+    return LabelFile(feedback, blank, labels.multilabel, text, sorted(offered), bool(shown), notes)
 
 
 def write_label_file(labels: Sequence[StoredLabel], known: Known, path: Path) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from textmill.data.labels.class_names import fold
 from textmill.errors import InputError
-from textmill.feedback.records import NewLabel, Origin, Row, check_same_text
+from textmill.feedback.records import NewLabel, Origin, Row, check_same_text, is_same_text, text_id
 
 if TYPE_CHECKING:
     from textmill.feedback.database import LabelStore
@@ -62,6 +62,19 @@ def find_rows(stored: "LabelStore", feedback: Sequence[Feedback]) -> list[NewLab
     if unknown:
         raise UnknownIdError(list(dict.fromkeys(unknown)), stored)
     return labels
+
+
+def with_free_ids(stored: "LabelStore", feedback: Sequence[Feedback]) -> list[Feedback]:
+    """The feedback, where a row whose id names another text has an id made from its own text."""
+    ids = {each.id for each in feedback if each.id}
+    rows = {id: answers[0].row for id, answers in stored.logs().find(ids).items()}
+    rows |= {label.row.id: label.row for label in stored.current(ids)}
+    return [
+        replace(each, id="", row=replace(each.row, id=text_id(each.row.text)))
+        if each.row and not is_same_text(each.row, rows.setdefault(each.row.id, each.row))
+        else each
+        for each in feedback
+    ]
 
 
 def match_classes(

@@ -106,9 +106,14 @@ def json_cell(value: object) -> str | float:
     return float(text) if is_real and str(float(text)) == text else text
 
 
+def is_same_text(row: Row, other: Row) -> bool:
+    """Whether two rows' texts differ by no more than a spreadsheet may change."""
+    return row.text.replace("'", "").split() == other.text.replace("'", "").split()
+
+
 def check_same_text(row: Row, other: Row) -> None:
-    """Refuse two rows with one id, if their texts differ by more than a spreadsheet may change."""
-    if row.text.replace("'", "").split() != other.text.replace("'", "").split():
+    """Refuse two rows with one id and different texts."""
+    if not is_same_text(row, other):
         raise IdConflictError(row.id)
 
 
