@@ -53,6 +53,12 @@ def test_data_that_cannot_be_trained_on_stops_the_run(frame, words):
     assert words in checked(frame)[1].problem
 
 
+@pytest.mark.parametrize("columns", [["text"], ["id", "text"]])
+def test_a_file_with_no_label_column_is_told_how_to_begin(columns):
+    with pytest.raises(InputError, match="If the texts have no labels yet"):
+        checked(ROWS.assign(id=range(200))[columns])
+
+
 def test_stored_labels_are_counted_once_and_one_class_of_them_asks_for_another():
     texts = as_text_frame(pd.concat([ROWS, ROWS])[["text"]])
     labels = StoredLabels(stored(ROWS[:12].assign(label="billing")))

@@ -68,11 +68,8 @@ def guess_label(table: pd.DataFrame, sample: pd.DataFrame) -> list[str]:
         flags = [name for name in sample.columns if name in repeating or _is_flags(table[name])]
         if len(flags) >= _FEWEST_FLAG_COLUMNS:
             return flags
-    return [
-        _only_choice(
-            table, "label", named, repeating if sample.shape[1] > 1 else list(sample.columns)
-        )
-    ]
+    is_only_one = sample.shape[1] == 1 and not match_column("id", sample.columns)
+    return [_only_choice(table, "label", named, list(sample.columns) if is_only_one else repeating)]
 
 
 def find_label(table: pd.DataFrame, sample: pd.DataFrame, classes: Sequence[str]) -> list[str]:
