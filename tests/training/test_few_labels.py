@@ -13,6 +13,8 @@ from textmill import parts
 from textmill.data.reading import as_text_frame
 from textmill.data.split import split
 from textmill.errors import InputError
+from textmill.evaluation.bootstrap import leads_clearly
+from textmill.evaluation.metrics import Predictions
 from textmill.models.calibration import Calibration
 from textmill.models.model import Model
 from textmill.neural import hub
@@ -169,3 +171,16 @@ def test_a_label_that_only_selected_rows_have_is_not_calibrated_away():
     targets = np.c_[np.arange(200) % 2 == 0, np.zeros(200, bool)]
     calibration = Calibration.fit(2.0 * targets - 1, targets, multilabel=True)
     assert calibration.probabilities(np.ones((1, 2)))[0, 1] > 0.9
+
+
+def test_one_answer_of_a_class_with_no_validation_row_gives_no_clear_lead():
+    def answers(mistakes):
+        given = np.array([mistakes.get(row, label) for row, label in enumerate(labels)])
+        return Predictions(LETTERS, one_hot[labels], one_hot[given] * 1.0, one_hot[given], False)
+
+    def leads(ours, theirs):
+        return leads_clearly(answers(ours), answers(theirs), "macro_f1", np.arange(45), errors=1)
+
+    labels, one_hot = np.arange(45) % 9, np.eye(10, dtype=bool)
+    assert not leads({0: 1}, {0: 9})
+    assert leads({0: 1}, dict.fromkeys(range(8), 9))

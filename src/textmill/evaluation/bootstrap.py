@@ -40,6 +40,17 @@ def resampled_objectives(models: list[Predictions], metric: Metric, units: Array
     return np.asarray(objectives[:, ~np.isnan(objectives).any(axis=0)])
 
 
+def leads_clearly(
+    ours: Predictions, theirs: Predictions, metric: Metric, units: Array, errors: float
+) -> bool:
+    """Whether `ours` scores better by more than this many standard errors of the difference."""
+    # On few rows, one answer of a class that no row has would outweigh all the others.
+    ours, theirs = (replace(each, counts_absent_classes=False) for each in (ours, theirs))
+    resampled = resampled_objectives([ours, theirs], metric, units)
+    noise = np.std(resampled[0] - resampled[1]) if resampled.size else 0
+    return bool(ours.objective(metric) - theirs.objective(metric) > errors * noise)
+
+
 def majority(like: Predictions) -> Predictions:
     """The predictions of a model that always gives the commonest class, for the same rows."""
     shares = like.targets.mean(axis=0)

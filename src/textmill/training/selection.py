@@ -10,7 +10,7 @@ import numpy as np
 from textmill import parts
 from textmill.data.batch import Batch
 from textmill.data.split import resampling_units
-from textmill.evaluation.bootstrap import resampled_objectives
+from textmill.evaluation.bootstrap import leads_clearly
 from textmill.evaluation.goal import Judgement
 from textmill.models.base import Scorer
 from textmill.models.latency import slowest_path_ms
@@ -98,6 +98,11 @@ def _winner(state: SearchState, latencies: list[float]) -> int:
         return int(np.argmin(latencies))
     best = _best(allowed, state)
     if any(each is state.few_label_model for each in allowed) and _keeps_few_label(best, state):
+        if best is not state.few_label_model and not known_by_name_only(state.split.train):
+            state.note(
+                f"The {best.name} model scores no less, but on so few rows that could be luck. "
+                "The few-shot model is kept, as it is usually the better one."
+            )
         return [each is state.few_label_model for each in state.models].index(True)
     if state.job.min_familiarity:  # an encoder notices foreign texts, so it need gain nothing else
         rival = _best([each for each in allowed if _adds_encoder(each, state)] or allowed, state)
@@ -141,13 +146,9 @@ def _is_clearly_better(
     model: ValidatedModel, rival: ValidatedModel, state: SearchState, errors: float = 1
 ) -> bool:
     """Whether `model` scores better by more than this many standard errors of the difference."""
-    ours, theirs = judge_together([model, rival], state.workspace)
+    judged = [each.predictions for each in judge_together([model, rival], state.workspace)]
     units = resampling_units(state.split.train, state.job)[common_rows([model, rival])]
-    resampled = resampled_objectives(
-        [ours.predictions, theirs.predictions], state.job.metric, units
-    )
-    noise = np.std(resampled[0] - resampled[1]) if resampled.size else 0
-    return bool(ours.objective - theirs.objective > errors * noise)
+    return leads_clearly(judged[0], judged[1], state.job.metric, units, errors)
 
 
 def _in_stages(model: ValidatedModel, state: SearchState) -> ValidatedModel:
