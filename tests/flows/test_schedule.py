@@ -50,7 +50,7 @@ def test_a_schedule_from_its_first_run_to_ctrl_c(folder, monkeypatch):
         assert len(hook.texts("promotion")) == len(hook.posts) == 2
         pages = [each["data"] for each in ask(first.api, "artifacts")]
         run_id = open_registry().champion("tickets").run_id
-        assert any("version 2 promoted" in page and f"runs/{run_id})" in page for page in pages)
+        assert any("version 2 promoted" in page and f"runs/{run_id}?" in page for page in pages)
         assert "Starting the step 'read'" in str(ask(first.api, "logs"))
         assert first.runs("COMPLETED")[0]["name"].startswith("tickets: version 1 promoted")
 
