@@ -28,6 +28,7 @@ _SAMPLE_ROWS = 1_000
 # lower it, and the drift tests miss most of those.
 _LOWEST_FAMILIARITY = 0.48
 _TOLERATED_ERROR = 0.03
+_FEWEST_ROWS_A_CLASS = 20  # on average; a model with fewer is overconfident
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ def why_untrustworthy(served: list[tuple[Confidences, TrainingProfile]]) -> str 
     answers = sum(each.answers for each, _ in served)
     if answers < FEWEST_ANSWERS:
         return "too few answers"
+    if any(each.baseline.rows < _FEWEST_ROWS_A_CLASS * len(each.classes) for _, each in served):
+        return "too few training rows"
     drifts = {_has_drifted(*each) for each in served}
     if True in drifts:
         return "drift"
