@@ -96,7 +96,8 @@ def test_each_example_is_a_valid_job(path):
 
 def test_the_readmes_commands_run(project):
     (project / "examples").symlink_to(ROOT / "examples")
-    block = (ROOT / "README.md").read_text(encoding="utf-8").split("```sh")[2].partition("```")[0]
+    section = (ROOT / "README.md").read_text(encoding="utf-8").partition("## More to try")[2]
+    block = section.split("```sh")[1].partition("```")[0]
     lines = [shlex.split(line, comments=True) for line in block.strip().splitlines()]
     finite = [
         line[1:]
