@@ -29,8 +29,9 @@ from textmill.tasks.step import step
 from textmill.training.encoders import encoder_fingerprint
 from textmill.training.results import TrainResult
 
-# These say where the rows are, or when to run. The rows themselves are fingerprinted instead.
-_NOT_OF_THE_MODEL = {
+# The job's keys that the fingerprint leaves out. They say where the rows are, or when to run or to
+# promote. The rows themselves are fingerprinted instead.
+_UNFINGERPRINTED_KEYS = {
     *ReadOptions.model_fields,
     *("data", "query", "test", "cluster", "classes"),
     *("accept_changes", "force", "no_promote", "trial_rows"),
@@ -52,10 +53,10 @@ def fingerprint(job: Job, checked: Checked) -> str:
     """Equal for two runs that would learn the same thing from the same rows."""
     if checked.usable is None:
         return ""
-    data, settings = checked.usable, job.model_dump(mode="json", exclude=_NOT_OF_THE_MODEL)
+    data, settings = checked.usable, job.model_dump(mode="json", exclude=_UNFINGERPRINTED_KEYS)
     facts: list[object] = [settings, data.fingerprint, checked.test and checked.test.fingerprint]
     facts += [data.descriptions, int(data.keys[data.rows.selected].sum())]
-    # Unlabelled rows keep arriving. Once there are labels, it takes twice as many to count.
+    # Unlabelled rows keep arriving. Once there are labels, only passing a power of two is a change.
     unlabelled = data.unlabelled.keys
     facts.append(len(unlabelled).bit_length() if len(data) else int(unlabelled.sum()))
     facts += [installed_version("textmill"), bool(find_spec("tensorflow"))]
@@ -69,7 +70,7 @@ def fingerprint(job: Job, checked: Checked) -> str:
 def unchanged_result(
     registry: Registry, job: Job, checked: Checked, fingerprint: str
 ) -> TrainResult | None:
-    """The answer for a run that has nothing to do, or None if it has."""
+    """The result to report if nothing has changed since the last run, or else None."""
     judged = [version for version in registry.versions(job.name) if version.reason]
     if job.force or checked.validation.problem or not judged:
         return None
@@ -123,6 +124,6 @@ def _can_fetch_what_it_lacked(version: Version) -> bool:
                 note(f"Still without a pretrained model. {error}")
                 return False
             except TextmillError:
-                pass  # the hub answers again, and the search will find a stand-in
+                pass  # the hub is back, and the search can fall back on another encoder
             return True
     return False

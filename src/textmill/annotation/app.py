@@ -25,13 +25,14 @@ from textmill.serving.pages import FILE_HEADERS, error_response
 from textmill.serving.server import resolve_host, uvicorn_config
 from textmill.system.ports import listen
 
-_PACKAGES = {
+_PACKAGE_OF_FILE = {
     **dict.fromkeys(("label.html", "label.css", "label.js", "progress.js"), "annotation"),
     **dict.fromkeys(("style.css", "client.js", "direction.js", "element.js"), "serving"),
 }
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _MAX_BODY_BYTES = 1024**2
-_GIL_SECONDS = 0.001  # a request waits this long for the learner, after each system call
+# After each system call, a request waits this long for the learner's thread to release the GIL.
+_GIL_SECONDS = 0.001
 
 
 class _Call(BaseModel):
@@ -58,8 +59,8 @@ def create_app(session: Session, access: Access) -> Starlette:
         name, headers = request.path_params["name"] or "label.html", dict(request.headers.raw)
         try:
             access.check_host(headers)
-            if request.method != "POST" and name in _PACKAGES:
-                content = files(f"textmill.{_PACKAGES[name]}").joinpath(name).read_bytes()
+            if request.method != "POST" and name in _PACKAGE_OF_FILE:
+                content = files(f"textmill.{_PACKAGE_OF_FILE[name]}").joinpath(name).read_bytes()
                 return Response(content, 200, FILE_HEADERS, _TYPES[name.rpartition(".")[2]])
             access.check_key(headers)
             if request.method != "POST" or name not in actions:
@@ -103,7 +104,7 @@ def open_port(
     access = access_for(host, address, allow_no_key=allow_no_key)
 
     def serve(session: Session) -> None:
-        gc.freeze()  # or each full collection would pause to walk the pool
+        gc.freeze()  # otherwise each full garbage collection would walk every row of the pool
         sys.setswitchinterval(_GIL_SECONDS)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):

@@ -19,16 +19,18 @@ from textmill.neural.encoder import Encoder
 
 CHECK_FOLDS = 3
 # These bound the time of one round, whatever the size of the pool and the number of classes.
-_MOST_EXAMPLES, _MOST_COVERING = 10_000, 3_000  # the newest
-_MOST_CANDIDATES, _MOST_SCORES = 25_000, 5_000_000  # another random sample in each round
+_MOST_EXAMPLES = 10_000  # the newest labelled rows, which the model learns from
+_MOST_COVERING = 3_000  # the newest labelled rows, whose neighbours are not picked
+_MOST_CANDIDATES = 25_000  # rows to pick from, drawn at random in each round
+_MOST_SCORES = 5_000_000  # candidates x classes
 _PICKS_A_ROUND = 250
-_SPARE_CHECKS = 10  # the page hands out random rows while it starts
-_FEWEST_ENCODED = 1_000  # candidates, before vectors are used
+_SPARE_CHECKS = 10  # extra random rows, which the page hands out before the first picks are ready
+_FEWEST_ENCODED = 1_000  # rows of the pool that must be encoded before vectors are used
 _CHUNK_CHARACTERS = 10_000  # about half a second of encoding
 
 
 class Chooser:
-    """It starts with n-grams, and adds sentence vectors once `encode` has made enough of them."""
+    """Picks rows to label, by n-grams and, once `encode` has made enough, by sentence vectors."""
 
     def __init__(self, pool: Pool, known: Snapshot) -> None:
         self._pool = pool
@@ -58,7 +60,11 @@ class Chooser:
             yield done / max(len(rows), 1)
 
     def choose(self, known: Snapshot, count: int, passed: Collection[str] = ()) -> list[Task]:
-        """Up to `count` rows, the best first. They are unlike the rows with the `passed` keys."""
+        """Up to `count` rows to label, the best first.
+
+        `passed` has the keys of rows that were skipped or are on someone's page. Those are left
+        out, and rows like them are avoided.
+        """
         encoder, pool, known = self._encoder, self._pool, _without_checks(known)
         head = self._fit(known, known.examples[-_MOST_EXAMPLES:], encoder)
         waiting = [n for n in range(pool.fixed, len(pool.keys)) if pool.keys[n] not in known.done]
@@ -122,7 +128,7 @@ class Chooser:
         seen: list[str],
         encoder: Encoder | None,
     ) -> list[int]:
-        """A candidate for each class that has no example: by its score, or else by its name."""
+        """For each class with no example, a row predicted to have it, or else near its name."""
         given = {name for each in known.examples for name in each.labels}
         missing = np.flatnonzero([name not in given for name in known.classes])
         rows, texts = likely_examples(scores, missing), class_texts(known.classes)
@@ -171,11 +177,11 @@ def next_tasks(pool: Pool, chooser: Chooser, known: Snapshot, count: int, turn: 
 
 
 def _without_checks(known: Snapshot) -> Snapshot:
-    """What the picks may depend on.
+    """The known labels without the random checks, so that those do not affect the picks.
 
-    Picks avoid the neighbours of the labelled rows. If those included the random rows, each would
-    lie in a gap, and every score on them would be too low. But random rows far beyond their usual
-    share are kept, or there could be little to learn from.
+    Picks avoid the neighbours of labelled rows. If they avoided those of the random checks, no
+    training row would be near a check, and the accuracy on the checks would be too low. If there
+    are far more checks than usual, the older ones are kept, or there could be little to learn from.
     """
     checks = [n for n, each in enumerate(known.examples) if each.is_check]
     usual = 2 * (len(known.examples) - len(checks)) // SAMPLE_EVERY + _SPARE_CHECKS

@@ -11,10 +11,10 @@ from textmill.models.linear import Linear
 from textmill.models.solver import solve
 from textmill.training import few_shot
 
-_VECTOR_WEIGHT = 3.0  # beside the n-grams
+_VECTOR_WEIGHT = 3.0  # relative to the n-grams
 _C_WITH_VECTORS, _C_WITHOUT = 2.0, 10.0
-_TOLERANCE = 0.1  # twice as fast as training's, and as accurate on these features
-_LDA_SLOPE = 0.45  # times the log of the number of classes, it turns LDA's scores into log-odds
+_TOLERANCE = 0.1  # the solver is twice as fast as with training's tolerance, and no less accurate
+_LDA_SLOPE = 0.45  # LDA's scores x this x log(number of classes) are log-odds
 
 
 def fit_logistic(features: Features, targets: Indicators) -> Linear:
@@ -33,7 +33,7 @@ def fit_logistic(features: Features, targets: Indicators) -> Linear:
 def blend_with_lda(
     logistic: Linear, vectors: Floats, targets: Indicators, names: Floats, pool: Floats
 ) -> Linear:
-    """The mean of both models. LDA is much the better one while classes have few examples."""
+    """The mean of `logistic` and an LDA, which is much better while classes have few examples."""
     examples = few_shot.with_names(
         few_shot.Examples(vectors, targets, np.ones(len(vectors))), names
     )

@@ -1,9 +1,10 @@
 """Finds labels that look wrong.
 
-Each row is scored by a model that did not learn it. The labels are then taken for a mixture: most
+Each row is scored by a model that did not learn it. The labels are then modelled as a mixture: most
 follow that model's probabilities, and an unknown share were changed at random. Fitting the mixture
-gives each label its chance of being one of the changed ones. A multi-label row is
-doubted if the model is nearly sure that one of its classes is wrong or missing.
+gives each label its chance of being one of the changed ones.
+
+A multi-label row is doubted if the model is nearly sure that a class of it is wrong or missing.
 """
 
 from dataclasses import dataclass
@@ -19,9 +20,12 @@ from textmill.models.calibration import Calibration
 
 _FOLDS = 5
 _ROUNDS = 2  # the second does not learn from the rows that the first found to be changed
-_SURE = 0.9  # people confuse like classes, which the mixture allows too little for
-_UNLIKELY = 0.01  # for a class of a multi-label row; most are rare, and so never very likely
-_MOST_CELLS = 500_000  # rows x classes; two parameters need no more
+# A row is also doubted if another class is this likely. People mix up similar classes more often
+# than random changes would, so the mixture misses some of those mistakes.
+_SURE = 0.9
+# A class that a multi-label row has is doubted below this. Most classes are rare, so it is low.
+_UNLIKELY = 0.01
+_MOST_CELLS = 500_000  # rows x classes that the mixture is fitted on; it has only two parameters
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Doubts:
 
 
 def find_doubts(features: Features, targets: Indicators, units: Array, multilabel: bool) -> Doubts:
-    """Rows with the same unit, a hash of their text or group, are scored together."""
+    """The rows whose labels look wrong. Rows with equal `units` (hashes) stay in one fold."""
     folds, is_trusted = units % _FOLDS, np.ones(len(targets), bool)
     if multilabel:
         scores = _out_of_fold(features, targets, folds, is_trusted)

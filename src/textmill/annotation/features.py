@@ -19,7 +19,7 @@ from textmill.neural.encoder import Encoder
 from textmill.system.environment import cores
 from textmill.system.terminal import note
 
-_MOST_TERMS = 30_000  # of each kind
+_MOST_TERMS = 30_000  # for each kind of n-gram
 # Each kind of n-gram with its weight. The squares of the weights add up to 1.
 _NGRAMS = (
     (Ngrams("words", 1, 2, "sublinear", max_terms=_MOST_TERMS), 0.6),
@@ -27,7 +27,7 @@ _NGRAMS = (
 )
 # N-grams are counted in the start of each text, so that memory is bounded.
 _ALL_CHARACTERS, _TEXT_CHARACTERS = 30_000_000, 2_000
-_WIDTH = 2_048  # of hashed n-grams
+_WIDTH = 2_048  # the number of columns that `Features.dense` hashes n-grams into
 ENCODING_SECONDS = 120  # the large encoder is used if it can encode every text in this time
 
 
@@ -84,7 +84,7 @@ class FeatureTable:
         self._lock = threading.Lock()
 
     def positions(self, texts: Sequence[str]) -> Rows:
-        """Where the texts are. Any that are new are added, with the n-grams that are known."""
+        """Each text's position. A new text is added, but the vocabulary does not grow."""
         if new := [text for text in dict.fromkeys(texts) if text not in self._positions]:
             self._positions |= {text: len(self.texts) + n for n, text in enumerate(new)}
             self.texts += new
@@ -126,7 +126,7 @@ def load_encoder(texts: list[str], name: str | None) -> Encoder | None:
     """The named encoder, or one that suits these texts. None, with a note, if none loads."""
     best, *others = [name] if name else hub.encoders_to_freeze(texts, ENCODING_SECONDS * cores())
     is_large = best in (hub.LARGE_ENGLISH, hub.LARGE_MULTILINGUAL)
-    # Between the two small ones, speed counts for more: a person is waiting.
+    # If no large encoder is used, take the fastest small one, since a person is waiting.
     names = [best, *others[-1:]] if is_large else [best, *others][-1:]
     for each in names:
         try:

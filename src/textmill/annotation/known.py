@@ -1,4 +1,4 @@
-"""The labels that are known so far: those in files, and the stored ones, which win."""
+"""The labels so far, from files and the database. A stored label overrides a file's."""
 
 import threading
 from collections import Counter
@@ -36,7 +36,7 @@ class _Copy:
 
     revision: int
     classes: dict[str, str]  # those that are listed, with their descriptions
-    sizes: Counter[str]  # of every class, the files' rows included
+    sizes: Counter[str]  # each class's number of rows, in the database and in the files
     examples: dict[str, Example] = field(default_factory=dict)  # by key
     key_of_id: dict[str, str] = field(default_factory=dict)
     done: set[str] = field(default_factory=set)
@@ -78,7 +78,7 @@ class KnownLabels:
             return False
         copy = self._read()
         with self._lock:
-            if writes == self._writes:  # or what was read is out of date already
+            if writes == self._writes:  # after a write meanwhile, the copy is already out of date
                 self._copy = copy
         return True
 
@@ -88,7 +88,8 @@ class KnownLabels:
             label = NewLabel(self.with_free_id(task.row), labels, task.origin, task.prediction)
             numbers = self.store.add([label], self.source).numbers
             self._writes += 1
-            if task.prediction:  # whether it may judge depends on the others, as `refresh` finds
+            # A logged row is sampled only once enough of its week has labels. `refresh` decides.
+            if task.prediction:
                 label = replace(label, origin="selected")
             self._remember(self._copy, keys_of([task.row.text])[0], label, self.source)
             return numbers
@@ -104,7 +105,7 @@ class KnownLabels:
         return id in self._copy.key_of_id
 
     def with_free_id(self, row: Row) -> Row:
-        """The row, with an id made from its text if its own names another stored text."""
+        """The row. If another stored text has its id, it gets an id made from its text."""
         is_free = self._copy.key_of_id.get(row.id) in (None, *keys_of([row.text]))
         return row if is_free else replace(row, id=text_id(row.text))
 
@@ -119,7 +120,7 @@ class KnownLabels:
         return self._copy.sizes[name]
 
     def spelled(self, names: Iterable[str]) -> LabelSet:
-        """The names, each spelled as its class is if there is one."""
+        """The names, without repeats. One that matches a known class gets that class's spelling."""
         classes = self.classes()
         by_fold = {fold(name): name for name in classes}
         tidy = (name if name in classes else " ".join(name.split()) for name in names)

@@ -13,13 +13,16 @@ from textmill.evaluation.intervals import Estimate
 from textmill.neural.encoder import Encoder
 from textmill.system.terminal import note
 
-_QUEUE_ROWS = 50  # they last until the next round, however fast people are
-_POLL_SECONDS = 1.0  # for labels that another process stores
+_QUEUE_ROWS = 50  # enough to last until the next relearning, however fast people label
+_POLL_SECONDS = 1.0  # between checks for labels that another process has stored
 _STOP_SECONDS = 10
 
 
 class Learner:
-    """Its public attributes are replaced whole, so any thread may read them."""
+    """Relearns in the background as labels arrive.
+
+    Its public attributes are replaced and never changed in place, so any thread may read them.
+    """
 
     def __init__(self, pool: Pool, known: KnownLabels) -> None:
         self.chosen: list[Task] = []
@@ -28,7 +31,7 @@ class Learner:
         self.learned: int | None = None  # how many stored labels `chosen` has learned from
         self.uses_vectors = False
         self._pool, self._known = pool, known
-        self._snapshot = known.snapshot()  # that `chosen` was made from
+        self._snapshot = known.snapshot()  # the labels that `chosen` was made from
         self._passed: set[str] = set()
         self._changed, self._stopping = threading.Event(), threading.Event()
         self._resting = threading.Event()  # set while no relearning is under way

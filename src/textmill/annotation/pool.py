@@ -14,14 +14,14 @@ from textmill.feedback.log_reader import LoggedAnswer
 from textmill.feedback.records import MAX_ID_CHARACTERS, Origin, Prediction, Row
 
 Reason = Literal["sampled", "uncertain", "unseen", "typical", "doubt"]
-MAX_POOL_ROWS = 100_000  # of more, a random sample is used
-SAMPLE_EVERY = 5
+MAX_POOL_ROWS = 100_000  # if there are more, a random sample is used
+SAMPLE_EVERY = 5  # one row in this many is a random check
 _SUGGESTIONS = 9  # one for each number key
 
 
 @dataclass(frozen=True)
 class Task:
-    """A row that is put to a person."""
+    """A row that a person is asked to label."""
 
     key: str  # see `Pool.keys`
     row: Row
@@ -43,9 +43,13 @@ class Task:
 
 @dataclass(frozen=True)
 class Pool:
-    """Rows to label. The first `fixed` come in their order, and a model picks among the rest."""
+    """Rows to label.
 
-    keys: list[str]  # from `keys_of` a row's text or, if it is marked for checking, its `id_key`
+    The first `fixed` rows are random checks or doubted labels, and are shown in their order. A
+    model picks among the rest.
+    """
+
+    keys: list[str]  # a hash of each row's text, or the `id_key` of an answer marked for checking
     texts: list[str]
     task: Callable[[int], Task]  # for the row at a position
     fixed: int
@@ -67,7 +71,7 @@ def id_key(id: str) -> str:
 
 
 def table_pool(rows: LabelledRows, labelled: set[str]) -> Pool:
-    """The table's distinct texts that have no label, in it or among the `labelled` keys.
+    """The table's distinct texts that have no label, except those whose keys are in `labelled`.
 
     A fifth of them are set apart by their hashes, to be drawn at random. No model ever picks one of
     those, so they stay a fair sample however many others are picked, in this run or another.
@@ -93,7 +97,8 @@ def table_pool(rows: LabelledRows, labelled: set[str]) -> Pool:
 def log_pool(answers: Iterable[LoggedAnswer], labelled: set[str]) -> Pool:
     """The answers that were marked for checking, the newest first, and then the other texts.
 
-    Only the marked ones are sampled. The others are what is left after people's corrections.
+    Only the marked ones count as sampled. The others are no fair sample, since the answers that
+    people have corrected are missing from them.
     """
     marked: dict[str, LoggedAnswer] = {}
     others: dict[str, LoggedAnswer] = {}
@@ -146,7 +151,7 @@ def row_maker(rows: LabelledRows) -> Callable[[int], Row]:
 
 def _in_random_order(keys: list[str], texts: list[str], labelled: set[str]) -> tuple[Rows, int]:
     """The first row of each text that needs a label, and how many of them are set apart."""
-    # A hash of its own: the text's key already decides whether its row is held out.
+    # The key is hashed again, so that this draw is independent of whether the row is held out.
     draws, first = np.unique(stable_hashes(f"draw {key}" for key in keys), return_index=True)
     needed = np.array([keys[n] not in labelled and bool(texts[n].strip()) for n in first], bool)
     return first[needed], int((draws[needed] < 2**64 // SAMPLE_EVERY).sum())

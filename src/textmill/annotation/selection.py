@@ -2,7 +2,7 @@
 
 The method is uncertainty herding (Bae, Oliveira and Sutherland, 2024). A row is worth labelling if
 it is close to many uncertain rows that no labelled row is close to. So the picks are typical of
-what the model does not know, and unlike each other. Odd rows, which teach little, are left.
+what the model does not know, and unlike each other. Outliers teach little, and are left out.
 """
 
 import heapq
@@ -15,14 +15,14 @@ from textmill.arrays import Floats, Rows
 
 _SHORTLIST = 1_500  # the least certain rows; time and memory grow with its square
 _SHARPNESS = 3  # a power of the cosine, so that only near neighbours count
-_TRIES = 3  # to find a class, which the pool may not hold at all
+_TRIES = 3  # rows to try for a class with no example, since the pool may have none of it
 
 
 def uncertainty(scores: Floats, multilabel: bool) -> Floats:
-    """From 0 to 1 for each row: 1 less the margin between its two likeliest answers."""
+    """From 0 to 1 for each row: 1 minus the margin between its two likeliest answers."""
     if scores.shape[1] < (1 if multilabel else 2):
         return np.ones(len(scores), np.float32)
-    if multilabel:  # they differ in the class that is nearest to even odds
+    if multilabel:  # the two answers differ only in the class that is nearest to even odds
         return np.asarray(2 * expit(-np.abs(scores).min(axis=1)))
     second, first = np.partition(softmax(scores, axis=1), -2, axis=1)[:, -2:].T
     return np.asarray(1 - (first - second))
@@ -55,7 +55,7 @@ def herd(candidates: Features, weights: Floats, covered: Features, count: int) -
     def gain(row: int) -> float:
         return float(weights[row] * (np.maximum(similarity[row] - coverage, 0) @ weights))
 
-    # A pick can only lower the others' gains, so a stale gain is worked out again only at the top.
+    # Lazy greedy search: a pick can only lower the other gains, so only the top one is recomputed.
     heap = sorted((-gain(row), row) for row in range(len(rows)))
     picked: list[int] = []
     while heap and len(picked) < count:

@@ -15,7 +15,8 @@ from textmill.data.labels import LabelSet
 from textmill.data.labels.class_names import fold
 from textmill.errors import InputError
 
-HOLD_SECONDS = 150  # a silent page loses its row; a browser wakes a hidden tab once a minute
+# A page that is silent for this long loses its row. A hidden tab may call only once a minute.
+HOLD_SECONDS = 150
 _FORGET_SECONDS = 24 * 3600
 _UNDO_STEPS, _RECENT_STEPS = 200, 4
 _SHOWN_CHARACTERS = 50_000  # a browser is slow to lay out more
@@ -36,7 +37,10 @@ class _Person:
 
 
 class Session:
-    """Each method takes the name that a page gave itself, and returns what that page shows next."""
+    """The state of every open labelling page.
+
+    Each method takes the name that a page gave itself, and returns what that page shows next.
+    """
 
     def __init__(self, pool: Pool, known: KnownLabels, learner: Learner) -> None:
         self._pool, self._known, self._learner = pool, known, learner
@@ -116,7 +120,8 @@ class Session:
         if self._pool.is_fixed_turn(turn):
             yield from zip(keys, range(self._pool.fixed), strict=False)
         yield from ((task.key, task) for task in self._learner.chosen)
-        yield from zip(keys, range(len(keys)), strict=True)  # nobody waits for the learner
+        # If the learner has no pick ready, offer any row rather than make the person wait.
+        yield from zip(keys, range(len(keys)), strict=True)
 
     def _view(self, person: _Person) -> dict[str, Any]:
         held = self._held(but=person)
@@ -173,6 +178,7 @@ def _described(task: Task, classes: Container[str]) -> dict[str, Any]:
         ],
         "place": task.place,
         "reason": task.reason,
-        "suggestions": [name for name in task.suggestions if name in classes],  # one may be undone
+        # Undoing a class's only label removes the class, perhaps after it was suggested.
+        "suggestions": [name for name in task.suggestions if name in classes],
         "current": task.current,
     }

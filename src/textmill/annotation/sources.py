@@ -31,16 +31,16 @@ from textmill.feedback.records import Source
 from textmill.store.registry import Registry
 from textmill.system.terminal import note, tell
 
-_LONGEST_LOG_LINE = 1024**2  # that is read to recognise a log
+_LONGEST_LOG_LINE = 1024**2  # bytes of a file's first line that are read to recognise a log
 
 
 @dataclass(frozen=True)
 class Project:
-    """What the store knows of a model's name. Nothing need have been trained."""
+    """The labels and versions that are stored under a model's name. There may be none yet."""
 
     labels: LabelStore
     registry: Registry
-    last_job: Job | None  # that made the newest version
+    last_job: Job | None  # the job that made the newest version
     lineages: list[Lineage]  # the champion's first, and then the newest version's
 
     @classmethod
@@ -85,7 +85,7 @@ class Project:
         return read_rows(table, job.model_copy(update={"text": text}), None, stored)
 
     def known(self, source: Source, job: Job, tables: list[LabelledRows]) -> KnownLabels:
-        """The stored labels, over those in the tables. The job's classes are stored first."""
+        """The stored labels and those in the tables. This also stores the job's classes."""
         labelling = Labelling(
             [], class_names=job.class_names, multilabel=self._is_multi(job, tables)
         )
@@ -182,7 +182,7 @@ def _training_rows(project: Project) -> list[LabelledRows]:
 
 
 def _file_examples(rows: LabelledRows) -> dict[str, Example]:
-    """The rows whose label is the table's own, by key."""
+    """The rows whose label comes from the file and not from the database, by key."""
     sets = rows.labels.sets
     own = np.flatnonzero(np.array([each is not None for each in sets], bool) & ~rows.info.stored)
     texts = joined_texts(rows, own)

@@ -16,7 +16,7 @@ from textmill.store.version import Version
 from textmill.system.install import LIGHT_EXTRAS, release
 from textmill.system.terminal import printable
 
-# The default encoders' licences, from their pages on Hugging Face. Any other's is looked up.
+# The default encoders' licences, from their pages on Hugging Face. Others are looked up.
 _LICENCES = {
     "intfloat/e5-base-v2": "mit",
     "intfloat/e5-small-v2": "mit",

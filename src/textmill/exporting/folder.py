@@ -92,9 +92,9 @@ def find_source(
 ) -> Export | Registry:
     """The export that a reference names, or else the registry, which is opened if need be.
 
-    `tickets` could name either. Then the store wins, or an export made earlier would hide each
-    new champion. `./tickets` and a `Path` always name a folder.
-    So does any reference in the light install, which reads no store.
+    If `tickets` could name either, it means the store's model. Otherwise an old export would hide
+    each new champion. `./tickets` and a `Path` always name a folder. So does any reference in the
+    light install, which reads no store.
     """
     folder = Path(os.path.expanduser(reference))  # noqa: PTH111 (never raises)
     export = Export(folder.absolute()) if os.path.isfile(folder / MANIFEST) else None  # noqa: PTH113
@@ -114,6 +114,9 @@ def find_source(
 
 
 def _has_model(registry: Registry, name: str, export: Export) -> bool:
-    """Whether the store has this name. A server is asked only about the exported model's own."""
+    """Whether the store has a model of this name.
+
+    A store on a server is asked only if the exported model has that name too.
+    """
     may_ask = registry.store.database or name == export.resolve().name
     return bool(may_ask and registry.versions(name))

@@ -62,11 +62,11 @@ class LabelStore:
         return sorted(map(tables.stored_label, found), key=lambda label: label.number)
 
     def add(self, new_labels: Sequence[NewLabel], source: Source | Sequence[Source]) -> Added:
-        """Store all of the labels, or none if an id already names another text.
+        """Store all of the labels, or none if an id already belongs to another text.
 
         A label that its row already has is not stored again, so a call can be repeated. The one
-        exception is a label that a person confirms through `doubts`. `source` is that of all the
-        labels, or of each.
+        exception is a label that a person confirms through `doubts`. Give one `source` for all the
+        labels, or a list with one for each.
         """
         sources = [source] * len(new_labels) if isinstance(source, str) else source
         source_of = dict(zip((label.row.id for label in new_labels), sources, strict=True))
@@ -144,7 +144,7 @@ class LabelStore:
         return set(self.classes()).union(*given)
 
     def set_classes(self, classes: Mapping[str, str]) -> None:
-        """Declare the classes, in place of those that were. No label changes."""
+        """Replace the list of declared classes. No label changes."""
         self._set("classes", lambda _: dict(classes))
 
     def is_multilabel(self) -> bool:
@@ -176,7 +176,10 @@ class LabelStore:
         self._set("logs", lambda old: old | {str(path): relative})
 
     def marks(self) -> Counter[date]:
-        """How many answers were marked for checking on each day, when one was last labelled."""
+        """How many answers were marked for checking on each day.
+
+        The counts are copied from the log each time that a marked answer gets a label.
+        """
         marks = Counter[date]()
         for found in self.database.read(sa.select(tables.marks).filter_by(model=self.name)):
             marks[found["day"]] += found["answers"]
@@ -235,7 +238,7 @@ class LabelStore:
 
     @contextmanager
     def _changing(self) -> Iterator[tuple[sa.Connection, int]]:
-        """A transaction that has the model to itself, and the model's revision."""
+        """A transaction that locks out the model's other writers, and the model's revision."""
         with self.database.transaction() as connection:
             insert = sqlite.insert if self.database.file else postgresql.insert
             first = insert(tables.models).values(model=self.name, revision=0, classes={})

@@ -29,7 +29,7 @@ _PREDICTION_NAME = re.compile(r"(.*_)?(pred(icted|iction)?|suggest(ed|ion)|model
 
 @dataclass(frozen=True)
 class Known:
-    """What a model's champion and its stored labels say about its rows. It may be nothing."""
+    """The classes and columns that a model's champion and stored labels show, if it has any."""
 
     classes: list[str]
     multilabel: bool | None
@@ -68,7 +68,7 @@ def find_id_column(table: pd.DataFrame, known: Known, flags: ColumnFlags) -> str
     if given := flags.id or match_column(columns.ID, table.columns):
         return None if given == NO_ID else given
     named, sample = id_column_by_name(table), table.head(_ID_SAMPLE_ROWS)
-    # A count or a class may equal a logged number by chance, so only its name can make it an id.
+    # Numbers may equal logged ids by chance, so a column of numbers must also be named like an id.
     candidates = {
         name: ids
         for name in sample.columns
@@ -81,7 +81,7 @@ def find_id_column(table: pd.DataFrame, known: Known, flags: ColumnFlags) -> str
 
 
 def plain_ids(column: "pd.Series[str]") -> list[str]:
-    """The ids as they were before a CSV writer guarded them, or pandas made floats of them."""
+    """The ids, without the `.0` that pandas adds or the apostrophe that escapes a formula."""
     cells = column.str.strip().tolist()
     are_floats = all(re.fullmatch(r"(\d+\.0)?", cell) for cell in cells)
     return [cell.removesuffix(".0") if are_floats else unescape_formula(cell) for cell in cells]
@@ -150,7 +150,7 @@ def _label_columns(
 def _may_hold_labels(cells: "pd.Series[str]", classes: list[str]) -> bool:
     """Whether a column holds the model's classes, or is named like a correction."""
     name = plain_name(str(cells.name))
-    # A column called `label` would always be found. Called `class`, it has to hold classes.
+    # `find_label` accepts any column called `label`. Rename it, so that its cells are checked.
     column = cells.to_frame("class" if name.endswith(("label", "labels")) else name)
     holds_classes = bool(classes and find_label(column, column, classes))
     return holds_classes or (name.startswith("correct") and bool(cells.str.strip().any()))

@@ -43,7 +43,7 @@ class LabelFile:
     multilabel: bool
     text_columns: list[str]  # none if the file has only ids
     offered_classes: list[str]  # those that `label` showed in the file, so they are not new
-    is_sheet: bool  # whether `label` wrote it
+    is_sheet: bool  # whether `textmill label` wrote the file
     notes: list[str]
 
 
@@ -127,7 +127,8 @@ def _read_table(
     expected = [*named, *known.text_columns]
     expected += known.inputs.names if known.inputs else []
     sources = known.labelling.sources if known.labelling else []
-    # If 0/1 columns were expected, a cell such as `card; urgent` would pass for the header.
+    # 0/1 columns are named after classes. If those names were expected, a row with a cell such as
+    # `card; urgent` could be mistaken for the header.
     expected += sources if len(sources) == 1 else []
     expected += [columns.ID, columns.ORIGIN, columns.SOURCE, columns.LABEL, "labels", "id"]
     table = read_table(source, options, expected=list(dict.fromkeys(expected)))
@@ -168,7 +169,7 @@ def _offered(cells: "pd.Series[str]") -> Iterator[str]:
 
 def _unescaped(cells: dict[str, str], text: list[str], id: str) -> dict[str, str]:
     """The cells without the apostrophes that textmill wrote to guard formulas in CSV."""
-    if id == Row.of(cells, text).id:  # any apostrophe in the text is its own
+    if id == Row.of(cells, text).id:  # the id matches the text as it is, so that was not escaped
         return {
             name: cell if name in text else unescape_formula(cell) for name, cell in cells.items()
         }

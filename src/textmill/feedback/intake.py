@@ -23,7 +23,7 @@ class Feedback:
     id: str = ""
     row: Row | None = None
     origin: Origin = "selected"  # an answer that was marked for checking is sampled anyway
-    mended: bool = False  # whether it answers one of `label --doubts`
+    mended: bool = False  # whether it is for a row that `label --doubts` offered
 
 
 class UnknownIdError(InputError):
@@ -65,7 +65,7 @@ def find_rows(stored: "LabelStore", feedback: Sequence[Feedback]) -> list[NewLab
 
 
 def with_free_ids(stored: "LabelStore", feedback: Sequence[Feedback]) -> list[Feedback]:
-    """The feedback, where a row whose id names another text has an id made from its own text."""
+    """The feedback. A row whose id belongs to another text gets an id made from its own text."""
     ids = {each.id for each in feedback if each.id}
     rows = {id: answers[0].row for id, answers in stored.logs().find(ids).items()}
     rows |= {label.row.id: label.row for label in stored.current(ids)}

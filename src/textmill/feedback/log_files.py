@@ -21,7 +21,7 @@ import orjson
 from textmill.arrays import Array
 
 OWNER_ONLY = 0o600
-# An index has an entry for each line: the hash of its id, its place in the file and, if it is
+# An index has an entry for each line: the hash of its id, its offset in the file and, if it is
 # marked for checking, its day. Scanning 12 bytes a line is quick, and costs the server far less
 # than keeping a tree sorted.
 _ENTRY = np.dtype([("hash", "<u4"), ("offset", "<u4"), ("marked_day", "<u4")])
@@ -77,7 +77,7 @@ def parse_line(line: bytes) -> tuple[dict[str, Any], dict[str, Any]] | None:
 
 
 class LogFile:
-    """One open file of a log, as it concerns one model."""
+    """One open file of a model's log, with its index."""
 
     def __init__(self, log: Path, stream: IO[bytes], model: str) -> None:
         self.stream = stream
@@ -89,7 +89,7 @@ class LogFile:
         self._index_path = log.with_name(f".{log.name}.index") / self.key
 
     def find(self, ids: Collection[str]) -> Iterator[tuple[int, bytes]]:
-        """The place and bytes of each line that has one of the ids, and perhaps of a few more."""
+        """The offset and bytes of each line with one of the ids. Hash collisions may add others."""
         hashes = np.array([crc32(orjson.dumps(id)[1:-1]) for id in ids], np.uint32)
         column = self._index["hash"]
         # `isin` would first copy the column, which takes longer than comparing it with one id.
@@ -108,7 +108,7 @@ class LogFile:
     def update_index(self) -> None:
         """Add the lines that the index lacks.
 
-        An entry's bytes and place follow from the file alone, so processes need no lock for this.
+        This needs no lock, since any two processes would write the same bytes at the same offsets.
         """
         self._index_path.parent.mkdir(0o700, exist_ok=True)
         with open_private(self._index_path, "rb+") as index:

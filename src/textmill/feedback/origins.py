@@ -1,8 +1,8 @@
-"""Which stored labels may judge a model.
+"""Decides which stored labels count as sampled, and so may be used to score a model.
 
-An answer that is marked for checking was drawn at random, so its label is sampled. But if only some
-of those labels come back, they may be the ones for wrong answers. So they count as sampled only in
-a period in which nearly all have come back.
+An answer that is marked for checking was drawn at random. But if only some marked answers get
+labels, those may be just the wrong ones. So they count as sampled only in a week in which nearly
+all have labels.
 """
 
 from collections import Counter
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from textmill.feedback.database import LabelStore
 
 MIN_LABELLED_SHARE = 0.9
-# Of one or two marked answers, all could well be wrong. So a period holds at least this many.
+# A few marked answers could all be wrong, and so all get labels. A week with fewer than this many
+# is therefore pooled with nearby weeks.
 _MIN_MARKED = 10
 
 
@@ -27,7 +28,7 @@ def may_judge(marked: int, labelled: int) -> bool:
 
 
 def current_labels(stored: "LabelStore", *, history: bool = False) -> list[StoredLabel]:
-    """The latest label of each row, with the origin that training and scoring must go by.
+    """The latest label of each row, with the origin that training and scoring must use.
 
     With `history`, the labels that were replaced are given too.
     """
@@ -43,7 +44,7 @@ def current_labels(stored: "LabelStore", *, history: bool = False) -> list[Store
 
 
 def _judging_weeks(marked: Mapping[date, int], labelled: Counter[date]) -> set[date]:
-    """The weeks whose marked answers may judge. A week with few is weighed with its neighbours."""
+    """The weeks whose marked answers count as sampled."""
     weeks, judging = sorted(marked), set()
     for position, week in enumerate(weeks):
         all_marked = all_labelled = 0

@@ -65,7 +65,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class NewLabel:
-    """A label to store. `origin` and `prediction` count only the first time that its row is."""
+    """A label to store. `origin` and `prediction` are ignored if its row is already stored."""
 
     row: Row
     labels: tuple[str, ...]  # one class, or any number for a multi-label model
@@ -84,7 +84,7 @@ class StoredLabel(NewLabel):
 
 @dataclass(frozen=True)
 class Added:
-    """What came of storing some labels."""
+    """The result of storing some labels."""
 
     new: int  # rows that had no label
     changed: int

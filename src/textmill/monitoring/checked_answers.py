@@ -1,4 +1,4 @@
-"""The server's answers whose labels may judge it: those that were drawn at random for checking."""
+"""The served answers that were drawn at random and then labelled. Only these can score a model."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -29,13 +29,13 @@ class CheckedAnswers:
     labels: list[StoredLabel]
     answers: list[Prediction]
     corrections: int = 0  # other labels of answers, which were not marked for checking
-    held_back: int = 0  # labels of marked answers, in weeks where too many others have none
+    held_back: int = 0  # labels that do not count yet, as too few of their week's marks have one
 
     @classmethod
     def read(
         cls, store: LabelStore, since: datetime | None, version: int | None
     ) -> "CheckedAnswers":
-        """Those from a time on, and of one version if that is given."""
+        """The checked answers, from `since` on and by `version` alone, if those are given."""
         found = [
             (answer, label)
             for label in current_labels(store)
@@ -94,7 +94,7 @@ class CheckedAnswers:
         )
 
     def _decisions(self, registry: Registry, name: str) -> list[LabelSet]:
-        """The answers' labels. A log lacks the withheld ones, so those are worked out again."""
+        """The predicted labels. A withheld answer's are not logged, so they are predicted again."""
         labels, kept = [e.labels for e in self.answers], {e.number for e in registry.versions(name)}
         withheld = [row for row, e in enumerate(self.answers) if e.withheld and e.version in kept]
         for rows, classes, result in self._classified(registry, name, withheld):

@@ -141,7 +141,7 @@ class LiveEvaluation:
         self, start: datetime, rows: Rows, traffic: PeriodTraffic, error: Estimate
     ) -> PeriodScore:
         versions = {*traffic.by_version, *(self._checked.answers[row].version for row in rows)}
-        # A week can have enough labels while one of its days has only those of wrong answers.
+        # A week can have enough labels while, on one of its days, only the wrong answers have any.
         is_fair = not traffic.marked or may_judge(len(traffic.marked), len(rows))
         score = self._score(rows if is_fair else rows[:0])
         estimated = objection = None

@@ -11,8 +11,8 @@ from textmill.evaluation.differences import describe_difference
 from textmill.evaluation.metrics import direction
 from textmill.monitoring.shadow_comparison import ShadowComparison
 
-_MOST_FAILED = 0.01
-_MOST_LOSS = 0.01  # that may pass as chance
+_MOST_FAILED = 0.01  # the share of rows on which the challenger may raise an error
+_MOST_LOSS = 0.01  # the challenger may score this much lower, unless it is clearly worse
 _LONGEST_TRIAL = 4  # as a multiple of `trial_rows`
 
 

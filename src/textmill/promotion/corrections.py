@@ -1,8 +1,9 @@
-"""Judges a challenger that has learned from corrections, which the known rows do not treat fairly.
+"""Allows for a bias against a challenger that has learned from corrections.
 
-A correction is a text that the known rows led the champion to get wrong. When cross-validation
-leaves those rows out, the correction misleads the challenger about exactly them. So a better model
-can score a few points lower there. Only rows that the champion never learned are free of this.
+"Known" rows are those that were in the champion's data. The champion often gets a text wrong
+because it resembles known rows of another class. When cross-validation leaves those rows out, the
+challenger still learns the correction, and so gets them wrong. A better model can thus score a few
+points lower on the known rows. "Unseen" rows, which the champion never learned, have no such bias.
 """
 
 from dataclasses import dataclass
@@ -13,8 +14,8 @@ from textmill.promotion.models import FEWEST_COMPARED_ROWS, Challenger, Champion
 from textmill.promotion.pairing import PairedAnswers
 from textmill.promotion.verdict import Gain
 
-# The loss on the known rows that is put down to this bias: so much for each correction per known
-# row, up to a limit. The limit is doubled if enough unseen rows are there to catch a real loss.
+# The loss allowed for this bias is the first figure x corrections / known rows, and at most the
+# second. That limit is doubled if there are enough unseen rows to catch a real loss.
 _BIAS_PER_CORRECTION, _MOST_BIAS = 0.15, 0.015
 # More is allowed if the unseen rows show a gain: this share of that gain, up to a total.
 _EARNED_SHARE, _MOST_ALLOWED = 0.5, 0.045
@@ -22,9 +23,9 @@ _EARNED_SHARE, _MOST_ALLOWED = 0.5, 0.045
 
 @dataclass(frozen=True)
 class Corrections:
-    """The selected rows that the challenger has learned since the champion, and what they did."""
+    """The corrections that the challenger has learned since the champion, and their effect."""
 
-    rows: int
+    rows: int  # new selected rows: corrections, and others that were not drawn at random
     unseen_gain: Gain | None  # on the sampled rows that the champion never learned
 
     def loss_allowed(self, known: Gain) -> float:

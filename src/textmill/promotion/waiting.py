@@ -33,7 +33,7 @@ def held_back(verdict: Verdict, job: Job, version: int, has_champion: bool) -> V
 
 
 def waiting_challenger(registry: Registry, name: str) -> Version | None:
-    """The version that waits, unless the champion that it was judged against has been replaced."""
+    """The version that is waiting. None if the champion has changed since the gate passed it."""
     champion = registry.champion(name)
     for version in registry.versions(name):
         if CHALLENGER in version.aliases and version.tags.get(tags.PROMOTED) == tags.WAITING:

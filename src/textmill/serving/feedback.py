@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MAX_WAITING = 256
-# Another worker may not have written an id to the log yet. An id that came with its row is more
-# often the client's own, and the row can be stored without the log, so that wait is shorter.
+# How long to wait for an id that another worker may not have written to the log yet. The wait is
+# shorter if the row was sent too: it can be stored without the log, and often was never logged.
 _WAIT_SECONDS = 2.0
 _WAIT_SECONDS_WITH_ROW = 2 * WRITE_SECONDS
 

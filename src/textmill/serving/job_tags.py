@@ -17,7 +17,7 @@ class JobTags:
 
     def __init__(self, registry: Registry, watcher: AliasWatcher) -> None:
         self.name = watcher.loaded.version.name
-        self.slices: list[str] = []  # and the group, which tells training whose row a label is
+        self.slices: list[str] = []  # the `slices` and `split.group` columns, which are logged
         self.allow_new_classes = False
         self._registry = registry
         self._watcher = watcher

@@ -1,6 +1,6 @@
 """Hands a served model's traffic to a shadow process, which scores it with another version.
 
-A request only joins a list here. When the shadow falls behind, rows are dropped and counted.
+A request only adds its rows to a queue. When the shadow falls behind, rows are dropped and counted.
 """
 
 import logging
@@ -85,7 +85,7 @@ class Shadow:
                 logger.warning("The shadow process ended. Starting another.")
 
     def _send_on_request(self, connection: "Connection") -> NoReturn:
-        """The shadow asks for more rows by sending its news, which is None if it has none."""
+        """Send rows whenever the shadow asks. It asks by sending its new status, or else None."""
         while True:
             if news := connection.recv():
                 logger.info("%s", news)

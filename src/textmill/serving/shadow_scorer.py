@@ -107,7 +107,7 @@ class ShadowScorer:
 
 
 def _time_one_row(record: ShadowRecord, served: "Model", shadow: "Model", row: Any) -> None:
-    """Time both versions by the processor's clock, since this process waits for all others."""
+    """Time both versions in processor time, since this process has the lowest priority."""
     for model, times in ((served, record.served_ms), (shadow, record.shadow_ms)):
         model.answers(model.inputs.batch([row]))  # so that both start with warm caches
         started = time.process_time()

@@ -40,7 +40,7 @@ _NO_MODELS = "It has none yet: run `textmill train`, or set TEXTMILL_HOME to ano
 
 
 class _HeldLocks(threading.local):
-    """The locks that this thread holds, by store and model. A check fails if its lock was lost."""
+    """For each lock that this thread holds, a function that raises if the lock has been lost."""
 
     def __init__(self) -> None:
         self.checks: dict[tuple[str, str], Callable[[], None]] = {}

@@ -20,7 +20,8 @@ from textmill.training.stages import encode_labelled
 from textmill.training.state import SearchState
 
 _MOST_UNLABELLED_ROWS, _MOST_UNLABELLED_CHARACTERS = 10_000, 2_000_000
-_NGRAM_CHARACTERS_A_SECOND = 30_000  # of budget, for self-training in every fold
+# How much unlabelled text n-grams can self-train on in every fold, for each second of the budget.
+_NGRAM_CHARACTERS_A_SECOND = 30_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class SharedFeatures:
 
     @cached_property
     def typical(self) -> Matrix:
-        """The rows that are most like those the model will see."""
+        """The largest of the three matrices, as a sample of the rows that the model will see."""
         return max(self.labelled, self.unlabelled, self.names, key=lambda rows: rows.shape[0])
 
 
@@ -82,7 +83,8 @@ def _vectors(
         block = encoder.fit(np.vstack([*rows, named[is_named]]))
         block = replace(block, gain_=block.gain_ / len(encoders) ** 0.5)
         named = block.encode(named) * is_named[:, None]
-        # Names are all unlike texts in the same way. Removing all of that would make two opposite.
+        # All names differ from texts in the same way, so subtract their mean. Subtract only half,
+        # since with two classes the whole mean would leave two opposite vectors.
         named[is_named] -= named.sum(axis=0) / max(is_named.sum(), 1) / 2
         blocks.append(block)
         matrices.append([*map(block.encode, rows), named])

@@ -13,11 +13,14 @@ from textmill.training import few_shot
 from textmill.training.few_label_features import SharedFeatures
 from textmill.training.scarcity import FEWEST_UNLABELLED_ROWS
 
-_GRAPH_CLASSES = 10  # neighbours share a topic, which helps only where classes are as narrow
-_POOL_ROWS_A_CLASS = 20  # unlabelled rows count for about this many labelled ones, at most
-# Added to the standardised score of a class that has no row, without and with self-training. A name
-# is further from its class's texts than they are from each other.
-_NAME_ONLY_BONUSES, _UNKNOWN_CLASS_PENALTY = (1.0, 0.5), -3.0
+# Labels are spread to neighbouring rows only with this many classes. Neighbours share a topic,
+# which says little about their class if the classes are few and broad.
+_GRAPH_CLASSES = 10
+_POOL_ROWS_A_CLASS = 20  # all unlabelled rows together weigh at most this many rows a class
+# Added to the standardised score of a class that has a name but no row: in the supervised head, and
+# in the self-trained one. A name is further from its class's texts than they are from each other.
+_NAME_ONLY_BONUSES = (1.0, 0.5)
+_UNKNOWN_CLASS_PENALTY = -3.0  # added for a class with no row, whose name is not words
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,12 @@ class FewShotLearner:
         return heads + [Linear(zeros, each) for each in constants]
 
     def validate(self, fold: Fold) -> Floats:
-        """Heads x the fold's validation rows x classes: the scores of heads fitted without them."""
+        """Each head's scores for the fold's validation rows, as heads x rows x classes."""
         features = self.features.labelled[fold.validation]
         return np.array([head.scores([features]) for head in self.heads(fold.train)])
 
     def expected_weights(self) -> Floats:
-        """The usual weight of each of the `heads`. The more classes, the more a top score means."""
+        """The prior weight of each of the `heads`. It grows with the log of the class count."""
         slope = (0.45 if self.features.are_vectors else 0.2) * np.log(max(len(self.is_named), 3))
         if self.data.multilabel:  # its last head is a constant, which keeps the shares as they are
             return np.array([slope, 1, slope**2 / 2])

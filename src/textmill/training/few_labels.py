@@ -2,7 +2,7 @@
 
 It fits one linear head on the labelled rows and the names, and another that self-trains on the
 unlabelled rows too. Cross-validation then weighs those two, the classes' shares, and the best model
-of the search. Each weight has a prior, which is all there is to go by when no row can validate.
+of the search. Each weight has a prior, which is used as it is if there is no row to validate on.
 """
 
 from dataclasses import dataclass, replace
@@ -28,9 +28,10 @@ from textmill.training.workers import local_workers, map_in_order
 
 _FEW_TRIALS = 8  # on few rows, the best of more trials is only the luckiest
 _MOST_FOLDS = 20
-_FEWEST_ROWS_TO_BLEND = 100  # with fewer, the search's model earns its weight by luck
-_NAME_ONLY_SHARE = 0.2  # of an average class's rows, which each class that has none may take
-_LEAST_SHARE = 0.1  # the search's model is not worth running for less of the blend
+_FEWEST_ROWS_TO_BLEND = 100  # with fewer, the search's model could gain weight by luck
+# A class with no row may be predicted this often, relative to the size of an average class.
+_NAME_ONLY_SHARE = 0.2
+_LEAST_SHARE = 0.1  # the search's model is dropped if its weight is this small beside the heads'
 
 
 @dataclass(frozen=True)
@@ -122,10 +123,11 @@ def _check_known(state: SearchState, is_known: Array) -> None:
 
 
 def _name_only_shifts(logits: Floats, data: Dataset) -> Floats:
-    """What to add to the logits of the classes that have no row, so that they are ever chosen.
+    """What to add to the logits of the classes that have no row, so that they can be predicted.
 
-    No validation row has such a class, so the more rows there are, the more surely it is ruled
-    out. Instead, let it take a small share of those rows. Its own texts score higher than most.
+    No validation row has such a class, so calibration would learn never to predict it. Its logit is
+    raised until it wins a small share of those rows. Texts that really are of the class score
+    higher than most of those rows, so it wins them more often.
     """
     is_name_only = np.isin(data.classes, known_by_name_only(data))
     if len(logits) < _FEWEST_ROWS_TO_BLEND or not is_name_only.any():

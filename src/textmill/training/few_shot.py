@@ -1,6 +1,6 @@
 """Linear classifiers that learn from class names, a few labelled rows and many unlabelled ones.
 
-These are pure functions of feature matrices. Their constants were chosen on rows carved from the
+These are pure functions of feature matrices. Their constants were chosen on rows taken from the
 training files of intent, sentiment and spam data sets.
 """
 
@@ -23,7 +23,8 @@ _EXPECTED_SEPARATION, _MOST_NAME_ROWS = 2.0, 3.0
 _SHRINKAGE, _SHRINKAGE_ROWS = (0.001, 0.004), 1.8
 _COSINE_SCALE = 16  # turns cosines into log-odds
 _SHARPNESS = 3.0  # turns standardised scores into log-odds
-_FIRST_SCORES_KEPT = 0.15  # in each round of self-training, so that classes do not drift
+# The weight of the first scores in each round of self-training, so that classes do not drift.
+_FIRST_SCORES_KEPT = 0.15
 _BALANCING = 0.5  # 1 would force the expected shares on the classes, and 0 would ignore them
 _NEIGHBOURS, _SPREADING, _GRAPH_DIMENSIONS = 10, 0.7, 256
 
@@ -57,9 +58,9 @@ def class_text(name: str, description: str = "") -> str:
 def with_names(examples: Examples, names: Matrix) -> Examples:
     """The examples, and one more for each class: the features of its name.
 
-    A name weighs as much as it separates its class's rows from the others, in standard deviations.
-    So a misleading one counts for nothing. With few rows, that figure is shrunk towards the mean
-    of all the names. A class with no name has a row of zeros in `names`.
+    A name's weight is how much nearer it is to its class's rows than to the others, in standard
+    deviations. So a misleading name counts for nothing. With few rows, the weight is shrunk towards
+    the mean for all the names. A class with no name has a row of zeros in `names`.
     """
     similarity, targets = _dense(examples.features @ names.T), examples.targets
     sizes, is_named = targets.sum(axis=0), abs(names).sum(axis=1) > 0
@@ -69,7 +70,8 @@ def with_names(examples: Examples, names: Matrix) -> Examples:
         separation = (scaled * targets).sum(axis=0) * len(targets) / (len(targets) - sizes).clip(1)
     usual = (separation.sum() + 5 * _EXPECTED_SEPARATION) / (sizes[is_named].sum() + 5)
     weights = np.clip((separation + 2 * usual) / (sizes + 2), 0, _MOST_NAME_ROWS)
-    weights = np.where(sizes > 0, weights, np.maximum(weights, 1))  # all that is known of the class
+    # A class with no row has only its name, so that counts as at least one row.
+    weights = np.where(sizes > 0, weights, np.maximum(weights, 1))
     return examples + Examples(names, np.eye(len(sizes), dtype=bool), weights * is_named)
 
 

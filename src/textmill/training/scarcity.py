@@ -1,4 +1,4 @@
-"""Decides whether a job has so few labels that it should learn from more than them."""
+"""Decides whether labels are so few that a job should also use class names and unlabelled rows."""
 
 from textmill.config.job import Job
 from textmill.data.dataset import Dataset
@@ -16,7 +16,7 @@ _MANY_CLASSES = 10
 def has_few_labels(job: Job, split: Split) -> bool:
     """Whether to learn from class names and unlabelled rows too.
 
-    A job that says which models it wants gets only those, unless they could not learn every class.
+    A job that names its models gets only those, unless they could not learn every class.
     """
     data = split.train
     if not split.folding.folds() or known_by_name_only(data):
@@ -27,7 +27,7 @@ def has_few_labels(job: Job, split: Split) -> bool:
         return True
     if job.search or len(data) >= max(FEW_ROWS, _FEW_ROWS_A_CLASS * len(data.classes)):
         return False
-    # N-grams gain from names only where a name is a good part of all that is said of its class.
+    # With n-grams alone, names help only if there are many classes with few rows each.
     is_thin = max(_MANY_CLASSES, len(data) / _FEW_ROWS_A_CLASS) <= len(data.classes)
     return job.preset != "fast" or is_thin or any(data.descriptions.values())
 

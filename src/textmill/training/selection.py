@@ -26,7 +26,7 @@ from textmill.training.state import SearchState
 from textmill.training.withholding import add_withholding
 
 _LATENCY_LEEWAY = 1.1  # the winner then gains its familiarity, and must still meet the limit
-_ROWS_TO_TRUST = 300  # validation rows, from which n-grams can displace the few-label model
+_ROWS_TO_TRUST = 300  # with fewer validation rows, n-grams must clearly beat the few-label model
 
 
 def choose_model(state: SearchState, interrupted: bool) -> SearchResult:

@@ -37,7 +37,7 @@ class Folder:
             yield unpacked(raw, name, path, self.reading)
 
     def subfolders(self) -> dict[str, str]:
-        """Each file's top subfolder, or "". Folders that hold all the files do not count."""
+        """Each file's first subfolder below the folder that all the files share, or ""."""
         parts = [PurePosixPath(path).parts for path in self.paths]
         parents = [posixpath.dirname(path) for path in self.paths]
         depth = len(PurePosixPath(posixpath.commonpath(parents or [""])).parts)
