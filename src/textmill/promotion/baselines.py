@@ -19,7 +19,7 @@ _FEWEST_MINORITY_ROWS = 30  # with fewer held out, cross-validation says more ab
 _CLEAR_HELD_OUT, _CLEAR_CROSS_VALIDATED = 2.6, 3.3
 # A model from labels given one by one has few sampled rows. It gets the benefit of the doubt while
 # those rows leave it possible that its macro F1 is this far above the baselines'.
-_USEFUL_LEAD, _FEWEST_TRUSTED_LABELS = 0.25, 20
+_USEFUL_LEAD, FEWEST_TRUSTED_LABELS = 0.25, 20
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def compare_with_baselines(job: Job, challenger: Challenger) -> BaselineComparis
         scored, clear, where = challenger.out_of_fold, _CLEAR_CROSS_VALIDATED, "in cross-validation"
     predictions = replace(scored.predictions, counts_absent_classes=False)
     units, lineage = resampling_units(scored.data, job), challenger.lineage
-    is_trusted = len(lineage.stored_keys) >= max(_FEWEST_TRUSTED_LABELS, len(lineage.keys) / 2)
+    is_trusted = len(lineage.stored_keys) >= max(FEWEST_TRUSTED_LABELS, len(lineage.keys) / 2)
     if len(scored) < _FEWEST_TESTED_ROWS:
         return BaselineComparison(math.nan, False, where, predictions, is_trusted)
     majority = bootstrap.majority(predictions)

@@ -4,9 +4,11 @@ Each rule is a pure function of the evidence. It returns its objection, or None 
 docs/gate.md gives the reasons.
 """
 
+import math
 from collections.abc import Callable
 
 from textmill.promotion import reasons
+from textmill.promotion.baselines import FEWEST_TRUSTED_LABELS
 from textmill.promotion.comparison import ChampionComparison
 from textmill.promotion.evidence import Evidence
 from textmill.promotion.floors import missed_floors, misses_precision
@@ -58,6 +60,12 @@ def can_be_scored(evidence: Evidence) -> str | None:
 def beats_baselines(evidence: Evidence) -> str | None:
     if evidence.baselines.is_clear or evidence.baselines.may_be_good:
         return None
+    if math.isnan(evidence.baselines.lead):
+        return (
+            "It has too few labels to show that it is good. Add rows, or give at least "
+            f"{FEWEST_TRUSTED_LABELS} labels with `textmill label {evidence.job.name} --input "
+            f"FILE`. {reasons.how_to_override(evidence)}"
+        )
     return (
         f"It does not clearly beat the baselines. {reasons.lead_over_baselines(evidence)} "
         f"Check that each label belongs to its text, or add rows. "

@@ -114,8 +114,8 @@ def lead_over_baselines(evidence: Evidence) -> str:
     baselines = evidence.baselines
     if not baselines.is_clear and (baselines.may_be_good or math.isnan(baselines.lead)):
         return (
-            f"It can be scored on only {len(baselines.predictions):,} rows, too few to show how "
-            "good it is. More labels on rows drawn at random will show that."
+            f"It can be scored on only {len(baselines.predictions):,} of its rows, too few to show "
+            "how good it is. More labels on rows drawn at random will show that."
         )
     lead = format_gain(evidence.job.metric, evidence.baselines.lead)
     return (
