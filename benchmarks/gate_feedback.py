@@ -52,7 +52,7 @@ def cases(data: Path, source: Source, size: int, seed: int) -> Iterator[tuple[st
     rows, name = read(data, source.name, source.label, seed), source.name
     untouched, rows = rows[: source.untouched], rows[source.untouched :]
     known, traffic = rows[:size], rows[size:][:TRAFFIC]
-    settings = {"name": name, "preset": "fast", "metric": source.metric, "trials": 2}
+    settings = {"name": name, "preset": "fast", "metric": source.metric, "trials": 4}
     textmill.train(known, **settings)
     traffic = traffic.assign(answer=textmill.load(name).predict(traffic))
     champion_score, stored = score(name, untouched, source.metric), LabelStore(name)

@@ -30,7 +30,7 @@ class UnknownIdError(InputError):
     """Some ids are neither stored nor in a prediction log."""
 
     def __init__(self, ids: Sequence[str], stored: "LabelStore") -> None:
-        logs = ", ".join(map(str, stored.logs().paths))
+        logs = ", ".join(path.name for path in stored.logs().paths)  # a client gets no full path
         why = (
             f"An id lasts as long as its line in the prediction log ({logs})."
             if logs
