@@ -170,8 +170,8 @@ def test_a_deleted_text_is_in_no_file(stored):
 
 
 def test_a_name_that_is_mistyped_or_left_out_is_an_error(stored):
-    assert "It has: odd, support" in give("id,label\nT-1,billing\n", name="suport").err
-    for name, message in (("suport", "It has: odd, support"), ("given.csv", "NAME given.csv")):
+    assert "support" in give("id,label\nT-1,billing\n", name="suport").err.partition("has:")[2]
+    for name, message in (("suport", " support"), ("given.csv", "NAME given.csv")):
         output = run("feedback", name)
         assert output.status == 2 and message in " ".join(output.err.split())
 

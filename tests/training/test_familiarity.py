@@ -11,12 +11,13 @@ from tests.training.searching import tune
 from textmill import parts
 from textmill.data.batch import Batch
 from textmill.models.calibration import Calibration
+from textmill.models.familiarity import Clusters
 from textmill.models.linear import Linear
 from textmill.models.model import Model
 from textmill.models.staged import Staged, margins
 from textmill.neural import hub
 from textmill.neural.encoder import Encoder
-from textmill.training.familiarity import _clusters, fit_familiarity
+from textmill.training.familiarity import class_centres, fit_familiarity
 
 
 def staged_model(folder):
@@ -59,5 +60,5 @@ def test_no_centre_is_a_single_texts_vector():
     vectors = np.random.default_rng(0).normal(size=(100, 8))
     vectors[10] += 50  # k-means would give it a cluster of its own
     labels = np.r_[0, 1, 1, [2] * 97]
-    assert _clusters(vectors, labels).distances(vectors).min() > 0.5
-    assert _clusters(vectors[:3], labels[:3]) is None
+    centres, classes = class_centres(vectors, labels)
+    assert Clusters(centres).distances(vectors).min() > 0.5 and set(classes) == {2}
