@@ -116,7 +116,7 @@ def test_workers_make_the_vectors_and_the_driver_keeps_them(member, cluster, tmp
         driver.setenv("TEXTMILL_HOME", str(tmp_path / "driver"))
         spread = train(member, *job, "--cluster", cluster.address)
     local = train(f"{member}-local", *job)
-    assert len(spread["standings"]) == 2
+    assert [each["name"] for each in spread["standings"]] == ["sparse", "encoder", "few-shot"]
     for key in ("validation_score", "score"):
         assert [s[key] for s in spread["standings"]] == [s[key] for s in local["standings"]]
     assert list((tmp_path / "driver").rglob("vectors-*.sqlite"))
