@@ -33,7 +33,7 @@ from tests.flows.scheduled import Scheduled, ask, scheduled, until
 from textmill.api import open_registry
 
 NAME, FIRST_ROWS, MISSING_CLASSES, REQUEST_ROWS = "bank", 1_000, 10, 20
-SEARCH = {"preset": "fast", "trials": 2, "metric": "accuracy"}
+SEARCH = {"preset": "fast", "trials": 4, "metric": "accuracy"}
 JOB = SEARCH | {"name": NAME, "data": "first.csv", "every": "1w", "allow_new_classes": True}
 PATIENCE_SECONDS = 1_800
 NO_ROWS: dict[str, list[str]] = {"texts": []}
