@@ -75,7 +75,7 @@ class DataSummary:
         sizes = [f"{name[:60]!r} ({rows:,})" for name, rows in self.classes.items()]
         stored = f"{self.stored_labels:,}"
         if self.selected_rows:
-            stored += f" ({self.selected_rows:,} were not drawn at random, so they only train)"
+            stored += f" ({self.selected_rows:,} not drawn at random, and so used only to train)"
         unlabelled = f"{self.unlabelled_rows:,}, which the model may learn from too"
         facts = {
             "Format": self.format + (f", {self.files:,} files" if self.files > 1 else ""),

@@ -29,7 +29,7 @@ def why_promoted(evidence: Evidence) -> str:
         claim = f"It meets the job's floors, and the champion does not: {misses}."
     elif (corrections := champion.corrections) and corrections.rows:
         gain = corrections.gain or gain
-        claim = f"It has learned {corrections.rows:,} more corrections or chosen rows."
+        claim = f"It has learned more corrections or chosen rows ({corrections.rows:,})."
         if not corrections.gain and gain.gain < 0:
             claim += " The earlier rows understate what such labels are worth."
     elif champion.new_rows.kind == "drifted":
