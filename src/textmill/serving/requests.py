@@ -1,7 +1,7 @@
 """The parsed form of a prediction request, and the parser for `/predict`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from pydantic_core import from_json
@@ -11,6 +11,9 @@ from textmill.config.limits import MAX_REQUEST_ROWS
 from textmill.errors import InputError
 from textmill.feedback.records import check_id
 from textmill.serving.errors import RequestError
+
+if TYPE_CHECKING:
+    from textmill.data.inputs import Inputs
 
 T = TypeVar("T")
 # Bounds memory: a value of three bytes in the body takes about sixty once it is parsed.
@@ -34,6 +37,10 @@ class PredictRequest(NamedTuple):
     fill_missing: bool = False
     log: bool = True
     ids: Sequence[str | int] | None = None  # the client's, one for each row
+
+    def rows_for(self, inputs: "Inputs") -> Sequence[Any]:
+        """The rows as the model gets them: with missing features filled in, if that was asked."""
+        return [*map(inputs.filled_in, self.rows)] if self.fill_missing else self.rows
 
 
 @with_config(ConfigDict(strict=True))

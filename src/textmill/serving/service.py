@@ -111,9 +111,9 @@ class Service:
 
 
 def _batch(loaded: LoadedModel, request: PredictRequest) -> Batch:
-    inputs, rows = loaded.model.inputs, request.rows
+    inputs = loaded.model.inputs
     try:
-        return inputs.batch([*map(inputs.filled_in, rows)] if request.fill_missing else rows)
+        return inputs.batch(request.rows_for(inputs))
     except CellError as error:
         raise RequestError(400, f"{request.field}: {error.problem}", column=error.column) from None
     except InputError as error:

@@ -58,9 +58,7 @@ class Shadow:
                 self._dropped_rows += len(answers)
                 return
             version, now, limit = str(loaded.version), time.time(), request.options.min_confidence
-            fill = loaded.model.inputs.filled_in
-            rows = map(fill, request.rows) if request.fill_missing else request.rows
-            for row, answer in zip(rows, answers, strict=True):
+            for row, answer in zip(request.rows_for(loaded.model.inputs), answers, strict=True):
                 label = answer.get("labels", answer.get("label"))
                 self._waiting.append((version, limit, now, row, answer.get("id"), label))
                 self._characters += len(str(row)) + 1
