@@ -170,8 +170,11 @@ def test_a_deleted_text_is_in_no_file(stored):
 
 
 def test_a_name_that_is_mistyped_or_left_out_is_an_error(stored):
-    assert "support" in give("id,label\nT-1,billing\n", name="suport").err.partition("has:")[2]
-    for name, message in (("suport", " support"), ("given.csv", "NAME given.csv")):
+    names = open_registry().names()  # other files' tests add models to the store
+    listed = f"It has: {', '.join(names)}."
+    assert {"odd", "support"} <= set(names)
+    assert listed in give("id,label\nT-1,billing\n", name="suport").err
+    for name, message in (("suport", listed), ("given.csv", "NAME given.csv")):
         output = run("feedback", name)
         assert output.status == 2 and message in " ".join(output.err.split())
 

@@ -62,3 +62,4 @@ def test_no_centre_is_a_single_texts_vector():
     labels = np.r_[0, 1, 1, [2] * 97]
     centres, classes = class_centres(vectors, labels)
     assert Clusters(centres).distances(vectors).min() > 0.5 and set(classes) == {2}
+    assert not len(class_centres(vectors[:3], labels[:3])[0])

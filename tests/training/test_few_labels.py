@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from tests.corpus import TOPICS, corpus, telling_words
-from tests.neural.tiny import local_hub
 from tests.training.searching import dataset_of, job_of
 from textmill import parts
 from textmill.data.reading import as_text_frame
@@ -17,21 +16,14 @@ from textmill.evaluation.bootstrap import leads_clearly
 from textmill.evaluation.metrics import Predictions
 from textmill.models.calibration import Calibration
 from textmill.models.model import Model
-from textmill.neural import hub
 from textmill.training import few_shot
 from textmill.training.presets import run_search
+
+pytestmark = pytest.mark.usefixtures("server")
 
 LETTERS = ["ab", "cd", "ef", "gh", "ij", "kl", "mn", "op", "qr", "st"]  # each is a class's name
 DESCRIBED = {topic: " ".join(telling_words(topic)[:40]) for topic in TOPICS}
 UNSEEN = corpus(600, seed=1)
-
-
-@pytest.fixture(autouse=True)
-def server(tmp_path, monkeypatch):
-    monkeypatch.setenv("TEXTMILL_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(hub, "is_english", lambda texts: True)
-    with local_hub(tmp_path, monkeypatch) as server:
-        yield server
 
 
 def spelt(rows, classes=LETTERS, seed=0):

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.neural.tiny import local_hub
 from tests.training.searching import dataset_of, job_of, tune
 from textmill import parts
 from textmill.data.split import split
@@ -22,6 +21,8 @@ from textmill.training.presets import run_search
 from textmill.training.records import ValidatedModel
 from textmill.training.state import Listener, SearchState
 
+pytestmark = pytest.mark.usefixtures("server")
+
 # With no character n-grams, only the encoder can tell anything from a word that it has not seen.
 JOB = {"preset": "balanced", "trials": 4, "metric": "accuracy", "search": {"chars": None}}
 
@@ -35,14 +36,6 @@ def mixed(rows, seed=0):
         word = "".join(pick.choices("klmnopq" if is_easy else letters, k=12))
         records.append((f"{label} {word}" if is_easy else word, label))
     return pd.DataFrame(records, columns=["text", "label"])
-
-
-@pytest.fixture(autouse=True)
-def server(tmp_path, monkeypatch):
-    monkeypatch.setenv("TEXTMILL_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(hub, "is_english", lambda texts: True)
-    with local_hub(tmp_path, monkeypatch) as server:
-        yield server
 
 
 @pytest.fixture
